@@ -1,0 +1,1 @@
+"""What every operator stands on: the Tensor, its dtypes, primitives, dispatch and mutation. Private."""

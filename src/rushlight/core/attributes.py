@@ -1,0 +1,116 @@
+"""The small types that describe a tensor: its size, device, layout and memory format."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import SupportsIndex, overload
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape: a tuple of ints."""
+
+    __slots__ = ()
+    __module__ = "rushlight"
+
+    def __new__(cls, sizes: Iterable[SupportsIndex] = (), /) -> Size:
+        return super().__new__(cls, map(operator.index, sizes))
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this shape."""
+        return math.prod(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex, /) -> int: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Size: ...
+    def __getitem__(self, index: SupportsIndex | slice, /) -> int | Size:
+        item = tuple.__getitem__(self, index)
+        return tuple.__new__(Size, item) if isinstance(item, tuple) else item
+
+    def __add__(self, other: tuple[int, ...], /) -> Size:  # type: ignore[override]
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __radd__(self, other: tuple[int, ...], /) -> Size:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, times: SupportsIndex, /) -> Size:
+        return Size(tuple(self) * times)
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+
+_DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "xla", "hpu", "mtia", "meta")
+
+
+class device:
+    """Where a tensor lives. Any of PyTorch's usual devices can be named, but tensors exist only on "cpu"."""
+
+    __module__ = "rushlight"
+    type: str
+    index: int | None
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        text = f"cuda:{type}" if isinstance(type, int) else type
+        if not isinstance(text, (str, device)):
+            raise TypeError(f'device: got {type!r}; pass a string such as "cpu"')
+        spelled = str(text) if index is None else f"{text}:{index}"
+        self.type, colon, number = spelled.partition(":")
+        if self.type not in _DEVICE_TYPES or (colon and not number.isdecimal()):
+            raise RuntimeError(f'device: {spelled!r} names no device; use "cpu"')
+        self.index = int(number) if colon else None
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"device(type={self.type!r}{'' if self.index is None else f', index={self.index}'})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+CPU = device("cpu")
+DeviceLike = device | str | int | None
+
+
+def require_cpu(name: str, where: DeviceLike) -> None:
+    if where is not None and where is not CPU and device(where).type != "cpu":
+        raise RuntimeError(f'{name}: rushlight runs on the CPU alone, not on "{device(where)}"; use device="cpu"')
+
+
+class _Constant:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class layout(_Constant):
+    """How a tensor's elements are stored."""
+
+    __module__ = "rushlight"
+
+
+class memory_format(_Constant):
+    """The order of a tensor's dims in memory."""
+
+    __module__ = "rushlight"
+
+
+strided = layout("strided")
+contiguous_format = memory_format("contiguous_format")
+preserve_format = memory_format("preserve_format")
+channels_last = memory_format("channels_last")
+channels_last_3d = memory_format("channels_last_3d")

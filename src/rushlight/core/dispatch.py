@@ -1,0 +1,171 @@
+"""Dispatch: `bind` computes, `write` mutates, and levels interpret both.
+
+A transform such as a gradient or vmap is a *level*. It wraps a tensor in a layer: the wrapper's *trace* is the triple
+(level, inner tensor, payload). `bind` finds the outermost level among its operands; that level peels its layer off,
+binds the same primitive on what was inside, and wraps the result. With no level left, NumPy runs.
+"""
+
+from __future__ import annotations
+
+import abc
+import itertools
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from .primitive import Primitive, quiet
+from .tensor import Array, Family, Shape, Tensor, family_of, repoint, root_of, storage_of, view_of, wrap
+
+Payload = TypeVar("Payload")
+Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the type of its payload
+RandomHook: TypeAlias = Callable[[str, Callable[[Shape], Tensor], Shape], Tensor]  # (operator, inner draw, shape)
+
+
+class OutOfMemoryError(RuntimeError, MemoryError):
+    """A result is too large to allocate."""
+
+    __module__ = "rushlight"
+
+
+class _ThreadState(threading.local):
+    recording_from: float = 0  # gradient levels of at least this rank record: infinity turns them all off
+    inference = False
+    random_hooks: tuple[
+        RandomHook, ...
+    ] = ()  # one for each running vmap: a random operator has no operand to find it by
+
+
+state = _ThreadState()
+_ranks = itertools.count(1)
+
+
+class Level(abc.ABC, Generic[Payload]):
+    """One running transform. A level that starts later wraps outside the earlier ones, and has a higher rank."""
+
+    def __init__(self, rank: int | None = None) -> None:
+        self.rank = next(_ranks) if rank is None else rank
+
+    @abc.abstractmethod
+    def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        """Interpret `bind`. The result of a view must be wrapped at this level."""
+
+    @abc.abstractmethod
+    def write(self, dest: Tensor, source: Tensor) -> None:
+        """Interpret `write`."""
+
+    @abc.abstractmethod
+    def retrace(self, view: Tensor) -> Tensor:
+        """The cells of `view`, taken anew from its root, whose trace a write has replaced."""
+
+    def check_write(self, dest: Tensor, name: str) -> None:
+        """Raise if operator `name` must not write to `dest`, which has this level's layer."""
+        root = dest._family.trace
+        if root is not None and (inner := root[1]._family.trace) is not None:
+            inner[0].check_write(root[1], name)
+
+    def detach(self, x: Tensor) -> Tensor:
+        return detach(self.peel(x)[0])
+
+    def values(self, x: Tensor, name: str) -> Array:
+        return values(self.peel(x)[0], name)
+
+    def repoint(self, x: Tensor, view: Tensor, name: str) -> None:
+        """Interpret an in-place view such as `squeeze_`."""
+        repoint(x, view)
+
+    def box(self, inner: Tensor, payload: Payload | None, data: Array | None = None) -> Tensor:
+        """Wrap `inner` in this level's layer. `data` gives the wrapper another shape."""
+        return root_of(Family(inner._data if data is None else data, None, (self, inner, payload)))
+
+    def peel(self, x: Tensor) -> tuple[Tensor, Payload | None]:
+        """What lies inside this level's layer, and its payload; `x` and None if it has no such layer."""
+        trace = x._family.trace
+        if trace is None or trace[0] is not self:
+            return x, None
+        if x._view is not None:
+            base, seen, own = x._view
+            if seen is not trace or own is None:
+                fresh = self.retrace(x)
+                own = fresh._view[2] if fresh._view else fresh._family.trace
+                x._view = (base, trace, own)
+            assert own is not None
+            trace = own
+        return trace[1], trace[2]
+
+    def peel_all(self, args: Iterable[object]) -> tuple[list[Any], list[Payload | None]]:
+        """`peel` for a primitive's arguments, of which only some are tensors."""
+        inner, payloads = [], []
+        for arg in args:
+            payload = None
+            if isinstance(arg, Tensor) and arg._family.trace is not None:
+                arg, payload = self.peel(arg)
+            inner.append(arg)
+            payloads.append(payload)
+        return inner, payloads
+
+    def adopt(self, x: Tensor) -> tuple[Tensor, Payload | None]:
+        """Peel the root of `x`, first giving its whole family this level's layer if it lacks one."""
+        family = family_of(x)
+        if family.trace is None or family.trace[0] is not self:
+            family.trace = (self, root_of(Family(family.root, storage_of(x), family.trace)), None)
+        return family.trace[1], family.trace[2]
+
+
+def outermost(args: Iterable[object]) -> Level[Any] | None:
+    level = None
+    for arg in args:
+        if isinstance(arg, Tensor) and (trace := arg._family.trace) and (level is None or trace[0].rank > level.rank):
+            level = trace[0]
+    return level
+
+
+def bind(primitive: Primitive, *args: Any) -> Tensor:
+    """Apply a primitive to tensors and parameters, which the caller has already checked."""
+    x = args[0]
+    if primitive.is_unary and x._family.trace is None:
+        arrays: Sequence[object] = (x._data, *args[1:])
+    elif (level := outermost(args)) is None:
+        arrays = [arg._data if isinstance(arg, Tensor) else arg for arg in args]
+    else:
+        result = level.apply(primitive, args)
+        return view_of(x, result._data, result._family.trace) if primitive.is_view else result
+    if primitive.is_view:
+        return view_of(x, primitive.compute(*arrays))
+    try:
+        data = quiet().run(primitive.compute, *arrays)
+    except MemoryError as error:
+        raise out_of_memory(primitive.name, error) from None
+    return wrap(data if type(data) is np.ndarray else np.asarray(data))
+
+
+def write(dest: Tensor, source: Tensor) -> None:
+    """The one meaning of mutation. `source` has the dtype of `dest`, and broadcasts to its shape."""
+    level = outermost((dest, source))
+    if level is None:
+        dest._data[...] = source._data
+        storage_of(dest).version += 1
+    else:
+        level.write(dest, source)
+
+
+def detach(input: Tensor) -> Tensor:
+    """A tensor over the same memory, with the same version counter, through which no gradient flows."""
+    trace = input._family.trace
+    return root_of(Family(input._data, storage_of(input))) if trace is None else trace[0].detach(input)
+
+
+def values(x: Tensor, name: str) -> Array:
+    """The numbers in `x`, for operator `name`, which hands them to Python. Elsewhere `_data` is only for its shape."""
+    trace = x._family.trace
+    return x._data if trace is None else trace[0].values(x, name)
+
+
+def is_recording() -> bool:
+    return state.recording_from != math.inf
+
+
+def out_of_memory(name: str, cause: object) -> OutOfMemoryError:
+    return OutOfMemoryError(f"{name}: not enough memory ({cause}); check the sizes, or work in smaller pieces")

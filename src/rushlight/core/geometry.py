@@ -1,0 +1,96 @@
+"""Where an array's cells lie in memory. Strides here are NumPy's, in bytes, and never negative."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..kernels.strides import inverse, memory_order, reach
+from .attributes import channels_last, channels_last_3d, contiguous_format, memory_format, preserve_format
+from .tensor import Array, Shape
+
+
+def address(x: Array) -> int:
+    pointer: int = x.__array_interface__["data"][0]
+    return pointer
+
+
+def extent(x: Array) -> int:
+    """The bytes from the start of the first cell to the end of the last."""
+    return reach(x.shape, x.strides) + x.itemsize if x.size else 0
+
+
+def restride(x: Array, shape: Shape, strides: Sequence[int], offset: int = 0, dtype: np.dtype | None = None) -> Array:
+    """A view that starts `offset` bytes from the start of `x`. The caller answers for its staying in the memory."""
+    dtype = x.dtype if dtype is None else dtype
+    if x.flags.c_contiguous and 0 not in shape and 0 <= offset <= x.nbytes - reach(shape, strides) - dtype.itemsize:
+        return np.ndarray(shape, dtype, x, offset, strides)  # five times as quick
+    return np.asarray(_Memory(x, shape, tuple(strides), offset, dtype.itemsize)).view(dtype)
+
+
+class _Memory:
+    """Any stretch of the memory that `base` keeps alive, as NumPy's array interface describes it."""
+
+    def __init__(self, base: Array, shape: Shape, strides: Shape, offset: int, itemsize: int) -> None:
+        self.base = base
+        data = address(base) + offset, not base.flags.writeable
+        self.__array_interface__ = {
+            "version": 3,
+            "data": data,
+            "shape": shape,
+            "strides": strides,
+            "typestr": f"|V{itemsize}",
+        }
+
+
+def contiguous_strides(shape: Shape) -> Shape:
+    """Row-major strides, in elements."""
+    strides = [1] * len(shape)
+    for dim in range(len(shape) - 1, 0, -1):
+        strides[dim - 1] = strides[dim] * max(shape[dim], 1)
+    return tuple(strides)
+
+
+def addresses(shape: Shape, strides: Sequence[int], start: int = 0) -> Array:
+    """The position of each cell."""
+    result = np.array(start, np.int64)
+    for size, stride in zip(shape, strides):
+        result = result[..., None] + np.arange(size) * stride
+    return result
+
+
+def overlaps_itself(x: Array) -> bool:
+    """Whether two cells share memory."""
+    if x.flags.forc:
+        return False
+    covered = 0
+    for stride, size in sorted(zip(x.strides, x.shape)):
+        if size > 1 and stride <= covered:  # the dims interleave, which only a count can settle
+            return x.nbytes > extent(x) or np.unique(addresses(x.shape, x.strides)).size < x.size
+        covered += (size - 1) * stride
+    return False
+
+
+def is_dense(x: Array) -> bool:
+    """Whether the cells fill a block of memory, in any order."""
+    return x.flags.forc or x.transpose(memory_order(x.shape, x.strides)).flags.c_contiguous
+
+
+def dim_order(name: str, x: Array, format: memory_format) -> list[int]:
+    """The dims of `x` from outermost to innermost under a memory format."""
+    if format is preserve_format:
+        return memory_order(x.shape, x.strides)
+    if format is contiguous_format:
+        return list(range(x.ndim))
+    if format is not channels_last and format is not channels_last_3d:
+        raise TypeError(f"{name}: {format!r} is not a memory format; pass one such as rushlight.contiguous_format")
+    if x.ndim != (ndim := 4 if format is channels_last else 5):
+        raise RuntimeError(f"{name}: {format} needs a tensor of {ndim} dims, not {x.ndim}; use contiguous_format")
+    return [0, *range(2, ndim), 1]
+
+
+def empty_in_order(
+    shape: Shape, dtype: np.dtype, order: Sequence[int], allocate: Callable[..., Array] = np.empty
+) -> Array:
+    return allocate([shape[dim] for dim in order], dtype).transpose(inverse(order))

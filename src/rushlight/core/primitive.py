@@ -1,0 +1,114 @@
+"""Primitives: the few operations that touch arrays. Every other operator is composed of them.
+
+A primitive is a NumPy function with a derivative rule for each differentiable operand:
+
+    @primitive(LINEAR, x=lambda grad, diagonal: triu(grad, diagonal))
+    def _triu(x: Array, diagonal: int) -> Array: ...
+
+A rule is written with Tensor operators, so it can itself be differentiated and batched. After the gradient, its
+parameters name what it needs, and only that is saved: any parameter of the function, `result`, or these facts about
+its own operand: `input_shape`, `position` among the arguments, and the `shapes` of all of them.
+
+A primitive must act on trailing dims and broadcast over leading ones, so pass dims as negative numbers. Then vmap
+needs no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import enum
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .tensor import Array, Tensor
+
+if TYPE_CHECKING:
+    from types import CodeType
+
+Rule = Callable[..., Tensor]
+Compute = Callable[..., Array]
+
+# NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
+_quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+quiet = _quiet.copy
+
+
+class Kind(enum.Enum):
+    """What a primitive's rules mean. One rule serves both reverse and forward mode."""
+
+    CONSTANT = enum.auto()  # no derivative
+    POINTWISE = enum.auto()  # a rule multiplies by a partial derivative, so it is the forward rule too
+    LINEAR = enum.auto()  # a rule is the transpose; forward mode applies the primitive to the tangents
+    VIEW = enum.auto()  # linear, and the result lies in the first operand's memory
+    MULTILINEAR = enum.auto()  # linear in each operand: forward mode substitutes one tangent at a time
+    GENERAL = enum.auto()  # a rule is the vector-Jacobian product; forward mode transposes it
+
+
+CONSTANT, POINTWISE, LINEAR, VIEW, MULTILINEAR, GENERAL = Kind
+
+
+class Primitive:
+    """A function on arrays, with what the transforms need to know about it.
+
+    `widen` computes half types in float32 and rounds once. `jvp` replaces the derived forward rule: it gets one
+    tangent or None for each argument, then the result, then the arguments.
+    """
+
+    def __init__(
+        self, function: Compute, kind: Kind, rules: dict[str, Rule], *, name: str = "", widen: bool = False,
+        jvp: Rule | None = None, batch: Rule | None = None,
+    ) -> None:  # fmt: skip
+        self.name = name or function.__name__.lstrip("_")
+        self.function, self.kind, self.rules, self.jvp, self.batch = function, kind, rules, jvp, batch
+        self.compute = _in_float32(function) if widen else function
+        self.is_view = kind is VIEW
+        if isinstance(function, np.ufunc):
+            self.parameters, self.variadic, operands = ("x", "y")[: function.nin], False, function.nin
+        else:
+            self.parameters, self.variadic = parameters_of(function.__code__)
+            operands = sum("Array" in function.__annotations__[parameter] for parameter in self.parameters)
+        self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
+
+    def rule_at(self, position: int) -> Rule | None:
+        """The rule for an argument, or None if nothing flows to it."""
+        return self.rules.get(self.parameters[min(position, len(self.parameters) - 1)])
+
+
+def primitive(
+    kind: Kind,
+    *,
+    name: str = "",
+    widen: bool = False,
+    jvp: Rule | None = None,
+    batch: Rule | None = None,
+    **rules: Rule,
+) -> Callable[[Compute], Primitive]:
+    """Make a function a Primitive. Each rule is passed under the name of its operand."""
+    return functools.partial(Primitive, kind=kind, rules=rules, name=name, widen=widen, jvp=jvp, batch=batch)
+
+
+def parameters_of(code: CodeType) -> tuple[tuple[str, ...], bool]:
+    """A function's positional parameters, and whether the last is starred."""
+    variadic = bool(code.co_flags & 0x04)
+    return code.co_varnames[: code.co_argcount + variadic], variadic
+
+
+def is_half(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 2 and dtype.kind not in "iu"
+
+
+def _in_float32(function: Compute) -> Compute:
+    def compute(*args: object) -> Array:
+        for arg in args:
+            if type(arg) is np.ndarray and arg.itemsize == 2 and is_half(half := arg.dtype):
+                break
+        else:
+            return function(*args)
+        result = function(*[a.astype(np.float32) if type(a) is np.ndarray and a.dtype == half else a for a in args])
+        return result.astype(half) if result.dtype == np.float32 else result
+
+    return compute

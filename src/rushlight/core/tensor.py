@@ -1,0 +1,153 @@
+"""The Tensor: a NumPy array, and two records that it shares with other tensors.
+
+    Tensor ──> Family ──> Storage
+    one array   a root and its views   a block of memory and its version
+
+A view is nothing but another array over its root's memory. `detach` starts a new family in the same storage.
+The methods are in `rushlight/methods.py`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from .attributes import CPU, Size, strided
+from .dtypes import FROM_NUMPY, dtype
+
+if TYPE_CHECKING:
+    from ..methods import Methods
+    from .dispatch import Trace
+else:
+    Methods = object
+
+Array: TypeAlias = np.ndarray
+Number: TypeAlias = bool | int | float | complex
+Shape: TypeAlias = tuple[int, ...]
+
+_new = object.__new__  # `Tensor(...)` is a public constructor with a meaning of its own
+
+
+class Storage:
+    """The memory that `array` spans, and how often it has been written."""
+
+    __slots__ = ("array", "version")
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.version = array, 0
+
+
+class Family:
+    """What a root tensor shares with its views.
+
+    The trace lives here because a write can start one for all of them: after `b = zeros(3); v = b[1:]; b[:2] = x`,
+    `v` depends on `x`.
+    """
+
+    __slots__ = ("root", "storage", "trace")
+
+    def __init__(self, root: Array, storage: Storage | None = None, trace: Trace | None = None) -> None:
+        self.root, self.storage, self.trace = root, storage, trace
+
+
+# Most tensors are never viewed, written or traced. They share this family until they are, and so allocate none.
+SOLITARY = Family(np.empty(0))
+
+
+class Tensor(Methods):
+    """An n-dimensional array of one dtype, with strides, on the CPU."""
+
+    __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_view")
+    __module__ = "rushlight"
+    __array_priority__ = 1000  # makes `ndarray * tensor` ask the tensor
+
+    _data: Array
+    _family: Family
+    # None for a root. For a view: its base, the root's trace when the view was last traced, and the view's own.
+    _view: tuple[Tensor | None, Trace | None, Trace | None] | None
+
+    device, layout = CPU, strided
+    is_cpu = True
+    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = False
+
+    @property
+    def shape(self) -> Size:
+        """The size of each dim."""
+        return tuple.__new__(Size, self._data.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of dims."""
+        return self._data.ndim
+
+    @property
+    def dtype(self) -> dtype:
+        """The type of the elements."""
+        return FROM_NUMPY[self._data.dtype]
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self._data.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all the elements."""
+        return self._data.nbytes
+
+    @property
+    def _base(self) -> Tensor | None:
+        return self._view[0] if self._view else None
+
+    @property
+    def _version(self) -> int:
+        return storage_of(self).version
+
+
+def wrap(data: Array) -> Tensor:
+    """A tensor that owns `data`."""
+    tensor = _new(Tensor)
+    tensor._data, tensor._family, tensor._view = data, SOLITARY, None
+    return tensor
+
+
+def root_of(family: Family) -> Tensor:
+    """A new handle on the root of a family."""
+    tensor = _new(Tensor)
+    tensor._data, tensor._family, tensor._view = family.root, family, None
+    return tensor
+
+
+def view_of(x: Tensor, data: Array, trace: Trace | None = None) -> Tensor:
+    """A tensor in the family of `x` over `data`, which lies in the same memory."""
+    family = x._family
+    if family is SOLITARY:
+        family = x._family = Family(x._data)
+    tensor = _new(Tensor)
+    tensor._data, tensor._family = data, family
+    base = None if x._view is None else x._view[0]
+    tensor._view = (x if base is None else base, family.trace, trace)
+    return tensor
+
+
+def family_of(x: Tensor) -> Family:
+    if x._family is SOLITARY:
+        x._family = Family(x._data)
+    return x._family
+
+
+def storage_of(x: Tensor) -> Storage:
+    family = family_of(x)
+    if family.storage is None:
+        family.storage = Storage(family.root) if family.trace is None else storage_of(family.trace[1])
+    return family.storage
+
+
+def repoint(x: Tensor, other: Tensor) -> Tensor:
+    """Make the object `x` stand for what `other` does. Earlier views of `x` stay with their family."""
+    view = other._view
+    if view is not None and view[0] is x:
+        view = (None, *view[1:])  # a tensor that held itself would wait for the garbage collector
+    x._data, x._family, x._view = other._data, other._family, view
+    return x

@@ -1,0 +1,39 @@
+"""Memory for large results.
+
+The C allocator returns large blocks to the system at once, and faulting fresh pages in takes longer than a kernel
+takes to fill them. So the last large block to be freed is kept for the next result.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import deque
+
+import numpy as np
+
+from .jit import Array
+
+_SMALLEST, _LARGEST = 16 << 20, 128 << 20
+_spare: deque[Array] = deque(maxlen=1)  # its operations are atomic, and a finalizer may run in any thread
+
+
+def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """An uninitialised contiguous array."""
+    size = math.prod(shape) * dtype.itemsize
+    if not _SMALLEST <= size <= _LARGEST:
+        return np.empty(shape, dtype)
+    block = _take_spare(size)
+    if block is None:
+        block = np.empty(size, np.uint8)
+    lease = np.frombuffer(block.data, np.uint8, size)  # every view of the result keeps this array alive
+    weakref.finalize(lease, _spare.append, block).atexit = False
+    return lease.view(dtype).reshape(shape)
+
+
+def _take_spare(size: int) -> Array | None:
+    try:
+        block = _spare.pop()
+    except IndexError:
+        return None
+    return block if size <= block.size <= size + size // 8 else None

@@ -1,0 +1,195 @@
+"""Arithmetic. An operand may be a tensor or a number; tensors broadcast, and dtypes promote."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import as_number, require_tensor
+from ..core.forms import deliver
+from ..core.primitive import GENERAL
+from ..core.promotion import common_dtype
+from ..core.tensor import Array, Number, Tensor
+from .pointwise import NUMERIC, REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, inplace_ufunc, unary
+
+_add = Pointwise("add", np.add, lambda grad: grad, lambda grad: grad, numbers="both")
+_sub = Pointwise("sub", np.subtract, lambda grad: grad, lambda grad: -grad, takes=NUMERIC, numbers="both")
+_mul = Pointwise("mul", np.multiply, lambda grad, y: grad * y, lambda grad, x: grad * x, numbers="both")
+_div = Pointwise(
+    "div", np.divide, lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y), floating=True, numbers="both"
+)
+_neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC)
+
+
+def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+    """`input + alpha * other`."""
+    if type(alpha) is int and alpha == 1:
+        return binary(_add, input, other, out)
+    return _with_alpha(_add, input, other, alpha, out)
+
+
+def sub(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+    """`input - alpha * other`."""
+    for operand in (input, other):
+        if operand._data.dtype.kind == "b" if isinstance(operand, Tensor) else isinstance(operand, (bool, np.bool_)):
+            raise RuntimeError("sub: cannot subtract with a bool; use ~ or ^ on masks, or convert with .int()")
+    if type(alpha) is int and alpha == 1:
+        return binary(_sub, input, other, out)
+    return _with_alpha(_sub, input, other, alpha, out)
+
+
+def _with_alpha(op: Pointwise, x: Operand, y: Operand, alpha: Number, out: Tensor | None) -> Tensor:
+    x, y, alpha = as_operand(op.name, x), as_operand(op.name, y), as_number(op.name, "alpha", alpha)
+    dtype = common_dtype(x, y)
+    if common_dtype(alpha)._category > max(dtype._category, dtypes.INTEGER) or (
+        isinstance(alpha, bool) and dtype is not dtypes.bool_
+    ):
+        raise RuntimeError(f"{op.name}: alpha={alpha} does not suit {dtype} operands; pass a number of their kind")
+    wide = dtypes.float32 if dtype.is_floating_point and dtype.itemsize == 2 else dtype  # round once
+    scaled = as_tensor_of(op.name, y, wide) * (bool(alpha) if dtype is dtypes.bool_ else alpha)
+    if wide is dtype:
+        return binary(op, as_tensor_of(op.name, x, dtype), scaled, out)
+    return deliver(op.name, binary(op, as_tensor_of(op.name, x, wide), scaled).to(dtype), out, cast=True)
+
+
+def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input * other`."""
+    return binary(_mul, input, other, out)
+
+
+def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`-input`."""
+    return unary(_neg, _not_bool("neg", input), out)
+
+
+def positive(input: Tensor) -> Tensor:
+    """`+input`: the tensor itself."""
+    return _not_bool("positive", input)
+
+
+def _not_bool(name: str, x: Tensor) -> Tensor:
+    if require_tensor(name, x)._data.dtype.kind == "b":
+        raise RuntimeError(f"{name}: not defined for torch.bool; invert a mask with ~, or convert it with .int()")
+    return x
+
+
+def _checked_divisor(name: str, x: Array, y: Array) -> Array:
+    if x.dtype.kind in "iu" and x.size and not np.all(y):
+        raise RuntimeError(f"{name}: ZeroDivisionError in {x.dtype}; remove the zeros, or divide in floating point")
+    return y
+
+
+def _floor_divide(x: Array, y: Array) -> Array:
+    return np.floor_divide(x, _checked_divisor("floor_divide", x, y))
+
+
+def _trunc_divide(x: Array, y: Array) -> Array:
+    return np.trunc(x / y) if x.dtype.kind == "f" else (x - np.fmod(x, _checked_divisor("div", x, y))) // y
+
+
+def _modulo(x: Array, y: Array) -> Array:
+    result = np.remainder(x, _checked_divisor("remainder", x, y))
+    return np.where(result == 0, np.copysign(result, x), result) if x.dtype.kind == "f" else result
+
+
+def _flat(grad: Tensor) -> Tensor:
+    """The rule of a step function."""
+    return grad.new_zeros(grad.shape)
+
+
+_floor_div = Pointwise("floor_divide", _floor_divide, _flat, _flat, takes=REAL & NUMERIC, numbers="both")
+_trunc_div = Pointwise("div", _trunc_divide, _flat, _flat, takes=REAL & NUMERIC, numbers="both")
+_remainder = Pointwise(
+    "remainder", _modulo, lambda grad: grad, lambda grad, x, y: -grad * (x // y), takes=REAL & NUMERIC
+)
+
+
+def div(
+    input: Operand, other: Operand, *, rounding_mode: Literal["trunc", "floor"] | None = None, out: Tensor | None = None
+) -> Tensor:
+    """`input / other`, in floating point; or rounded towards zero ("trunc") or down ("floor"), in the common dtype."""
+    if rounding_mode is None:
+        return binary(_div, input, other, out)
+    if rounding_mode not in ("trunc", "floor"):
+        raise RuntimeError(f'div: rounding_mode is {rounding_mode!r}; pass None, "trunc" or "floor"')
+    return binary(_floor_div if rounding_mode == "floor" else _trunc_div, input, other, out)
+
+
+def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input // other`: the quotient, rounded down."""
+    return binary(_floor_div, input, other, out)
+
+
+def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input % other`, which has the sign of `other`."""
+    return binary(_remainder, input, other, out)
+
+
+def _power(x: Array, y: Array) -> Array:
+    if x.dtype.kind != "i" or np.all(y >= 0):
+        return np.power(x, y)
+    # NumPy refuses these. The fraction truncates to 0, unless the base is 1 or -1.
+    return np.power(x, np.where(y < 0, y & 1, y)) * ((y >= 0) | (np.abs(x) == 1))
+
+
+def _power_base_rule(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return grad * (y * x ** (y - (y != 0).to(y.dtype)))  # the exponent stays 0 where it is, or 0 * inf would be NaN
+
+
+def _power_exponent_rule(grad: Tensor, x: Tensor, y: Tensor, result: Tensor) -> Tensor:
+    return grad * (result * x.where((x != 0) | (y.real < 0), 1).log())
+
+
+_pow = Pointwise("pow", _power, _power_base_rule, _power_exponent_rule, takes=NUMERIC)
+
+
+def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input ** exponent`."""
+    if (
+        isinstance(exponent, (int, np.integer))
+        and isinstance(input, Tensor)
+        and input.dtype._category <= dtypes.INTEGER
+    ):
+        if exponent < 0:
+            raise RuntimeError(f"pow: {input.dtype} cannot be raised to the negative power {exponent}; use .float()")
+        if isinstance(exponent, bool) and input.dtype is dtypes.bool_:
+            return binary(_add, input, not exponent, out)
+    return binary(_pow, input, exponent, out)
+
+
+def _unit(x: Array) -> Array:
+    return (
+        np.sign(x) if x.dtype.kind in "iuc" else x.copy() if x.dtype.kind == "b" else (x > 0).astype(x.dtype) - (x < 0)
+    )
+
+
+def _sgn_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
+    """Only the part of a change that is at right angles to a complex number turns it. This map is its own adjoint."""
+    if not x.is_complex():
+        return _flat(grad)
+    return 1j * result * (grad * result.conj()).imag / x.abs().where(x != 0, 1)
+
+
+_sgn = Pointwise(
+    "sgn", _unit, _sgn_rule, kind=GENERAL, jvp=lambda tangents, result, x: _sgn_rule(tangents[0], x, result)
+)
+_abs = Pointwise(
+    "abs", np.absolute, lambda grad, x: grad * sgn(x), takes=NUMERIC, kind=GENERAL,
+    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real,
+)  # fmt: skip
+
+
+def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`input / abs(input)`, and 0 for 0: the sign of a real number, the direction of a complex one."""
+    return unary(_sgn, input, out)
+
+
+def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The absolute value; for a complex number, its real magnitude."""
+    return unary(_abs, input, out)
+
+
+add_, mul_, div_ = inplace_ufunc(add, _add), inplace_ufunc(mul, _mul), inplace_ufunc(div, _div)
+sub_ = inplace_ufunc(sub, _sub)

@@ -1,0 +1,123 @@
+"""bincount: how often each non-negative integer occurs, or the sum of its weights."""
+
+from __future__ import annotations
+
+import math
+import os
+
+import numpy as np
+
+from .. import kernels
+from ..core import dtypes
+from ..core.arguments import as_int, require_tensor, wrap_dim
+from ..core.dispatch import bind, out_of_memory
+from ..core.primitive import LINEAR, primitive
+from ..core.tensor import Array, Tensor
+from .index import take_along
+
+_NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
+
+
+@primitive(LINEAR, weights=lambda grad, x: take_along(grad, x.long(), -1))
+def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
+    """Count along the last dim."""
+    if x.ndim == 1 and (weights is None or weights.ndim == 1):
+        return _count(x, weights, minlength)
+    if weights is not None:
+        x, weights = np.broadcast_arrays(x, weights)
+    # Give each row a range of bins of its own, and count them all at once.
+    batch, length = x.shape[:-1], max(_largest(x) + 1, minlength)
+    _require_room(x, length - 1, bins := math.prod(batch) * length)
+    keys = np.add(x, np.arange(math.prod(batch)).reshape(*batch, 1) * length, dtype=np.int64, casting="unsafe")
+    return _count(keys.ravel(), None if weights is None else weights.ravel(), bins).reshape(*batch, length)
+
+
+def _count(x: Array, weights: Array | None, minlength: int) -> Array:
+    if not len(x):
+        _require_room(x, -1, minlength)
+        return np.zeros(minlength, np.int64)
+    if weights is None:
+        return _histogram(x, None, minlength)
+    if weights.dtype.kind != "c":
+        return _histogram(x, weights, minlength).astype(weights.dtype, copy=False)
+    parts = [_histogram(x, part, minlength) for part in (weights.real, weights.imag)]
+    return np.stack(parts, -1, dtype=weights.real.dtype).view(weights.dtype)[:, 0]
+
+
+def _histogram(x: Array, weights: Array | None, minlength: int) -> Array:
+    """Counts in int64, or sums in float64."""
+    if x.dtype.kind == "b":
+        x = x.astype(np.uint8)
+    counts, top = kernels.bincount.bincount(x, weights) if kernels.wanted(len(x)) else (None, _largest(x))
+    if top >= 1 << 24 or minlength >= 1 << 24:
+        _require_room(x, top, max(top + 1, minlength))
+    if counts is None:
+        return np.bincount(x.astype(np.intp, copy=False), weights, minlength)
+    if len(counts) >= minlength:
+        return counts
+    padded = np.zeros(minlength, counts.dtype)
+    padded[: len(counts)] = counts
+    return padded
+
+
+def _largest(x: Array) -> int:
+    """The largest value, where a negative one counts as _NEGATIVE or more; -1 if there is none."""
+    if not x.size:
+        return -1
+    unsigned = x.view(f"u{x.itemsize}") if x.dtype.kind == "i" else x
+    top = int(x.item(unsigned.argmax()))
+    return top if top >= 0 else _NEGATIVE
+
+
+def _require_room(x: Array, top: int, bins: int) -> None:
+    """The system would grant far more zeroed memory than it has, and kill the process when that is used."""
+    if top >= _NEGATIVE and x.dtype.kind == "i":
+        raise RuntimeError(
+            f"bincount: needs 1-d non-negative integral input, but it holds {x.min()}; shift or filter the values"
+        )
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
+    if bins * 8 > memory:
+        cause = f"the value {top}" if top >= 0 and bins % (top + 1) == 0 else "minlength"
+        raise out_of_memory("bincount", f"{cause} calls for {bins} bins, which take {bins * 8 / 2**30:.0f} GiB")
+
+
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *, dim: int | None = None) -> Tensor:
+    """Count each value from 0 to the largest in a vector of integers, in at least `minlength` bins.
+
+    With `weights`, sum those instead, always in float64; the result is float32 for float32 weights, complex for
+    complex ones, and otherwise float64. With `dim`, count along that dim of a tensor of any shape: the bins take the
+    dim's place, and every row gets as many.
+
+    >>> torch.tensor([1, 3, 1]).bincount()
+    tensor([0, 2, 0, 1])
+    >>> torch.tensor([[0, 0], [2, 1]]).bincount(dim=1)
+    tensor([[2, 0, 0],
+            [0, 1, 1]])
+    """
+    x = require_tensor("bincount", input)._data
+    if x.dtype.kind not in "iub":
+        raise NotImplementedError(f"bincount: cannot count {input.dtype} values; convert them with .long()")
+    if as_int("bincount", "minlength", minlength) < 0:
+        raise RuntimeError(f"bincount: minlength should be >= 0, but it is {minlength}")
+    if x.ndim != 1 and (dim is None or x.ndim == 0):
+        raise RuntimeError(
+            f"bincount: needs 1-d non-negative integral input, but its shape is {list(x.shape)}; flatten it or pass dim="
+        )
+    if weights is not None:
+        weights = _checked_weights(input, require_tensor("bincount", weights, "weights"))
+    if dim is None:
+        return bind(_bincount, input, weights, int(minlength))
+    dim = wrap_dim("bincount", dim, x.ndim)
+    moved = None if weights is None else weights.movedim(dim, -1)
+    return bind(_bincount, input.movedim(dim, -1), moved, int(minlength)).movedim(-1, dim).contiguous()
+
+
+def _checked_weights(input: Tensor, weights: Tensor) -> Tensor | None:
+    if not input._data.size:
+        return None
+    if weights._data.shape != input._data.shape:
+        raise RuntimeError(
+            f"bincount: weights must have the same length and dims as input, {list(input.shape)}, "
+            f"but their shape is {list(weights.shape)}"
+        )
+    return weights if weights.dtype is dtypes.float32 or weights.dtype.is_complex else weights.double()

@@ -1,0 +1,167 @@
+"""Copies, casts, and writing one tensor into another."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import kernels
+from ..core import attributes, dtypes
+from ..core.arguments import as_number, require_broadcasts_to, require_tensor
+from ..core.attributes import DeviceLike, contiguous_format, preserve_format, require_cpu
+from ..core.dispatch import bind, write
+from ..core.forms import named, require_no_partial_overlap, require_writable
+from ..core.geometry import dim_order
+from ..core.primitive import LINEAR, primitive
+from ..core.promotion import fit_number
+from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels.strides import inverse, memory_order
+
+
+@primitive(LINEAR, name="clone", x=lambda grad: grad)  # every gradient is cast to the dtype of its operand
+def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
+    """Copy as `dtype`, with the last dims in `order`, or with all dims in the order that they have."""
+    if x.dtype.kind == "c" and dtype._category in (dtypes.INTEGER, dtypes.FLOATING):
+        x = x.real
+    if order is None and x.flags.c_contiguous:
+        return x.astype(dtype._numpy)
+    batch = 0 if order is None else x.ndim - len(order)
+    dims = memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]
+    permuted = x.transpose(dims)
+    if permuted.ndim > 1 and permuted.strides[-1] > x.itemsize and kernels.wanted(x.size):
+        permuted = kernels.copy.contiguous(permuted).astype(dtype._numpy, copy=False)
+    else:
+        permuted = permuted.astype(dtype._numpy, "C")
+    return permuted.transpose(inverse(dims))
+
+
+def _copied(name: str, x: Tensor, dtype: dtypes.dtype, format: attributes.memory_format) -> Tensor:
+    return bind(_copy, x, dtype, None if format is preserve_format else tuple(dim_order(name, x._data, format)))
+
+
+def clone(input: Tensor, *, memory_format: attributes.memory_format = preserve_format) -> Tensor:
+    """A copy, through which gradients flow. By default its dims lie in memory in the same order."""
+    return _copied("clone", require_tensor("clone", input), input.dtype, memory_format)
+
+
+def contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> Tensor:
+    """The tensor itself if it is contiguous in the memory format, and otherwise a copy that is."""
+    if input.is_contiguous(memory_format):
+        return input
+    if memory_format is preserve_format:
+        raise RuntimeError("contiguous: preserve_format names no order; use contiguous_format or channels_last")
+    return _copied("contiguous", input, input.dtype, memory_format)
+
+
+def to(
+    input: Tensor, *target: dtypes.dtype | type | DeviceLike | Tensor, device: DeviceLike = None,
+    dtype: dtypes.dtype | type | None = None, non_blocking: bool = False, copy: bool = False,
+    memory_format: attributes.memory_format | None = None,
+) -> Tensor:  # fmt: skip
+    """The tensor in another dtype or memory format; itself if nothing changes, unless `copy` is set.
+
+    Call it as `to(dtype)`, `to(device, dtype)` or `to(other_tensor)`. Work on a CPU is never asynchronous, so
+    `non_blocking` makes no difference.
+    """
+    flags = []
+    for position, argument in enumerate(target):
+        if isinstance(argument, bool) and position:
+            flags.append(argument)
+        elif isinstance(argument, (dtypes.dtype, type, Tensor)) and dtype is None:
+            dtype = argument.dtype if isinstance(argument, Tensor) else argument
+        elif position == 0 and device is None and isinstance(argument, (str, int, attributes.device)):
+            device = argument
+        elif argument is not None:
+            raise TypeError(f"to: cannot use {argument!r} here; call to(dtype), to(device, dtype) or to(tensor)")
+    if device is not None:
+        require_cpu("to", device)
+    old = input.dtype
+    new = old if dtype is None else dtypes.as_dtype("to", dtype)
+    format = preserve_format if memory_format is None else memory_format
+    if new is old and not copy and True not in flags[1:] and (format is preserve_format or _follows(input, format)):
+        return input
+    if old.is_complex and new._category in (dtypes.INTEGER, dtypes.FLOATING):
+        warnings.warn(f"to: converting {old} to {new} discards the imaginary part; take .real first", stacklevel=2)
+    return _copied("to", input, new, format)
+
+
+def _follows(x: Tensor, format: attributes.memory_format) -> bool:
+    """Like PyTorch's `to`, see only two layouts: channels last, and everything else."""
+    if format is not contiguous_format:
+        return x.is_contiguous(format)
+    channels_last = attributes.channels_last if x.ndim == 4 else attributes.channels_last_3d
+    return x.is_contiguous() or not x.is_contiguous(channels_last)
+
+
+def caster(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    """A method such as `float`, which converts to one dtype."""
+
+    def cast(input: Tensor, *, memory_format: attributes.memory_format = preserve_format) -> Tensor:
+        return to(input, dtype=dtype, memory_format=memory_format)
+
+    return named(cast, name, f"The tensor as {dtype._name}; itself if it has that dtype already.")
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor in the dtype of `other`."""
+    return to(input, dtype=require_tensor("type_as", other, "other").dtype)
+
+
+def cpu(input: Tensor, memory_format: attributes.memory_format = preserve_format) -> Tensor:
+    """The tensor itself, which is on the CPU already."""
+    return to(input, memory_format=memory_format)
+
+
+def cuda(input: Tensor, *args: object, **kwargs: object) -> Tensor:
+    """Raises: there is no GPU support."""
+    return to(input, "cuda")
+
+
+def copy_(input: Tensor, other: Tensor | Number, non_blocking: bool = False) -> Tensor:
+    """Write the elements of `other`, broadcast and converted as needed, into the tensor."""
+    if not isinstance(other, Tensor):
+        return fill_(input, other)
+    require_broadcasts_to("copy_", other._data.shape, input._data.shape)
+    require_writable("copy_", input)
+    require_no_partial_overlap("copy_", input, other)
+    write(input, to(other, dtype=input.dtype))
+    return input
+
+
+def fill_(input: Tensor, value: Number | Tensor) -> Tensor:
+    """Set every element to a number, or to the value of a 0-d tensor."""
+    require_tensor("fill_", input)
+    if not isinstance(value, Tensor):
+        value = wrap(np.array(fit_number("fill_", as_number("fill_", "value", value), input.dtype), input._data.dtype))
+    elif value.ndim:
+        raise RuntimeError(f"fill_: the value must be 0-d, but its shape is {list(value.shape)}; use copy_")
+    # Cells that share memory all get the same number, but they would each send the value a gradient.
+    require_writable("fill_", input, distinct_cells=value._family.trace is not None)
+    write(input, to(value, dtype=input.dtype))
+    return input
+
+
+def zero_(input: Tensor) -> Tensor:
+    """Set every element to zero."""
+    return fill_(input, 0)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is a real floating type."""
+    return require_tensor("is_floating_point", input).dtype.is_floating_point
+
+
+def element_size(input: Tensor) -> int:
+    """The bytes in one element."""
+    return input._data.itemsize
+
+
+def assign_part(part: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor | Number], None]:
+    """The setter of a property that is a view, such as `real`."""
+
+    def assign(input: Tensor, value: Tensor | Number) -> None:
+        copy_(part(input), value)
+
+    return assign

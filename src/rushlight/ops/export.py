@@ -1,0 +1,92 @@
+"""Getting numbers out of a tensor: to Python, to NumPy, and through pickle."""
+
+from __future__ import annotations
+
+import copyreg
+from typing import Any, SupportsIndex, TypedDict
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.dispatch import is_recording, values
+from ..core.tensor import Array, Tensor, repoint, wrap
+
+
+def item(input: Tensor) -> Any:  # its type follows the dtype, which a checker cannot see
+    """The only element, as a Python number."""
+    if input._data.size != 1:
+        raise RuntimeError(f"item: a tensor of {input._data.size} elements is not one number; use tolist, or reduce it")
+    return values(input, "item").item()
+
+
+def tolist(input: Tensor) -> Any:
+    """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
+    return values(input, "tolist").tolist()
+
+
+def numpy(input: Tensor, *, force: bool = False) -> Array:
+    """A NumPy array that shares the tensor's memory. A tensor that requires grad needs `detach()` or `force`."""
+    if input.requires_grad and not force and is_recording():
+        raise RuntimeError("numpy: the tensor requires grad, which NumPy cannot track; use tensor.detach().numpy()")
+    return values(input, "numpy").view()
+
+
+def to_array(input: Tensor, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:
+    return np.array(numpy(input), dtype, copy=copy)
+
+
+def _only_number(input: Tensor, name: str) -> complex:
+    if input._data.size != 1:
+        raise ValueError(f"{name}: a tensor of shape {list(input.shape)} is not one number; index or reduce it")
+    number: complex = item(input)
+    if name != "complex" and number.imag:
+        raise RuntimeError(f"{name}: {number} is not a real number; take .real or abs()")
+    return number
+
+
+def to_int(input: Tensor) -> int:
+    return int(_only_number(input, "int").real)
+
+
+def to_float(input: Tensor) -> float:
+    return float(_only_number(input, "float").real)
+
+
+def to_complex(input: Tensor) -> complex:
+    return complex(_only_number(input, "complex"))
+
+
+def to_index(input: Tensor) -> int:
+    if input._data.size != 1 or input.dtype._category > dtypes.INTEGER:
+        raise TypeError(f"index: {input.dtype} of shape {list(input.shape)} is no index; pass a single integer")
+    return int(item(input))
+
+
+def to_text(input: Tensor, spec: str) -> str:
+    """A 0-d tensor formats as its number does."""
+    return format(item(input), spec) if input.ndim == 0 else object.__format__(input, spec)
+
+
+class _Pickled(TypedDict):
+    """Pickles on disk hold these keys, so they may gain company but never change."""
+
+    bits: Array  # unsigned integers for bfloat16, so that a pickle depends on NumPy alone
+    dtype: str
+    requires_grad: bool
+    attributes: dict[str, object]
+
+
+def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
+    data = values(input, "pickle")
+    bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
+    state = _Pickled(bits=bits, dtype=input.dtype._name, requires_grad=input.requires_grad, attributes=vars(input))
+    return vars(copyreg)["_reconstructor"], (type(input), object, None), state
+
+
+def restore(input: Tensor, state: _Pickled) -> None:
+    bits = state["bits"]
+    native = np.require(bits, bits.dtype.newbyteorder("="), "W")
+    repoint(input, wrap(native.view(dtypes.BY_NAME[state["dtype"]]._numpy)))
+    vars(input).update(state["attributes"])
+    if state["requires_grad"]:
+        input.requires_grad_()

@@ -1,0 +1,161 @@
+"""The largest and smallest elements, and where they are. NaN beats every number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
+from ..core.dispatch import bind
+from ..core.forms import deliver, deliver_all
+from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.tensor import Array, Shape, Tensor
+from .compare import maximum, minimum
+from .index import take_along
+from .reduce import reduced_dims, restored
+
+
+class Extremes(NamedTuple):
+    """Elements picked along a dim, and their positions in it."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _shares(x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    """Each element's share in its extreme: ties split it evenly."""
+    extreme = restored(result, dims, keepdim)
+    winners = ((x == extreme) | x.isnan()).to(x.dtype)
+    return winners / winners.sum(dims, keepdim=True)
+
+
+@primitive(
+    GENERAL,
+    widen=True,
+    x=lambda grad, x, result, dims, keepdim: restored(grad, dims, keepdim) * _shares(x, result, dims, keepdim),
+    jvp=lambda tangents, result, x, _, dims, keepdim: (tangents[0] * _shares(x, result, dims, keepdim)).sum(
+        dims, keepdim
+    ),
+)
+def _extreme(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
+    return np.asarray(ufunc.reduce(x, dims, None, None, keepdim), order="C")
+
+
+@primitive(CONSTANT, widen=True)
+def _position(x: Array, find: Callable[..., Array], dim: int) -> Array:
+    return np.asarray(find(x, dim, keepdims=True), np.int64)
+
+
+def _require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Exception] = IndexError) -> None:
+    if x.dtype.is_complex:
+        raise NotImplementedError(f"{name}: complex numbers have no order; compare their abs() or .real")
+    if 0 in [x.shape[dim] for dim in dims]:
+        raise if_empty(f"{name}: a tensor of shape {list(x.shape)} has nothing to pick; reduce a dim that is not empty")
+
+
+def _value(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:
+    dims = reduced_dims(name, x, dim)
+    _require_candidates(name, x, dims, RuntimeError if dim in (None, (), []) else IndexError)
+    return deliver(name, bind(_extreme, x, ufunc, dims, keepdim), out)
+
+
+@numpy_names
+def amax(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The largest element, in all or along the given dims. Ties share the gradient."""
+    return _value("amax", np.maximum, input, dim, keepdim, out)
+
+
+@numpy_names
+def amin(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The smallest element, in all or along the given dims. Ties share the gradient."""
+    return _value("amin", np.minimum, input, dim, keepdim, out)
+
+
+def _where_is(name: str, find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    ndim = require_tensor(name, x).ndim
+    if dim is None or ndim == 0:
+        wrap_dim(name, dim or 0, ndim)
+        return _where_is(name, find, x.reshape(-1), 0, False).view((1,) * ndim * keepdim)
+    dim = wrap_dim(name, dim, ndim) - ndim
+    _require_candidates(name, x, (dim,))
+    positions = bind(_position, x, find, dim)
+    return positions if keepdim else positions.squeeze(dim)
+
+
+def _arg(
+    name: str, find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool, out: Tensor | None
+) -> Tensor:
+    if require_tensor(name, x).dtype is dtypes.bool_:
+        raise RuntimeError(f"{name}: not defined for torch.bool; convert the input with .byte()")
+    return deliver(name, _where_is(name, find, x, dim, keepdim), out)
+
+
+@numpy_names
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The position of the first largest element along a dim, or in the flattened tensor."""
+    return _arg("argmax", np.ndarray.argmax, input, dim, keepdim, out)
+
+
+@numpy_names
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The position of the first smallest element along a dim, or in the flattened tensor."""
+    return _arg("argmin", np.ndarray.argmin, input, dim, keepdim, out)
+
+
+_Out = Tensor | tuple[Tensor, Tensor] | None
+
+
+def _max_or_min(
+    name: str, x: Tensor, dim: int | Tensor | None, keepdim: bool, other: Tensor | None, out: _Out
+) -> Tensor | Extremes:
+    largest = name == "max"
+    if isinstance(dim, Tensor) and other is None:
+        dim, other = None, dim
+    if dim is None and not keepdim and not isinstance(out, tuple):
+        if other is not None:
+            return (maximum if largest else minimum)(x, other, out=out)
+        return _value(name, np.maximum if largest else np.minimum, x, None, False, out)
+    if dim is None or other is not None:
+        raise TypeError(f"{name}: call it as {name}(input), {name}(input, dim, keepdim) or {name}(input, other)")
+    dim = wrap_dim(name, dim, require_tensor(name, x).ndim)
+    indices = _where_is(name, np.ndarray.argmax if largest else np.ndarray.argmin, x, dim, True)
+    picked = take_along(x, indices, dim) if x.ndim else x.clone()
+    results = (picked, indices) if keepdim else (picked.squeeze(dim), indices.squeeze(dim))
+    return Extremes(*deliver_all(name, results, out))
+
+
+@overload
+def max(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
+@numpy_names  # type: ignore[misc]
+def max(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+    out: _Out = None,
+) -> Tensor | Extremes:
+    """The largest element; with `dim`, the largest along it as `(values, indices)`; with a tensor, `maximum`."""
+    return _max_or_min("max", input, dim, keepdim, other, out)
+
+
+@overload
+def min(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
+@numpy_names  # type: ignore[misc]
+def min(
+    input: Tensor,
+    dim: int | Tensor | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
+    out: _Out = None,
+) -> Tensor | Extremes:
+    """The smallest element; with `dim`, the smallest along it as `(values, indices)`; with a tensor, `minimum`."""
+    return _max_or_min("min", input, dim, keepdim, other, out)

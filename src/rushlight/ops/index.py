@@ -1,0 +1,273 @@
+"""`x[key]` and `x[key] = value`.
+
+Ints, slices and None apply first, and give a view. Masks then become index tensors, and all index tensors apply
+together: their shared shape takes their place if they are neighbours, and otherwise goes to the front.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from collections.abc import Iterator, Sequence
+from types import EllipsisType
+from typing import SupportsIndex, TypeAlias, cast
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to
+from ..core.dispatch import bind, outermost, write
+from ..core.forms import require_writable
+from ..core.primitive import LINEAR, primitive
+from ..core.tensor import Array, Number, Tensor, storage_of, view_of
+from .create import arange, tensor
+from .slicing import ALL, checked_index, slice_dims
+
+Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Sequence[Item] | None"
+
+
+def _with_example_index(x: Tensor, start: int, indices: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    """For vmap: move the mapped dim of `x` next to the indexed ones, and index it by the example's number."""
+    ndim = max(index.ndim for index in indices)
+    aligned = [index.unsqueeze(tuple(range(1, 1 + ndim - index.ndim))) for index in (arange(len(x)), *indices)]
+    return x.movedim(0, start), aligned
+
+
+def _batch_index(x: Tensor, start: int, *indices: Tensor) -> Tensor:
+    x, aligned = _with_example_index(x, start, indices)
+    return bind(_index, x, start, *aligned).movedim(start, 0)
+
+
+def _batch_index_put(x: Tensor, source: Tensor, start: int, accumulate: bool, *indices: Tensor) -> Tensor:
+    x, aligned = _with_example_index(x, start, indices)
+    ndim = x.ndim - len(aligned) + aligned[0].ndim
+    source = source.unsqueeze(tuple(range(1, 1 + ndim - source.ndim))).movedim(0, start)
+    return bind(_index_put, x, source, start, accumulate, *aligned).movedim(start, 0)
+
+
+@primitive(
+    LINEAR,
+    x=lambda grad, input_shape, start, indices: index_put(grad.new_zeros(input_shape), start, indices, grad, True),
+    batch=_batch_index,
+)
+def _index(x: Array, start: int, *indices: Array) -> Array:
+    """Index neighbouring dims, from `start` on."""
+    try:
+        if len(indices) == 1 and x.flags.c_contiguous and x.size:
+            return np.asarray(x.take(indices[0], start))
+        return np.asarray(x[(*[ALL] * start, *indices, ...)], order="C")
+    except IndexError:
+        _explain_bounds(x, start, indices)
+        raise
+
+
+@primitive(
+    LINEAR,
+    x=lambda grad, start, accumulate, indices: (
+        grad if accumulate else index_put(grad, start, indices, grad.new_zeros(()))
+    ),
+    source=lambda grad, start, indices: index(grad, start, indices),
+    batch=_batch_index_put,
+)
+def _index_put(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
+    out = x.copy()
+    _put(out, source, start, accumulate, indices)
+    return out
+
+
+def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
+    key = (*[ALL] * start, *indices, ...)
+    try:  # NumPy checks every index before it writes
+        if accumulate:
+            np.add.at(x, key[:-1], source)
+        else:
+            x[key] = source
+    except IndexError:
+        _explain_bounds(x, start, indices)
+        raise
+
+
+def _explain_bounds(x: Array, start: int, indices: Sequence[Array]) -> None:
+    for dim, positions in enumerate(indices, start):
+        for extreme in (positions.min(), positions.max()) if positions.size else ():
+            checked_index("index", int(extreme), dim, x.shape[dim])
+
+
+def index(x: Tensor, start: int, indices: Sequence[Tensor]) -> Tensor:
+    """Index neighbouring dims, from `start` on, by integer tensors that broadcast together."""
+    return bind(_index, x, start, *indices)
+
+
+def index_put(x: Tensor, start: int, indices: Sequence[Tensor], source: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy of `x` with `source` assigned, or added, to the cells that `index` would pick."""
+    return bind(_index_put, x, source, start, accumulate, *indices)
+
+
+def take_along(x: Tensor, positions: Tensor, dim: int) -> Tensor:
+    """Pick along one dim. In the others, `positions` has the shape of `x`, or of a corner of it."""
+    ndim = positions.ndim
+    grid = [arange(size).view(size, *[1] * (ndim - 1 - d)) for d, size in enumerate(positions.shape)]
+    grid[dim] = positions
+    return index(x, 0, grid)
+
+
+def getitem(input: Tensor, key: Item) -> Tensor:
+    """`x[key]`. Ints, slices, None and `...` give a view; masks and index tensors give a copy."""
+    if input._family.trace is None and (data := _plain_view(input._data, key)) is not None:
+        return view_of(input, data)
+    x, start, indices = _parse(input, key, merge_masks=True)
+    return index(x, start, indices) if indices else x
+
+
+def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
+    """`x[key] = value`, where the value broadcasts to the shape of `x[key]`."""
+    name = "item assignment"
+    if isinstance(value, np.ndarray):
+        value = tensor(value, dtype=input.dtype)
+    if not isinstance(value, Tensor):
+        value = tensor(as_number(name, "the value", value), dtype=input.dtype)
+    if isinstance(key, Tensor) and key.dtype is dtypes.bool_ and key.shape == input.shape and value.ndim == 0:
+        require_writable(name, input)
+        write(input, value.to(input.dtype).where(key, input))  # needs no count of the hits, so it suits vmap too
+        return
+    x, start, indices = _parse(input, key, merge_masks=False)
+    picked = broadcast(name, *[positions._data.shape for positions in indices])
+    shape = x._data.shape[:start] + picked + x._data.shape[start + len(indices) :]
+    if (surplus := value.ndim - len(shape)) > 0:
+        value = value.squeeze(tuple(range(surplus)))
+    require_broadcasts_to(name, value._data.shape, shape)
+    if not indices:
+        x.fill_(value) if value.ndim == 0 else x.copy_(value)
+        return
+    if value.dtype is not x.dtype and value.ndim:
+        raise RuntimeError(f"{name}: an index tensor cannot put {value.dtype} into {x.dtype}; use .to({x.dtype})")
+    require_writable(name, x)
+    source = value.to(x.dtype)
+    if outermost((x, source, *indices)) is None:
+        source = source.clone() if np.may_share_memory(x._data, source._data) else source
+        _put(x._data, source._data, start, False, [positions._data for positions in indices])
+        storage_of(x).version += 1
+    else:
+        write(x, index_put(x, start, indices, source))
+
+
+def _plain_view(x: Array, key: Item) -> Array | None:
+    """The short cut for the keys on which NumPy and PyTorch agree."""
+    items = key if type(key) is tuple else (key,)
+    ending: tuple[EllipsisType, ...] = (...,)  # or NumPy would turn a 0-d result into a scalar
+    for item in items:
+        if item is ...:
+            ending = ()
+        elif type(item) is not int and item is not None and (type(item) is not slice or item.step is not None):
+            return None
+    try:
+        return cast(Array, x[items + ending])
+    except (IndexError, TypeError, OverflowError):
+        return None
+
+
+def _parse(x: Tensor, key: Item, *, merge_masks: bool) -> tuple[Tensor, int, list[Tensor]]:
+    """A view of `x`, the first of its neighbouring dims that index tensors apply to, and those tensors."""
+    items = [_normalised(item) for item in _items(key)]
+    unnamed = x.ndim - sum(map(_dims_taken, items))
+    if unnamed < 0:
+        way_out = "use item() to get its number" if x.ndim == 0 else f"pass at most {x.ndim}"
+        raise IndexError(f"index: too many indices for a tensor of shape {list(x.shape)}; {way_out}")
+
+    basic: list[int | slice | None] = []
+    tensors: dict[int, Tensor] = {}  # by the dim of the view at which they start
+    dim = 0
+    for item in (*items, ...):
+        if item is ...:
+            basic += [ALL] * unnamed
+            dim, unnamed = dim + unnamed, 0
+            continue
+        if isinstance(item, Tensor):
+            if item.dtype is dtypes.bool_ and item.shape != x.shape[dim : dim + item.ndim]:
+                raise IndexError(
+                    f"index: a mask of shape {list(item.shape)} does not match the shape {list(x.shape)} from dim {dim} on"
+                )
+            tensors[sum(type(part) is not int for part in basic)] = item[None] if _dims_taken(item) == 0 else item
+            basic += [ALL] * _dims_taken(item) or [None]
+        else:
+            basic.append(checked_index("index", item, dim, x.shape[dim]) if isinstance(item, int) else item)
+        dim += _dims_taken(item)
+    if not tensors or any(part is not ALL for part in basic):
+        x = slice_dims(x, tuple(basic))
+    return _gather_indices(x, tensors, merge_masks)
+
+
+def _gather_indices(x: Tensor, tensors: dict[int, Tensor], merge_masks: bool) -> tuple[Tensor, int, list[Tensor]]:
+    indices: dict[int, Tensor] = {}
+    for start, item in tensors.items():
+        if item.dtype is not dtypes.bool_:
+            indices[start] = item
+        elif merge_masks and len(tensors) == 1:  # one flat index is several times as quick as one for each dim
+            x = x.reshape(*x.shape[:start], math.prod(item.shape), *x.shape[start + item.ndim :])
+            indices[start] = item.reshape(-1).nonzero()[:, 0]
+        else:
+            indices.update(enumerate(item.nonzero(as_tuple=True), start))
+    try:
+        broadcast("index", *[positions._data.shape for positions in indices.values()])
+    except RuntimeError as mismatch:
+        raise IndexError(str(mismatch)) from None
+    dims = list(indices)
+    if dims and dims[-1] - dims[0] >= len(dims):
+        return x.movedim(dims, tuple(range(len(dims)))), 0, list(indices.values())
+    return x, dims[0] if dims else 0, list(indices.values())
+
+
+def _items(key: Item) -> Sequence[Item]:
+    if isinstance(key, tuple):
+        return key
+    compound = (list, tuple, range, slice, Tensor, np.ndarray, EllipsisType, type(None))
+    if isinstance(key, list) and len(key) < 32 and any(isinstance(item, compound) for item in key):
+        warnings.warn("index: this list is read as one index for each dim; write x[tuple(key)]", stacklevel=4)
+        return key
+    return (key,)
+
+
+def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
+    """An item as an int, a slice of ints, a bool or integer tensor, None or `...`."""
+    if item is None or item is ...:
+        return item
+    if isinstance(item, slice):
+        start, stop, step = (None if end is None else operator.index(end) for end in (item.start, item.stop, item.step))
+        if step is not None and step <= 0:
+            raise ValueError(f"index: the step must be greater than zero, but it is {step}; to reverse a dim, use flip")
+        return slice(start, stop, step)
+    if isinstance(item, (bool, np.bool_, list, tuple, range, np.ndarray)):
+        made = tensor(item)
+        is_mask = made.dtype is dtypes.bool_ or made.dtype is dtypes.uint8
+        item = made.long() if not is_mask and (made.dtype._category == dtypes.INTEGER or not made.numel()) else made
+    if not isinstance(item, Tensor):
+        if isinstance(item, SupportsIndex):
+            return as_int("index", "an index", item)
+        raise IndexError(f"index: cannot index by {item!r}; use ints, slices, None, ..., masks or integer tensors")
+    if item.dtype is dtypes.uint8:
+        warnings.warn("index: a uint8 index is read as a mask; convert it with .bool() or .long()", stacklevel=5)
+        return item.bool()
+    if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and item._family.trace is None:
+        return int(item)
+    if item.dtype not in (dtypes.bool_, dtypes.int32, dtypes.int64):
+        raise IndexError(f"index: an index tensor must be bool, int32 or int64, not {item.dtype}; use .long()")
+    return item
+
+
+def _dims_taken(item: int | slice | EllipsisType | Tensor | None) -> int:
+    if item is None or item is ...:
+        return 0
+    return item.ndim if isinstance(item, Tensor) and item.dtype is dtypes.bool_ else 1
+
+
+def length(input: Tensor) -> int:
+    """The size of the first dim."""
+    if input._data.ndim == 0:
+        raise TypeError("len: a 0-d tensor has no length and cannot be iterated over; use item() to get its number")
+    return len(input._data)
+
+
+def iterate(input: Tensor) -> Iterator[Tensor]:
+    """A view of each position along the first dim."""
+    return (input[i] for i in range(length(input)))

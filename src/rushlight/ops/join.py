@@ -1,0 +1,85 @@
+"""Joining tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.arguments import numpy_names, require_tensor, wrap_dim
+from ..core.attributes import channels_last, channels_last_3d
+from ..core.dispatch import bind
+from ..core.forms import deliver, require_no_overlap
+from ..core.primitive import LINEAR, primitive
+from ..core.promotion import promote_types
+from ..core.tensor import Array, Shape, Tensor
+
+
+def _piece(grad: Tensor, dim: int, position: int, shapes: Sequence[Shape]) -> Tensor:
+    return grad.narrow(dim, sum([shape[dim] for shape in shapes[1:position]]), shapes[position][dim])
+
+
+@primitive(LINEAR, tensors=_piece, batch=lambda dim, *tensors: bind(_cat, dim, *tensors))
+def _cat(dim: int, *tensors: Array) -> Array:
+    return np.ascontiguousarray(np.concatenate(tensors, dim))
+
+
+def _members(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+    """The tensors of a non-empty list or tuple, in their common dtype."""
+    if not isinstance(tensors, (list, tuple)):
+        raise TypeError(f"{name}: needs a list or tuple of tensors, not {type(tensors).__name__}; wrap it in list()")
+    if not tensors:
+        raise (ValueError if name == "cat" else RuntimeError)(f"{name}: the list is empty; pass at least one tensor")
+    found = {require_tensor(name, x, "each member").dtype for x in tensors}
+    if len(found) == 1:
+        return list(tensors)
+    dtype = functools.reduce(promote_types, [x.dtype for x in tensors])
+    return [x.to(dtype) for x in tensors]
+
+
+@numpy_names
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
+    members = _members("cat", tensors)
+    members = [x for x in members if x._data.shape != (0,)] or members[:1]
+    first = members[0]._data.shape
+    if not all(x._data.ndim for x in members):
+        raise RuntimeError("cat: a 0-d tensor has no dim to join along; use stack")
+    dim = 0 if first == (0,) else wrap_dim("cat", dim, len(first))
+    for x in members[1:]:
+        shape = x._data.shape
+        if shape != first and (len(shape), shape[:dim], shape[dim + 1 :]) != (
+            len(first),
+            first[:dim],
+            first[dim + 1 :],
+        ):
+            raise RuntimeError(
+                f"cat: cannot join {list(first)} and {list(shape)}; sizes must match except in dim {dim}"
+            )
+    result = bind(_cat, dim - len(first), *members)
+    if len(first) in (4, 5) and not members[0].is_contiguous():
+        format = channels_last if len(first) == 4 else channels_last_3d
+        result = result.contiguous(format) if all(x.is_contiguous(format) for x in members) else result
+    return result if out is None else _deliver("cat", result, out, tensors)
+
+
+@numpy_names
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Join tensors of one shape along a new dim."""
+    members = _members("stack", tensors)
+    first = members[0]._data.shape
+    dim = wrap_dim("stack", dim, len(first) + 1)
+    for x in members:
+        if x._data.shape != first:
+            raise RuntimeError(f"stack: the shapes {list(first)} and {list(x.shape)} differ; pad them, or use cat")
+    result = bind(_cat, dim - len(first) - 1, *[x.unsqueeze(dim) for x in members])
+    return result if out is None else _deliver("stack", result, out, tensors)
+
+
+def _deliver(name: str, result: Tensor, out: Tensor, tensors: Sequence[Tensor]) -> Tensor:
+    if require_tensor(name, out, "out").dtype._category < result.dtype._category:
+        raise TypeError(f"{name}: the result is {result.dtype} but out is {out.dtype}; pass an out of that dtype")
+    for x in tensors:
+        require_no_overlap(name, out, x)
+    return deliver(name, result, out, cast=True)

@@ -1,0 +1,76 @@
+"""Operators on bits and on truth values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core.arguments import require_tensor
+from ..core.tensor import Tensor
+from .pointwise import INTEGRAL, NUMERIC, Operand, Pointwise, binary, unary
+
+_and = Pointwise("bitwise_and", np.bitwise_and, takes=INTEGRAL)
+_or = Pointwise("bitwise_or", np.bitwise_or, takes=INTEGRAL)
+_xor = Pointwise("bitwise_xor", np.bitwise_xor, takes=INTEGRAL)
+_not = Pointwise("bitwise_not", np.invert, takes=INTEGRAL)
+_left = Pointwise("bitwise_left_shift", np.left_shift, takes=INTEGRAL & NUMERIC)
+_right = Pointwise("bitwise_right_shift", np.right_shift, takes=INTEGRAL & NUMERIC)
+
+
+def bitwise_and(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input & other`, for integers and bools."""
+    return binary(_and, input, other, out)
+
+
+def bitwise_or(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input | other`, for integers and bools."""
+    return binary(_or, input, other, out)
+
+
+def bitwise_xor(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input ^ other`, for integers and bools."""
+    return binary(_xor, input, other, out)
+
+
+def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`~input`, for integers and bools."""
+    return unary(_not, input, out)
+
+
+def bitwise_left_shift(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input << other`, for integers."""
+    return binary(_left, input, other, out)
+
+
+def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input >> other`, for integers. The sign bit fills in."""
+    return binary(_right, input, other, out)
+
+
+_both = Pointwise("logical_and", np.logical_and)
+_either = Pointwise("logical_or", np.logical_or)
+_differ = Pointwise("logical_xor", np.logical_xor)
+_is_zero = Pointwise("logical_not", np.logical_not)
+
+
+def _on_truths(op: Pointwise, x: Tensor, y: Tensor, out: Tensor | None) -> Tensor:
+    return binary(op, require_tensor(op.name, x).bool(), require_tensor(op.name, y, "other").bool(), out)
+
+
+def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where both are nonzero."""
+    return _on_truths(_both, input, other, out)
+
+
+def logical_or(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where either is nonzero."""
+    return _on_truths(_either, input, other, out)
+
+
+def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where exactly one is nonzero."""
+    return _on_truths(_differ, input, other, out)
+
+
+def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Where `input` is zero."""
+    return unary(_is_zero, input, out)

@@ -1,0 +1,43 @@
+"""Matrix products, through NumPy's BLAS."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import broadcast, require_tensor
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import MULTILINEAR, primitive
+from ..core.tensor import Array, Tensor
+
+
+@primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=lambda grad, x: x.mH @ grad)
+def _matmul(x: Array, y: Array) -> Array:
+    return np.matmul(x, y, order="C")
+
+
+def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`input @ other`: matrix products over broadcast batch dims. A vector acts as one row, or as one column."""
+    a, b = require_tensor("matmul", input)._data.shape, require_tensor("matmul", other, "other")._data.shape
+    if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:
+        raise RuntimeError(
+            f"matmul: the shapes {list(a)} and {list(b)} cannot be multiplied; "
+            "the last size of the first must equal the number of rows of the second"
+        )
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"matmul: the dtypes {input.dtype} and {other.dtype} differ; convert one with .to(dtype)")
+    if input.dtype is dtypes.bool_:
+        raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
+    if len(b) == 1:
+        result = matmul(input, other[:, None]).squeeze(-1)
+    elif len(b) == 2 and len(a) != 2:  # one large product is quicker than a batch, and so is its gradient
+        result = bind(_matmul, input.reshape(math.prod(a[:-1]), a[-1]), other).reshape(*a[:-1], b[1])
+    elif len(a) == 1:
+        result = bind(_matmul, input[None], other).squeeze(-2)
+    else:
+        broadcast("matmul", a[:-2], b[:-2])
+        result = bind(_matmul, input, other)
+    return result if out is None else deliver("matmul", result, out)

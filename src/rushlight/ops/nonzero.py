@@ -1,0 +1,146 @@
+"""Where a tensor is nonzero. NaN, subnormals and either part of a complex number count; -0.0 does not."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, NoReturn, overload
+
+import numpy as np
+
+from .. import kernels
+from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dims
+from ..core.dispatch import bind
+from ..core.forms import deliver, require_no_overlap
+from ..core.primitive import CONSTANT, primitive
+from ..core.tensor import Array, Tensor
+
+
+class _InvalidCombination(TypeError, RuntimeError):
+    """Programs catch either, depending on the version of PyTorch that they were written for."""
+
+
+def _refuse_vmap(x: Tensor) -> NoReturn:
+    raise RuntimeError(
+        "vmap: the shape of nonzero's result (also behind argwhere, where(condition) and indexing by a mask) "
+        "would differ between examples; use nonzero_static(x, size=...) or where(condition, a, b)"
+    )
+
+
+@primitive(CONSTANT, batch=_refuse_vmap)
+def _nonzero(x: Array) -> Array:
+    """Shape (hits, ndim), laid out so that each dim's coordinates are contiguous."""
+    if x.ndim == 0:
+        return np.empty((int(x != 0), 0), np.int64)
+    if kernels.wanted(x.size):
+        return kernels.nonzero.nonzero(x).T
+    if x.size <= 256:
+        return np.array(x.nonzero(), np.int64).T
+    # NumPy is quick only on a flat array of bools.
+    cells = (x if x.dtype.kind == "b" else x != 0).ravel().nonzero()[0]
+    out = np.empty((x.ndim, len(cells)), np.int64)
+    for dim in range(x.ndim - 1, 0, -1):
+        outer = cells // x.shape[dim]
+        np.subtract(cells, outer * x.shape[dim], out[dim])
+        cells = outer
+    out[0] = cells
+    return out.T
+
+
+@overload
+def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: bool) -> Tensor | tuple[Tensor, ...]: ...
+def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
+    """The coordinates of the nonzero elements in row-major order, as int64 of shape (hits, ndim).
+
+    With `as_tuple`, one vector for each dim, ready for indexing. A 0-d tensor then counts as a vector.
+
+    >>> x = torch.tensor([[0, 5], [7, 0]])
+    >>> x.nonzero()
+    tensor([[0, 1],
+            [1, 0]])
+    >>> x[x.nonzero(as_tuple=True)]
+    tensor([5, 7])
+    """
+    require_tensor("nonzero", input)
+    if as_tuple is not False and _wants_tuple("nonzero", as_tuple, out):
+        return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
+    if out is None:
+        return bind(_nonzero, input)
+    require_no_overlap("nonzero", require_tensor("nonzero", out, "out"), input)
+    return deliver("nonzero", bind(_nonzero, input), out)
+
+
+def _wants_tuple(name: str, as_tuple: bool, out: Tensor | None) -> bool:
+    if not isinstance(as_tuple, (bool, np.bool_)):
+        raise TypeError(f"{name}: as_tuple is {as_tuple!r}; pass True or False")
+    if as_tuple and out is not None:
+        raise _InvalidCombination(f"{name}() received an invalid combination of arguments: drop out= or as_tuple=True")
+    return as_tuple
+
+
+def argwhere(input: Tensor) -> Tensor:
+    """The coordinates of the nonzero elements: `nonzero` under NumPy's name."""
+    return bind(_nonzero, require_tensor("argwhere", input))
+
+
+@primitive(CONSTANT)
+def _nonzero_static(x: Array, ndim: int, size: int, fill_value: int) -> Array:
+    batch, shape = x.shape[: x.ndim - ndim], x.shape[x.ndim - ndim :]
+    out = np.full((math.prod(batch), size, ndim), fill_value, np.int64)
+    if not batch:
+        hits = _nonzero.compute(x)[:size]
+        out[0, : len(hits)] = hits
+    else:
+        hits = _nonzero.compute(x.reshape(len(out), *shape))
+        example = hits[:, 0]
+        rank = np.arange(len(hits)) - np.searchsorted(example, example)
+        fits = rank < size
+        out[example[fits], rank[fits]] = hits[fits, 1:]
+    return out.reshape(*batch, size, ndim)
+
+
+@overload
+def nonzero_static(
+    input: Tensor, *, size: int, fill_value: int = -1, out: Tensor | None = None, as_tuple: Literal[False] = False
+) -> Tensor: ...
+@overload
+def nonzero_static(
+    input: Tensor, *, size: int, fill_value: int = -1, as_tuple: Literal[True]
+) -> tuple[Tensor, ...]: ...
+def nonzero_static(
+    input: Tensor, *, size: int, fill_value: int = -1, out: Tensor | None = None, as_tuple: bool = False
+) -> Tensor | tuple[Tensor, ...]:
+    """`nonzero`, cut or padded with `fill_value` to exactly `size` hits, so that it works under vmap."""
+    name = "nonzero_static"
+    x, size = require_tensor(name, input), as_int(name, "size", size)
+    if size < 0:
+        raise RuntimeError(f"{name}: size is {size}; pass a non-negative integer")
+    if _wants_tuple(name, as_tuple, out) and x.ndim == 0:
+        x = x[None]
+    hits = bind(_nonzero_static, x, x.ndim, size, as_int(name, "fill_value", fill_value))
+    return hits.T.contiguous().unbind() if as_tuple else deliver(name, hits, out)
+
+
+@primitive(CONSTANT, batch=lambda x: x.bool().reshape(len(x), math.prod(x.shape[1:])).sum(1))
+def _count_nonzero(x: Array) -> Array:
+    if kernels.wanted(x.size):
+        return np.array(kernels.nonzero.count_nonzero(x), np.int64)
+    return np.array(np.count_nonzero(x if x.dtype.kind in "biu" else x != 0), np.int64)
+
+
+@numpy_names
+def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
+    """How many elements are nonzero, in all or along the given dims."""
+    ndim = require_tensor("count_nonzero", input).ndim
+    dims = () if dim is None else wrap_dims("count_nonzero", dim, ndim)
+    return input.bool().sum(dims) if 0 < len(dims) < ndim else bind(_count_nonzero, input)
+
+
+def is_nonzero(input: Tensor) -> bool:
+    """Whether a tensor of exactly one element is nonzero."""
+    if (size := require_tensor("is_nonzero", input)._data.size) != 1:
+        raise RuntimeError(f"is_nonzero: the truth of a tensor with {size} elements is ambiguous; use any() or all()")
+    return bool(input.item())

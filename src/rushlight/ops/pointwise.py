@@ -1,0 +1,202 @@
+"""How an elementwise operator promotes, broadcasts and runs. The operators themselves are in the files beside this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, ParamSpec, TypeAlias
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import as_number, broadcast, require_tensor
+from ..core.dispatch import bind
+from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
+from ..core.geometry import empty_in_order
+from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, quiet
+from ..core.promotion import at_least_floating, common_dtype, wrap_number
+from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
+from ..kernels.strides import memory_order
+from .create import as_tensor
+
+Operand: TypeAlias = Tensor | Number
+Numbers: TypeAlias = Literal["both", "either", "second"]
+_Rest = ParamSpec("_Rest")
+
+# The dtype categories that an operator takes.
+ANY = frozenset({dtypes.BOOLEAN, dtypes.INTEGER, dtypes.FLOATING, dtypes.COMPLEX})
+NUMERIC, REAL = ANY - {dtypes.BOOLEAN}, ANY - {dtypes.COMPLEX}
+INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
+
+
+class Pointwise(Primitive):
+    """An elementwise primitive: a function of `x`, or of `x` and `y`, in one dtype, with a partial rule for each.
+
+    `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
+    and so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
+    """
+
+    def __init__(
+        self, name: str, function: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
+        widen: bool = True, numbers: Numbers = "either", kind: Kind = POINTWISE, jvp: Rule | None = None,
+    ) -> None:  # fmt: skip
+        rules = dict(zip("xy", partials))
+        super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
+        self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
+        if not self.is_unary:
+            self.compute = _in_order_of_first(self.compute)
+        self.direct = _DIRECT_FLOATING if floating else _DIRECT  # dtypes on which the function can run as it is
+        self.direct = frozenset(dtype for dtype in self.direct if dtypes.FROM_NUMPY[dtype]._category in takes)
+
+    def dtype_for(self, common: dtypes.dtype) -> dtypes.dtype:
+        if common._category not in self.takes:
+            raise NotImplementedError(f"{self.name}: not defined for {common}; convert the input with .to(dtype)")
+        return at_least_floating(common) if self.floating else common
+
+
+_DIRECT_FLOATING = frozenset(map(np.dtype, "fdFD"))
+_DIRECT = _DIRECT_FLOATING | frozenset(map(np.dtype, ("?", "u1", "i1", "i2", "i4", "i8")))
+# The Python numbers that NumPy treats as PyTorch does beside each kind of array, or else refuses.
+_WEAK = {"b": (bool,), "u": (int,), "i": (int,), "f": (float, int), "c": (float, int, complex)}
+
+
+def _in_order_of_first(function: Compute) -> Compute:
+    """Where the operands' layouts differ NumPy gives row-major, and PyTorch follows the first operand."""
+
+    def compute(x: Array, *others: Array) -> Array:
+        result = function(x, *others)
+        if x.flags.c_contiguous or x.shape != result.shape or not result.flags.c_contiguous:
+            return result
+        order = memory_order(x.shape, x.strides)
+        if order == sorted(order):
+            return result
+        ordered = empty_in_order(x.shape, result.dtype, order)
+        ordered[...] = result
+        return ordered
+
+    return compute
+
+
+def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
+    if require_tensor(op.name, x)._data.dtype not in op.direct:
+        result = bind(op, x.to(op.dtype_for(x.dtype)))
+    elif x._family.trace is None and out is None:
+        data = quiet().run(op.function, x._data)
+        return wrap(data if type(data) is np.ndarray else np.asarray(data))
+    else:
+        result = bind(op, x)
+    return result if out is None else _deliver(op, result, out, x)
+
+
+def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> Tensor:
+    if out is None and isinstance(x, Tensor) and (other := _direct_operand(op, x, y)) is not None:
+        try:
+            data = quiet().run(op.function, x._data, other)
+        except (ValueError, OverflowError, MemoryError):
+            pass  # the long way round wraps the number, or explains what is wrong
+        else:
+            return wrap(data if type(data) is np.ndarray else np.asarray(data))
+    a, b = promote(op, x, y)
+    if a._data.shape != b._data.shape:
+        broadcast(op.name, a._data.shape, b._data.shape)
+    return bind(op, a, b) if out is None else _deliver(op, bind(op, a, b), out, x, y)
+
+
+def _direct_operand(op: Pointwise, x: Tensor, y: object) -> Array | Number | None:
+    """`y` as NumPy should get it, if nothing is traced and nothing needs promoting."""
+    a = x._data
+    if x._family.trace is not None or a.dtype not in op.direct:
+        return None
+    if isinstance(y, Tensor):
+        b = y._data
+        alike = a.dtype is b.dtype and (a.flags.c_contiguous or a.strides == b.strides)
+        return b if alike and y._family.trace is None else None
+    if isinstance(y, int) and not 0 <= y <= 127 and (a.itemsize < 8 or not -(1 << 63) <= y < 1 << 63):
+        return float(y) if a.dtype.kind == "f" and abs(y) < 1 << 53 else None  # PyTorch would wrap it
+    return y if isinstance(y, (int, float, complex)) and type(y) in _WEAK[a.dtype.kind] else None
+
+
+def promote(op: Pointwise, x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
+    """Both operands as tensors of the dtype in which `op` runs."""
+    if (
+        isinstance(x, Tensor)
+        and isinstance(y, Tensor)
+        and x._data.dtype is y._data.dtype
+        and x._data.dtype in op.direct
+    ):
+        return x, y
+    if op.numbers == "second" or (op.numbers == "either" and not isinstance(y, Tensor)):
+        require_tensor(op.name, x)
+    x, y = as_operand(op.name, x), as_operand(op.name, y)
+    dtype = op.dtype_for(common_dtype(x, y))
+    if op.widen and dtype.is_floating_point and dtype.itemsize == 2:
+        # A scalar beside a half tensor keeps its precision: 0.001 * 1e5 is 100, though 1e5 is no float16.
+        if isinstance(x, Tensor) and x.dtype is dtype and not (isinstance(y, Tensor) and y.ndim):
+            return x, as_tensor_of(op.name, y, dtypes.float32)
+        if isinstance(y, Tensor) and y.dtype is dtype and not (isinstance(x, Tensor) and x.ndim):
+            return as_tensor_of(op.name, x, dtypes.float32), y
+    return as_tensor_of(op.name, x, dtype), as_tensor_of(op.name, y, dtype)
+
+
+def as_operand(name: str, x: object) -> Operand:
+    if isinstance(x, Tensor):
+        return x
+    if isinstance(x, (int, float, complex, np.generic)):
+        return as_number(name, "an operand", x)
+    raise TypeError(f"{name}: an operand must be a Tensor or a number, not {type(x).__name__}; use rushlight.as_tensor")
+
+
+def as_tensor_of(name: str, x: Operand, dtype: dtypes.dtype) -> Tensor:
+    if isinstance(x, Tensor):
+        return x if x.dtype is dtype else x.to(dtype)
+    return wrap(quiet().run(np.array, wrap_number(name, x, dtype), dtype._numpy))
+
+
+def _deliver(op: Pointwise, result: Tensor, out: Tensor, *operands: Operand) -> Tensor:
+    for operand in operands:
+        require_no_partial_overlap(op.name, require_tensor(op.name, out, "out"), operand)
+    return deliver(op.name, result, out, cast=True)
+
+
+def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
+    """`inplace`, with a short cut: the ufunc writes straight into a plain tensor, which is three times as quick."""
+    general = inplace(operator)
+
+    def in_place(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
+        data = self._data
+        if (
+            len(args) == 1
+            and not kwargs
+            and data.flags.forc
+            and (other := _direct_operand(op, self, args[0])) is not None
+        ):
+            if self._family is not SOLITARY:
+                require_no_partial_overlap(general.__name__, self, args[0])
+            try:
+                quiet().run(op.function, data, other, data)
+            except (ValueError, OverflowError):
+                pass  # NumPy refuses before it writes
+            else:
+                storage_of(self).version += 1
+                return self
+        return general(self, *args, **kwargs)
+
+    return named(in_place, general.__name__, general.__doc__ or "")
+
+
+_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_)
+
+
+def infix(operator: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
+    """A special method such as `__add__`. It takes NumPy arrays too, and leaves other types to their own methods."""
+
+    def method(self: Tensor, other: Operand) -> Tensor:
+        if isinstance(other, _OPERANDS):
+            return operator(self, other)
+        return operator(self, as_tensor(other)) if isinstance(other, np.ndarray) else NotImplemented
+
+    return method
+
+
+def reflected(operator: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
+    """A special method such as `__radd__`."""
+    return infix(lambda self, other: operator(other, require_tensor(operator.__name__, self)))  # type: ignore[arg-type]

@@ -1,0 +1,118 @@
+"""Reductions over dims. `keepdim` leaves each reduced dim in the result with size 1."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import (
+    Dims,
+    as_ints,
+    from_end,
+    numpy_names,
+    require_broadcasts_to,
+    require_tensor,
+    wrap_dim,
+    wrap_dims,
+)
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import CONSTANT, LINEAR, primitive
+from ..core.tensor import Array, Shape, Tensor
+
+_SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
+
+
+def reduced_dims(name: str, x: Tensor, dim: Dims | None) -> Shape:
+    """The dims to reduce, as primitives take them. None and an empty list mean all."""
+    ndim = require_tensor(name, x)._data.ndim
+    if type(dim) is int:
+        return (wrap_dim(name, dim, ndim) - ndim,) if ndim else from_end(wrap_dims(name, dim, ndim), ndim)
+    return from_end((dim is not None and wrap_dims(name, dim, ndim)) or range(ndim), ndim)
+
+
+def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    """A reduction's result or gradient with the reduced dims in place, so that it broadcasts against the input."""
+    return x if keepdim else x.unsqueeze(dims)
+
+
+def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
+    return np.asarray(ufunc.reduce(x, dims, dtype, None, keepdim), order="C")
+
+
+@primitive(
+    LINEAR, widen=True, x=lambda grad, dims, keepdim, input_shape: restored(grad, dims, keepdim).expand(input_shape)
+)
+def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
+    # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
+    is_long = x.size > _SHORT_SUM and math.prod([x.shape[dim] for dim in dims]) > _SHORT_SUM
+    if is_long and x.dtype.char in "fF" and not (x.flags.c_contiguous and dims[0] == -len(dims)):
+        return _reduce(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
+    return _reduce(np.add, x, dims, keepdim, x.dtype)
+
+
+def accumulator(name: str, x: Tensor, dtype: dtypes.dtype | None, out: Tensor | None) -> dtypes.dtype:
+    """The dtype of a sum or product: as asked, or that of `out`, or else the input's, with int64 for integers."""
+    if dtype is not None:
+        return dtypes.as_dtype(name, dtype)
+    if out is not None:
+        return require_tensor(name, out, "out").dtype
+    return x.dtype if x.dtype._category > dtypes.INTEGER else dtypes.int64
+
+
+@numpy_names
+def sum(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """The sum of all elements, or along the given dims. Integers and bools add up in int64."""
+    dims, dtype = reduced_dims("sum", input, dim), accumulator("sum", input, dtype, out)
+    result = bind(_sum, input if input.dtype is dtype else input.to(dtype), dims, keepdim)
+    return result if out is None else deliver("sum", result, out)
+
+
+def sum_to_size(input: Tensor, *size: Dims) -> Tensor:
+    """Sum over the dims along which a tensor of `size` broadcasts to this one."""
+    shape, full = as_ints("sum_to_size", "size", size[0] if len(size) == 1 else size), input._data.shape
+    require_broadcasts_to("sum_to_size", shape, full)
+    dims = [dim for dim in range(-len(full), 0) if dim < -len(shape) or shape[dim] != full[dim]]
+    return sum(input, dims).reshape(shape) if dims or not full else input
+
+
+@numpy_names
+def mean(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """The mean of all elements, or along the given dims."""
+    dims, dtype = reduced_dims("mean", input, dim), accumulator("mean", input, dtype, out)
+    if dtype._category <= dtypes.INTEGER:
+        raise RuntimeError(f"mean: needs a floating or complex dtype, not {input.dtype}; use .float() or dtype=")
+    wide = input.to(dtypes.float32 if dtype.itemsize == 2 else dtype)  # a half type's sum could overflow
+    return deliver("mean", (bind(_sum, wide, dims, keepdim) / math.prod([input.shape[d] for d in dims])).to(dtype), out)
+
+
+@primitive(CONSTANT)
+def _truth(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
+    return _reduce(ufunc, x, dims, keepdim)
+
+
+def _quantify(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:
+    dims = reduced_dims(name, x, dim)
+    result = bind(_truth, x.bool(), ufunc, () if dim in ((), []) else dims, keepdim)
+    is_uint8 = (x if out is None else require_tensor(name, out, "out")).dtype is dtypes.uint8
+    return deliver(name, result.byte() if is_uint8 else result, out)
+
+
+@numpy_names
+def any(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Whether any element is nonzero, in all or along the given dims. uint8 input gives uint8."""
+    return _quantify("any", np.logical_or, input, dim, keepdim, out)
+
+
+@numpy_names
+def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Whether every element is nonzero, in all or along the given dims. uint8 input gives uint8."""
+    return _quantify("all", np.logical_and, input, dim, keepdim, out)

@@ -1,0 +1,242 @@
+"""Views that rearrange dims: reshaping, permuting and expanding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import overload
+
+from ..core import dtypes
+from ..core.arguments import (
+    Dims,
+    as_int,
+    as_ints,
+    broadcast,
+    check_shape,
+    require_tensor,
+    spread_ints,
+    wrap_dim,
+    wrap_dims,
+)
+from ..core.attributes import Size, contiguous_format
+from ..core.dispatch import bind, detach
+from ..core.geometry import restride
+from ..core.primitive import VIEW, primitive
+from ..core.tensor import Array, Shape, Tensor, view_of
+from ..kernels.strides import inverse
+
+
+@primitive(VIEW, x=lambda grad, input_shape: reshape(grad, input_shape))
+def _view(x: Array, ndim: int, shape: Shape) -> Array:
+    """Reshape the last `ndim` dims."""
+    return x.reshape(x.shape[: x.ndim - ndim] + shape)
+
+
+def _resolve(name: str, x: Array, shape: Shape) -> Shape:
+    """`shape` with its -1 worked out."""
+    resolved = shape
+    if -1 in shape:
+        known = -math.prod(shape)
+        if shape.count(-1) > 1 or known == 0:
+            raise RuntimeError(f"{name}: the -1 in {list(shape)} could be any size; spell out the other sizes")
+        resolved = tuple([x.size // known if size == -1 else size for size in shape])
+    if math.prod(check_shape(name, resolved)) != x.size:
+        raise RuntimeError(
+            f"{name}: the shape {list(shape)} is invalid for a tensor of shape {list(x.shape)}; "
+            f"the sizes must multiply to {x.size}"
+        )
+    return resolved
+
+
+def _as_view(input: Tensor, shape: Shape) -> Tensor | None:
+    x = input._data
+    try:
+        data = x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False)
+    except ValueError:
+        return None
+    return view_of(input, data) if input._family.trace is None else bind(_view, input, x.ndim, shape)
+
+
+def view(
+    input: Tensor, *sizes: Dims | dtypes.dtype, size: Dims | None = None, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The same memory in another shape, where one size may be -1; or, given a dtype, the same bits as that dtype."""
+    if dtype is not None or (sizes and type(sizes[0]) is dtypes.dtype):
+        if len(sizes) + (size is not None) + (dtype is not None) != 1:
+            raise TypeError("view: pass a shape or a dtype, not both")
+        return _view_dtype(input, dtypes.as_dtype("view", dtype or sizes[0]))
+    shape = _resolve("view", require_tensor("view", input)._data, spread_ints("view", "size", sizes, size))
+    if (result := _as_view(input, shape)) is None:
+        raise RuntimeError(
+            f"view: the size {list(shape)} is not compatible with the shape {list(input.shape)} and strides "
+            f"{input.stride()}; use reshape, which copies when it must"
+        )
+    return result
+
+
+def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
+    """The same elements in another shape, where one size may be -1: a view if the strides allow, else a copy."""
+    x = require_tensor("reshape", input)._data
+    shape = _resolve("reshape", x, spread_ints("reshape", "shape", sizes, shape))
+    result = _as_view(input, shape)
+    return bind(_view, input.clone(memory_format=contiguous_format), x.ndim, shape) if result is None else result
+
+
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view` in the shape of `other`."""
+    return view(input, require_tensor("view_as", other, "other")._data.shape)
+
+
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of `other`."""
+    return reshape(input, require_tensor("reshape_as", other, "other")._data.shape)
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dims from `start_dim` to `end_dim`, both included, into one."""
+    shape = require_tensor("flatten", input)._data.shape
+    start, end = wrap_dim("flatten", start_dim, len(shape)), wrap_dim("flatten", end_dim, len(shape))
+    if start > end:
+        raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}; swap them")
+    if start == end and shape:
+        return input
+    return reshape(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+
+
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector."""
+    return view(require_tensor("ravel", input).contiguous(), -1)
+
+
+@primitive(VIEW)
+def _reinterpret(x: Array, dtype: dtypes.dtype) -> Array:
+    return x.view(dtype._numpy)
+
+
+def _view_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
+    x, width = require_tensor("view", input)._data, dtype.itemsize
+    if width != x.itemsize:
+        spans = (*x.strides[:-1], input.storage_offset() * x.itemsize, (x.shape or (1,))[-1] * x.itemsize)
+        if x.ndim == 0 or input.stride(-1) != 1 or any(span % width for span in spans):
+            raise RuntimeError(
+                f"view: {input.dtype} of shape {list(x.shape)} and strides {input.stride()} cannot be read as {dtype}; "
+                f"the last dim must be contiguous, and every row must start and end on a multiple of {width} bytes"
+            )
+    return bind(_reinterpret, detach(input), dtype)
+
+
+@primitive(VIEW, x=lambda grad, order: bind(_permute, grad, tuple(inverse(order))))
+def _permute(x: Array, order: Shape) -> Array:
+    """Permute the last dims, which `order` counts from the first of them."""
+    batch = x.ndim - len(order)
+    return x.transpose((*range(batch), *[batch + dim for dim in order]) if batch else order)
+
+
+def permute(input: Tensor, *order: Dims, dims: Dims | None = None) -> Tensor:
+    """A view with the dims in the given order."""
+    ndim, given = require_tensor("permute", input).ndim, spread_ints("permute", "dims", order, dims)
+    if len(given) != ndim:
+        raise RuntimeError(f"permute: got the order {list(given)} for a tensor of {ndim} dims; list each dim once")
+    return bind(_permute, input, wrap_dims("permute", given, ndim))
+
+
+@primitive(VIEW, x=lambda grad, first, second: bind(_transpose, grad, first, second))
+def _transpose(x: Array, first: int, second: int) -> Array:
+    return x.swapaxes(first, second) if first != second else x.view()
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """A view with two dims swapped."""
+    ndim = require_tensor("transpose", input)._data.ndim
+    return bind(_transpose, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
+
+
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
+    if require_tensor("t", input).ndim > 2:
+        raise RuntimeError(f"t: needs at most 2 dims, but the shape is {list(input.shape)}; use mT or transpose")
+    return transpose(input, 0, -1)
+
+
+def reversed_dims(input: Tensor) -> Tensor:
+    """A view with the dims in reverse order."""
+    return bind(_permute, input, tuple(range(input._data.ndim))[::-1])
+
+
+def matrix_transpose(input: Tensor) -> Tensor:
+    """A view with each matrix transposed."""
+    if input._data.ndim == 1:
+        raise RuntimeError(f"mT: needs matrices, but the shape is {list(input.shape)}; add a dim with unsqueeze")
+    return bind(_transpose, input, -2 if input._data.ndim else -1, -1)
+
+
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    """A view with the dims in `source` moved to the positions in `destination`. The others keep their order."""
+    ndim = require_tensor("movedim", input).ndim
+    sources, places = wrap_dims("movedim", source, ndim), wrap_dims("movedim", destination, ndim)
+    if len(sources) != len(places):
+        raise RuntimeError(f"movedim: source {source} and destination {destination} must list as many dims")
+    moved, others = dict(zip(places, sources)), (dim for dim in range(ndim) if dim not in sources)
+    return bind(_permute, input, tuple([moved[place] if place in moved else next(others) for place in range(ndim)]))
+
+
+@primitive(VIEW, x=lambda grad: grad)  # every gradient is summed down to the shape of its operand
+def _expand(x: Array, ndim: int, shape: Shape) -> Array:
+    """Stretch the last `ndim` dims to `shape`."""
+    batch = x.ndim - ndim
+    kept = [step if old == new else 0 for old, new, step in zip(x.shape[::-1], shape[::-1], x.strides[batch:][::-1])]
+    return restride(x, x.shape[:batch] + shape, (*x.strides[:batch], *[0] * (len(shape) - ndim), *kept[::-1]))
+
+
+def expand(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
+    """A view that repeats dims of size 1, and new leading dims, without copying. A size of -1 keeps a dim as it is."""
+    old, given = require_tensor("expand", input)._data.shape, spread_ints("expand", "size", sizes, size)
+    new = len(given) - len(old)
+    if new < 0 or any(want not in (-1, have) and have != 1 for have, want in zip(old, given[new:])):
+        raise RuntimeError(f"expand: cannot stretch {list(old)} to {list(given)}; only dims of size 1 can grow")
+    shape = (*given[:new], *[have if want == -1 else want for have, want in zip(old, given[new:])])
+    if math.prod(check_shape("expand", shape)) * input.itemsize >= 1 << 63:
+        raise RuntimeError(f"expand: the shape {list(shape)} has too many elements to index; use smaller sizes")
+    return bind(_expand, input, len(old), shape)
+
+
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
+    return expand(input, require_tensor("expand_as", other, "other")._data.shape)
+
+
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """`expand` under NumPy's name."""
+    return expand(input, size)
+
+
+def broadcast_shapes(*shapes: Dims) -> Size:
+    """The shape that tensors of these shapes broadcast to."""
+    name = "broadcast_shapes"
+    return Size(broadcast(name, *[check_shape(name, as_ints(name, "shape", shape)) for shape in shapes]))
+
+
+@overload
+def size(input: Tensor, dim: None = None) -> Size: ...
+@overload
+def size(input: Tensor, dim: int) -> int: ...
+def size(input: Tensor, dim: int | None = None) -> Size | int:
+    """The shape, or the size of one dim."""
+    return input.shape if dim is None else input._data.shape[existing_dim("size", dim, input)]
+
+
+def existing_dim(name: str, dim: int, x: Tensor) -> int:
+    """`wrap_dim` for operators that need a real dim, which a 0-d tensor lacks."""
+    if require_tensor(name, x)._data.ndim == 0:
+        raise IndexError(f"{name}: a 0-d tensor has no dim {as_int(name, 'dim', dim)}; add one with unsqueeze")
+    return wrap_dim(name, dim, x._data.ndim)
+
+
+def dim(input: Tensor) -> int:
+    """The number of dims."""
+    return input._data.ndim
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return require_tensor("numel", input)._data.size

@@ -1,0 +1,95 @@
+"""Views of a part of a tensor."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core.arguments import as_int, numpy_names, require_tensor, wrap_dim
+from ..core.dispatch import bind
+from ..core.geometry import restride
+from ..core.primitive import LINEAR, VIEW, Primitive, primitive
+from ..core.tensor import Array, Shape, Tensor, view_of
+from .shape import existing_dim
+
+Key = tuple[int | slice | None, ...]
+ALL = slice(None)
+
+
+@primitive(LINEAR, x=lambda grad, view, parameter: bind(view, grad, parameter))
+def _embed(x: Array, ndim: int, shape: Shape, view: Primitive, parameter: object) -> Array:
+    """The transpose of a view that picks cells: zeros of `shape`, with the last `ndim` dims of `x` in those cells."""
+    out = np.zeros(x.shape[: x.ndim - ndim] + shape, x.dtype)
+    view.compute(out, parameter)[...] = x
+    return out
+
+
+@primitive(VIEW, x=lambda grad, input_shape, key: bind(_embed, grad, grad.ndim, input_shape, _slice, key))
+def _slice(x: Array, key: Key) -> Array:
+    return x[(..., *key)]
+
+
+def slice_dims(x: Tensor, key: Key) -> Tensor:
+    """Index the last dims by ints, slices and None, all of them checked."""
+    return bind(_slice, x, key)
+
+
+def _along(x: Tensor, dim: int, item: int | slice) -> Tensor:
+    return bind(_slice, x, (item, *[ALL] * (x._data.ndim - 1 - dim)))
+
+
+def checked_index(name: str, index: int, dim: int, size: int) -> int:
+    if not -size <= index < size:
+        way_out = f"use one from {-size} to {size - 1}" if size else "that dim is empty"
+        raise IndexError(f"{name}: index {index} is out of bounds for dimension {dim} with size {size}; {way_out}")
+    return index
+
+
+@numpy_names
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """A view of one position along a dim, without that dim."""
+    dim = existing_dim("select", dim, input)
+    return _along(input, dim, checked_index("select", as_int("select", "index", index), dim, input._data.shape[dim]))
+
+
+@numpy_names
+def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+    """A view of `length` positions along a dim, from `start` on."""
+    if require_tensor("narrow", input).ndim == 0:
+        raise RuntimeError("narrow: a 0-d tensor has no dim to narrow; add one with unsqueeze")
+    dim = wrap_dim("narrow", dim, input.ndim)
+    if isinstance(start, Tensor) and start.ndim:
+        raise RuntimeError(f"narrow: start must be 0-d, but its shape is {list(start.shape)}; pass an int")
+    size, first, length = input.shape[dim], as_int("narrow", "start", start), as_int("narrow", "length", length)
+    if length < 0:
+        raise RuntimeError(f"narrow: length is {length}; pass 0 or more")
+    if not -size <= first <= size:
+        raise IndexError(f"narrow: start {first} is out of range; use one in the range [{-size}, {size}]")
+    first += size if first < 0 else 0
+    if first + length > size:
+        raise RuntimeError(f"narrow: start {first} plus length {length} exceeds the size {size}; take fewer")
+    return _along(input, dim, slice(first, first + length))
+
+
+@numpy_names
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each position along a dim, without that dim."""
+    dim = existing_dim("unbind", dim, input)
+    x, before = input._data, (ALL,) * dim
+    if input._family.trace is None:
+        return tuple([view_of(input, x[(*before, i, ...)]) for i in range(x.shape[dim])])
+    return tuple([_along(input, dim, i) for i in range(x.shape[dim])])
+
+
+@primitive(VIEW, x=lambda grad, input_shape, offset: bind(_embed, grad, grad.ndim, input_shape, _diagonal, offset))
+def _diagonal(x: Array, offset: int) -> Array:
+    corner = x[..., max(-offset, 0) :, max(offset, 0) :]  # NumPy's own diagonal is read-only
+    return restride(corner, (*x.shape[:-2], min(corner.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:])))
+
+
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A view of the diagonals of the matrices in two dims. Those dims go, and the diagonal comes last."""
+    ndim = require_tensor("diagonal", input).ndim
+    dims = wrap_dim("diagonal", dim1, ndim), wrap_dim("diagonal", dim2, ndim)
+    if dims[0] == dims[1]:
+        raise RuntimeError(f"diagonal: dim1 {dim1} and dim2 {dim2} are the same dim; name two different ones")
+    return bind(_diagonal, input.movedim(dims, (-2, -1)), as_int("diagonal", "offset", offset))

@@ -1,0 +1,59 @@
+"""Removing and inserting dims of size 1."""
+
+from __future__ import annotations
+
+from ..core.arguments import Dims, as_ints, check_shape, from_end, numpy_names, require_tensor, wrap_dims
+from ..core.attributes import contiguous_format
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import VIEW, primitive
+from ..core.tensor import Array, Tensor, view_of
+
+
+# Both take exactly the dims that go or come, so the gradient regains those alone and vmap's dim is never touched.
+@primitive(VIEW, x=lambda grad, dims: bind(_unsqueeze, grad, dims))
+def _squeeze(x: Array, dims: tuple[int, ...]) -> Array:
+    return x.squeeze(dims)
+
+
+@primitive(VIEW, x=lambda grad, dims: bind(_squeeze, grad, dims))
+def _unsqueeze(x: Array, dims: tuple[int, ...]) -> Array:
+    key = [None if dim in dims else slice(None) for dim in range(min(dims, default=0), 0)]
+    return x[(..., *key)]
+
+
+def squeeze(input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | None = None) -> Tensor:
+    """A view without the dims of size 1: all of them, or those among `dim`. A listed dim of another size stays.
+
+    >>> x = torch.zeros(2, 1, 3, 1)
+    >>> x.squeeze().shape, x.squeeze((0, 1)).shape
+    (torch.Size([2, 3]), torch.Size([2, 3, 1]))
+    """
+    x = require_tensor("squeeze", input)._data
+    if axis is not None or more:
+        if axis is not None and dim is not None:
+            raise TypeError("squeeze: dim and axis name the same argument; pass one")
+        dim = as_ints("squeeze", "dim", (dim, *more)) if more else axis
+    if input._family.trace is None and (dim is None or type(dim) is int or type(dim) is tuple):
+        try:  # NumPy agrees whenever it does not raise, and checks the dims in a fraction of the time
+            return view_of(input, x.squeeze(dim))
+        except (ValueError, TypeError, OverflowError):
+            pass
+    listed = range(x.ndim) if dim is None else wrap_dims("squeeze", dim, x.ndim)
+    return bind(_squeeze, input, tuple([d for d in from_end(listed, x.ndim) if x.shape[d] == 1]))
+
+
+def squeeze_copy(
+    input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | None = None, out: Tensor | None = None
+) -> Tensor:
+    """`squeeze`, as a contiguous copy."""
+    return deliver("squeeze_copy", squeeze(input, dim, *more, axis=axis).clone(memory_format=contiguous_format), out)
+
+
+@numpy_names
+def unsqueeze(input: Tensor, dim: Dims) -> Tensor:
+    """A view with a new dim of size 1 at each of the given positions of the result."""
+    x = require_tensor("unsqueeze", input)._data
+    dims = as_ints("unsqueeze", "dim", dim)
+    ndim = len(check_shape("unsqueeze", x.shape + (1,) * len(dims)))
+    return bind(_unsqueeze, input, from_end(wrap_dims("unsqueeze", dims, ndim), ndim))

@@ -1,0 +1,176 @@
+"""Strides and storage: reading them, and views with any geometry."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import overload
+
+import numpy as np
+
+from ..core import attributes
+from ..core.arguments import Dims, as_int, as_ints, check_shape, require_tensor, spread_ints
+from ..core.attributes import contiguous_format, preserve_format
+from ..core.dispatch import bind
+from ..core.geometry import address, addresses, contiguous_strides, dim_order, extent, restride
+from ..core.primitive import VIEW, primitive
+from ..core.tensor import Array, Shape, Tensor, repoint, root_of, storage_of, wrap
+from ..kernels.strides import reach
+from .complex import view_as_complex, view_as_real
+from .index import index, index_put
+from .join import cat
+from .shape import existing_dim
+
+
+@overload
+def stride(input: Tensor, dim: None = None) -> tuple[int, ...]: ...
+@overload
+def stride(input: Tensor, dim: int) -> int: ...
+def stride(input: Tensor, dim: int | None = None) -> tuple[int, ...] | int:
+    """How many elements apart neighbours lie in memory, along each dim or along one."""
+    x = input._data
+    strides = [step // x.itemsize for step in x.strides] if x.size else list(contiguous_strides(x.shape))
+    inner = 1
+    for d in reversed(range(x.ndim)):
+        if x.shape[d] == 1 and not strides[d]:  # NumPy leaves 0 on a new dim, and PyTorch continues the pattern
+            strides[d] = inner
+        inner = strides[d] * x.shape[d]
+    return tuple(strides) if dim is None else strides[existing_dim("stride", dim, input)]
+
+
+def storage_offset(input: Tensor) -> int:
+    """How many elements into its storage the tensor starts."""
+    return (address(input._data) - address(storage_of(input).array)) // input._data.itemsize
+
+
+def data_ptr(input: Tensor) -> int:
+    """The address of the first element; 0 if there is none."""
+    return address(input._data) if input._data.size else 0
+
+
+def is_contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> bool:
+    """Whether the elements fill a block of memory in the order of a memory format: by default, row-major."""
+    x = input._data
+    if memory_format is contiguous_format or memory_format is preserve_format:
+        return x.flags.c_contiguous
+    try:
+        return x.transpose(dim_order("is_contiguous", x, memory_format)).flags.c_contiguous
+    except RuntimeError:  # the format is for another number of dims
+        return False
+
+
+class Window:
+    """Where the cells of a view lie among those of the tensor that it was taken from, its *frame*.
+
+    Strides say that for any chain of views at once. A window can pick the same cells from any tensor of the frame's
+    shape, such as its gradient, whatever that tensor's layout. Cells outside the frame read as zero.
+    """
+
+    def __init__(self, frame: Array, view: Array) -> None:
+        self.shape, self.strides, self.dtype = view.shape, view.strides, view.dtype
+        self.frame_shape, self.frame_strides, self.frame_dtype = frame.shape, frame.strides, frame.dtype
+        self.offset = address(view) - address(frame) if view.size else 0
+        self.within_extent = self.offset >= 0 and self.offset + extent(view) <= extent(frame)
+        self._row_major = frame.flags.c_contiguous
+        # Between a complex tensor and a real one, the cells are the parts.
+        self._frame_in_parts = frame.dtype != view.dtype and frame.dtype.kind == "c"
+        self._view_in_parts = frame.dtype != view.dtype and view.dtype.kind == "c"
+        if frame.real.dtype != view.real.dtype:
+            raise RuntimeError(
+                f"view: cannot follow a change through a view of {frame.dtype} as {view.dtype}; clone it"
+            )
+
+    @functools.cached_property
+    def positions(self) -> Array:
+        """The row-major number in the frame of each cell of the view; -1 if it lies outside."""
+        unit = min(self.dtype.itemsize, self.frame_dtype.itemsize)
+
+        def cells(shape: Shape, strides: Shape, in_parts: bool, start: int) -> Array:
+            return addresses(shape + (2,) * in_parts, [step // unit for step in strides] + [1], start // unit)
+
+        wanted = cells(self.shape, self.strides, self._view_in_parts, self.offset)
+        if self._row_major and self.within_extent:
+            return wanted
+        held = cells(self.frame_shape, self.frame_strides, self._frame_in_parts, 0).ravel()
+        numbers = np.full(held.max(initial=0) + 2, -1)
+        numbers[held] = np.arange(held.size)
+        return np.asarray(numbers[wanted.clip(-1, len(numbers) - 1)])
+
+    def read(self, frame: Tensor) -> Tensor:
+        cells = index(self._cells(frame), 0, [wrap(self.positions)])
+        return view_as_complex(cells.contiguous()) if self._view_in_parts else cells
+
+    def write(self, frame: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+        """A copy of `frame` with `source` in the view's cells."""
+        source = view_as_real(source) if self._view_in_parts else source
+        shape = self.frame_shape + (2,) * self._frame_in_parts
+        cells = index_put(self._cells(frame), 0, [wrap(self.positions)], source, accumulate)
+        result = cells[: math.prod(shape)].reshape(shape)
+        return view_as_complex(result.contiguous()) if self._frame_in_parts else result
+
+    def _cells(self, frame: Tensor) -> Tensor:
+        flat = (view_as_real(frame) if self._frame_in_parts else frame).reshape(-1)
+        return cat([flat, flat.new_zeros(1)]) if (self.positions < 0).any() else flat
+
+
+def _spread(grad: Tensor, window: Window) -> Tensor:
+    return window.write(wrap(np.zeros(window.frame_shape, window.frame_dtype)), grad, accumulate=True)
+
+
+@primitive(VIEW, name="as_strided", x=_spread, jvp=lambda tangents, _, x, window: window.read(tangents[0]))
+def through_window(x: Array, window: Window) -> Array:
+    """The view itself. `x` must be the window's frame, or a batch of frames."""
+    batch = x.ndim - len(window.frame_shape)
+    if batch and not window.within_extent:
+        raise RuntimeError("as_strided: under vmap the view must stay within its input; use smaller sizes or strides")
+    shape, strides = x.shape[:batch] + window.shape, x.strides[:batch] + window.strides
+    return restride(x, shape, strides, window.offset, window.dtype)
+
+
+def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
+    """A view of the storage with any shape, strides and offset, counted in elements. It must lie inside the storage."""
+    name = "as_strided"
+    itemsize, storage = require_tensor(name, input).itemsize, storage_of(input).array
+    shape, steps = check_shape(name, as_ints(name, "size", size)), as_ints(name, "stride", stride)
+    start = input.storage_offset() if storage_offset is None else as_int(name, "storage_offset", storage_offset)
+    if len(steps) != len(shape) or min((start, *steps)) < 0:
+        raise RuntimeError(
+            f"{name}: got size {list(shape)}, stride {list(steps)} and offset {start}; "
+            "pass one stride for each size, and nothing negative"
+        )
+    needed, held = (0 if 0 in shape else start + reach(shape, steps) + 1), extent(storage) // itemsize
+    if needed > held or max((math.prod(filter(None, shape)), start, *steps)) * itemsize >= 1 << 63:
+        raise RuntimeError(
+            f"{name}: size {list(shape)}, stride {list(steps)} and offset {start} are out of bounds for a storage of "
+            f"{held} elements; use smaller ones"
+        )
+    offset = address(storage) + start * itemsize - address(input._data)
+    data = restride(input._data, shape, [step * itemsize for step in steps], offset)
+    window = Window(input._data, data)
+    if input._family.trace is not None and input._view is not None and (window.positions < 0).any():
+        input = root_of(input._family)  # cells outside this view still have a history, in its root
+        window = Window(input._data, data)
+    return bind(through_window, input, window)
+
+
+def resize_(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
+    """Give the tensor another shape, over the storage from its offset on. Elements that are new are uninitialised.
+
+    A tensor that outgrows its storage moves to new memory, and its earlier views stay behind.
+    """
+    shape = check_shape("resize_", spread_ints("resize_", "size", sizes, size))
+    if shape == input.shape:
+        return input
+    if input._family.trace is not None:
+        raise RuntimeError("resize_: cannot resize a tensor that requires grad or is under a transform; use reshape")
+    storage = storage_of(input)
+    available = extent(storage.array) // input.itemsize - input.storage_offset()
+    if math.prod(shape) <= available:
+        resized = as_strided(input, shape, contiguous_strides(shape))
+    else:
+        resized = input.new_empty(shape)
+        resized.view(-1)[:available] = as_strided(input, (available,), (1,))
+        storage_of(resized).version = storage.version + 1
+    storage.version += 1
+    return repoint(input, resized)
