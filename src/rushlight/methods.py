@@ -35,7 +35,6 @@ from .ops.pointwise import infix, reflected
 
 
 class Methods:
-    __new__ = staticmethod(create.construct)
     __repr__ = tensor_repr
     requires_grad = False
     grad_fn = None
@@ -232,8 +231,8 @@ class Methods:
     masked_fill, masked_fill_ = compare.masked_fill, inplace(compare.masked_fill)
     where = compare.where_method
     __contains__ = compare.contains
-    __eq__ = infix(compare.eq)
-    __ne__ = infix(compare.ne)
+    __eq__ = infix(compare.eq)  # type: ignore[assignment]
+    __ne__ = infix(compare.ne)  # type: ignore[assignment]
     __lt__ = infix(compare.lt)
     __le__ = infix(compare.le)
     __gt__ = infix(compare.gt)
@@ -252,10 +251,11 @@ class Methods:
     max = extremes.max
     min = extremes.min
 
-    __matmul__, __rmatmul__ = infix(matmul.matmul), reflected(matmul.matmul)
+    __matmul__, __rmatmul__ = infix(matmul.matmul), reflected(matmul.matmul)  # type: ignore[arg-type]
     matmul = matmul.matmul
 
 
 for _name, _method in vars(Methods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__hash__", "__annotations__"):
         setattr(Tensor, _name, _method)
+Tensor.__new__ = staticmethod(create.construct)  # type: ignore[assignment]

@@ -9,11 +9,11 @@ The methods are in `rushlight/methods.py`.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
-from .attributes import CPU, Size, strided
+from .attributes import CPU, DeviceLike, Size, strided
 from .dtypes import FROM_NUMPY, dtype
 
 if TYPE_CHECKING:
@@ -66,6 +66,10 @@ class Tensor(Methods):
     _family: Family
     # None for a root. For a view: its base, the root's trace when the view was last traced, and the view's own.
     _view: tuple[Tensor | None, Trace | None, Trace | None] | None
+
+    if TYPE_CHECKING:
+
+        def __new__(cls, *args: object, device: DeviceLike = None) -> Self: ...
 
     device, layout = CPU, strided
     is_cpu = True

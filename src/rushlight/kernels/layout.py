@@ -15,7 +15,7 @@ from .jit import Array, helper
 from .strides import Dim, merged, reach
 
 # The type as which a kernel handles elements of each width, when it only moves or tests their bits.
-BITS = {1: np.dtype("u1"), 2: np.dtype("u2"), 4: np.dtype("u4"), 8: np.dtype("u8"), 16: np.dtype("c16")}
+BITS: dict[int, np.dtype] = {dtype.itemsize: dtype for dtype in map(np.dtype, ("u1", "u2", "u4", "u8", "c16"))}
 
 
 def span(x: Array) -> Array:
