@@ -26,15 +26,16 @@ def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
     if weights is not None:
         x, weights = np.broadcast_arrays(x, weights)
     # Give each row a range of bins of its own, and count them all at once.
-    batch, length = x.shape[:-1], max(_largest(x) + 1, minlength)
-    _require_room(x, length - 1, bins := math.prod(batch) * length)
-    keys = np.add(x, np.arange(math.prod(batch)).reshape(*batch, 1) * length, dtype=np.int64, casting="unsafe")
-    return _count(keys.ravel(), None if weights is None else weights.ravel(), bins).reshape(*batch, length)
+    batch, top = x.shape[:-1], _largest(x)
+    rows, length = math.prod(batch), max(top + 1, minlength)
+    _require_countable(x, top, minlength, rows)
+    keys = np.add(x, np.arange(rows).reshape(*batch, 1) * length, dtype=np.int64, casting="unsafe")
+    return _count(keys.ravel(), None if weights is None else weights.ravel(), rows * length).reshape(*batch, length)
 
 
 def _count(x: Array, weights: Array | None, minlength: int) -> Array:
     if not len(x):
-        _require_room(x, -1, minlength)
+        _require_countable(x, -1, minlength)
         return np.zeros(minlength, np.int64)
     if weights is None:
         return _histogram(x, None, minlength)
@@ -48,9 +49,14 @@ def _histogram(x: Array, weights: Array | None, minlength: int) -> Array:
     """Counts in int64, or sums in float64."""
     if x.dtype.kind == "b":
         x = x.astype(np.uint8)
-    counts, top = kernels.bincount.bincount(x, weights) if kernels.wanted(len(x)) else (None, _largest(x))
+    counts = None
+    if kernels.wanted(len(x)):
+        counts, top = kernels.bincount.bincount(x, weights)
+    if counts is None:
+        x = x.copy()  # NumPy counts without checking, so a value that another thread raised would overrun the bins
+        top = _largest(x)
     if top >= 1 << 24 or minlength >= 1 << 24:
-        _require_room(x, top, max(top + 1, minlength))
+        _require_countable(x, top, minlength)
     if counts is None:
         return np.bincount(x.astype(np.intp, copy=False), weights, minlength)
     if len(counts) >= minlength:
@@ -69,15 +75,19 @@ def _largest(x: Array) -> int:
     return top if top >= 0 else _NEGATIVE
 
 
-def _require_room(x: Array, top: int, bins: int) -> None:
-    """The system would grant far more zeroed memory than it has, and kill the process when that is used."""
+def _require_countable(x: Array, top: int, minlength: int, rows: int = 1) -> None:
+    """Refuse a negative value, and more bins than fit in memory.
+
+    The system would grant far more zeroed memory than it has, and kill the process when that is used.
+    """
     if top >= _NEGATIVE and x.dtype.kind == "i":
         raise RuntimeError(
             f"bincount: needs 1-d non-negative integral input, but it holds {x.min()}; shift or filter the values"
         )
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
+    bins = max(rows, 1) * max(top + 1, minlength)
     if bins * 8 > memory:
-        cause = f"the value {top}" if top >= 0 and bins % (top + 1) == 0 else "minlength"
+        cause = f"the value {top}" if top >= minlength else f"minlength {minlength}"
         raise out_of_memory("bincount", f"{cause} calls for {bins} bins, which take {bins * 8 / 2**30:.0f} GiB")
 
 
@@ -101,7 +111,8 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
         raise RuntimeError(f"bincount: minlength should be >= 0, but it is {minlength}")
     if x.ndim != 1 and (dim is None or x.ndim == 0):
         raise RuntimeError(
-            f"bincount: needs 1-d non-negative integral input, but its shape is {list(x.shape)}; flatten it or pass dim="
+            f"bincount: needs 1-d non-negative integral input, but its shape is {list(x.shape)}; "
+            "flatten it or pass dim="
         )
     if weights is not None:
         weights = _checked_weights(input, require_tensor("bincount", weights, "weights"))
@@ -113,11 +124,12 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
 
 
 def _checked_weights(input: Tensor, weights: Tensor) -> Tensor | None:
-    if not input._data.size:
-        return None
-    if weights._data.shape != input._data.shape:
+    """The weights in the dtype of the result. An empty input has none, and its bins are int64 as in PyTorch."""
+    if weights._data.shape != input._data.shape and input._data.shape != (0,):
         raise RuntimeError(
             f"bincount: weights must have the same length and dims as input, {list(input.shape)}, "
             f"but their shape is {list(weights.shape)}"
         )
+    if not input._data.size:
+        return None
     return weights if weights.dtype is dtypes.float32 or weights.dtype.is_complex else weights.double()

@@ -89,7 +89,10 @@ def argwhere(input: Tensor) -> Tensor:
 @primitive(CONSTANT)
 def _nonzero_static(x: Array, ndim: int, size: int, fill_value: int) -> Array:
     batch, shape = x.shape[: x.ndim - ndim], x.shape[x.ndim - ndim :]
-    out = np.full((math.prod(batch), size, ndim), fill_value, np.int64)
+    try:
+        out = np.full((math.prod(batch), size, ndim), fill_value, np.int64)
+    except ValueError as error:  # NumPy's word for more than 2**63 bytes
+        raise MemoryError(error) from None
     if not batch:
         hits = _nonzero.compute(x)[:size]
         out[0, : len(hits)] = hits

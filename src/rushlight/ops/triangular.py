@@ -39,13 +39,14 @@ def _fill_outside_band(x: Array, low: int, high: int, fill: bytes) -> None:
     elif x.size:
         rows, columns = x.shape[-2:]
         mask = _remembered_mask if rows * columns <= 1 << 16 else _mask
-        np.copyto(x, *mask(rows, columns, low, high, fill, x.dtype))
+        value, outside = mask(rows, columns, low, high, fill, x.dtype)
+        np.copyto(x, value, "no", outside)
 
 
-def _mask(rows: int, columns: int, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, str, Array]:
-    """The arguments with which `np.copyto` fills around the band."""
+def _mask(rows: int, columns: int, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, Array]:
+    """The fill as a 0-d array, and which cells lie outside the band."""
     row, column = np.arange(rows)[:, None], np.arange(columns)
-    return np.frombuffer(fill, dtype).reshape(()), "no", (column < row + low) | (column >= row + high)
+    return np.frombuffer(fill, dtype).reshape(()), (column < row + low) | (column >= row + high)
 
 
 _remembered_mask = functools.lru_cache(32)(_mask)
@@ -76,12 +77,12 @@ def tril(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tenso
 
 
 def triu_(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0) -> Tensor:
-    """The in-place form of `triu`. It writes only the cells that it discards."""
+    """The in-place form of `triu`. It works through any view, also one with expanded batch dims."""
     return _triangle_in_place("triu_", input, _parameters("triu_", input, diagonal, fill_value))
 
 
 def tril_(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0) -> Tensor:
-    """The in-place form of `tril`. It writes only the cells that it discards."""
+    """The in-place form of `tril`. It works through any view, also one with expanded batch dims."""
     return _triangle_in_place("tril_", input, _parameters("tril_", input, diagonal, fill_value))
 
 
@@ -156,7 +157,8 @@ def _indices(
     dtype = dtypes.int64 if dtype is None else dtypes.as_dtype(name, dtype)
     if dtype._category != dtypes.INTEGER:
         raise NotImplementedError(f"{name}: {dtype} cannot hold indices; use an integer dtype")
-    low, high = (max(offset, -rows), columns) if name[3] == "u" else (-rows, min(offset + 1, columns))
+    offset = min(max(offset, -rows), columns)
+    low, high = (offset, columns) if name[3] == "u" else (-rows, min(offset + 1, columns))
 
     def coordinates(index_type: np.dtype) -> Array:
         # Only the rows that the band meets: a corner of a huge matrix costs no more than its cells.
@@ -166,7 +168,7 @@ def _indices(
         if row.size and max(row[-1], last[-1] - 1) > np.iinfo(index_type).max:
             raise RuntimeError(f"{name}: indices into {rows} by {columns} overflow {dtype}; use a wider dtype")
         counts = last - first
-        out = np.empty((2, int(counts.sum())), index_type)
+        out = np.empty((2, int(counts.sum(dtype=float))), index_type)  # an integer sum could wrap around
         out[0] = np.repeat(row, counts)
         out[1] = np.arange(out.shape[1]) - np.repeat(np.cumsum(counts) - last, counts)
         return out
