@@ -42,6 +42,8 @@ def floats(rng, shape):
 
 
 def sample(rng, dtype, shape):
+    if dtype in ("float16", "bfloat16"):  # from float64 PyTorch rounds twice, so the libraries would differ in a digit
+        return floats(rng, shape).astype(np.float32)
     if dtype in FLOATS:
         return floats(rng, shape)
     if dtype.startswith("complex"):

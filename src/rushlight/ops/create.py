@@ -127,7 +127,7 @@ def _survey(data: object) -> tuple[dtypes.dtype, bool]:
                 own = {cast(Array, item).dtype for item in level if type(item) is kind}
                 found |= {each if isinstance(each, dtypes.dtype) else FROM_NUMPY[each] for each in own}
             elif issubclass(kind, (int, float, complex)):
-                found.add(dtype_of_number(cast(Number, next(item for item in level if type(item) is kind))))
+                found.add(dtype_of_number(next(item for item in level if type(item) is kind)))
             elif issubclass(kind, Sequence) and not issubclass(kind, (str, bytes)):
                 nested.add(kind)
             else:
@@ -244,7 +244,7 @@ def arange(
         whole = exact or dtype.kind in "iu"  # an integer dtype drops the fractions of the bounds, not of each number
         start, end, step = (int(first), int(last), int(stride)) if whole else (first, last, stride)
         count = -((start - end) // step) if exact or dtype == np.int64 else math.ceil((last - first) / stride)
-        numbers = np.arange(count, dtype=np.int64 if whole else np.float64)
+        numbers: Array = np.arange(count, dtype=np.int64 if whole else np.float64)
         return (numbers if (start, step) == (0, 1) else numbers * step + start).astype(dtype, copy=False)
 
     return make("arange", build, default, **options)

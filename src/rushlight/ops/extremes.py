@@ -41,7 +41,7 @@ def _shares(x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     ),
 )
 def _extreme(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
-    return np.asarray(ufunc.reduce(x, dims, None, None, keepdim), order="C")
+    return np.asarray(ufunc.reduce(x, dims, keepdims=keepdim), None, "C")
 
 
 @primitive(CONSTANT, widen=True)

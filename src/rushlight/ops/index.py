@@ -11,7 +11,7 @@ import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
-from typing import SupportsIndex, TypeAlias, cast
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
     try:
         if len(indices) == 1 and x.flags.c_contiguous and x.size:
             return np.asarray(x.take(indices[0], start))
-        return np.asarray(x[(*[ALL] * start, *indices, ...)], order="C")
+        return np.asarray(x[_key(start, indices)], None, "C")
     except IndexError:
         _explain_bounds(x, start, indices)
         raise
@@ -76,11 +76,15 @@ def _index_put(x: Array, source: Array, start: int, accumulate: bool, *indices: 
     return out
 
 
+def _key(start: int, indices: Sequence[Array]) -> tuple[slice | Array | EllipsisType, ...]:
+    return (*[ALL] * start, *indices, ...)
+
+
 def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
-    key = (*[ALL] * start, *indices, ...)
+    key = _key(start, indices)
     try:  # NumPy checks every index before it writes
         if accumulate:
-            np.add.at(x, key[:-1], source)
+            np.add.at(x, key, source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
         else:
             x[key] = source
     except IndexError:
@@ -162,7 +166,7 @@ def _plain_view(x: Array, key: Item) -> Array | None:
         elif type(item) is not int and item is not None and (type(item) is not slice or item.step is not None):
             return None
     try:
-        return cast(Array, x[items + ending])
+        return x[items + ending]
     except (IndexError, TypeError, OverflowError):
         return None
 
@@ -186,10 +190,11 @@ def _parse(x: Tensor, key: Item, *, merge_masks: bool) -> tuple[Tensor, int, lis
         if isinstance(item, Tensor):
             if item.dtype is dtypes.bool_ and item.shape != x.shape[dim : dim + item.ndim]:
                 raise IndexError(
-                    f"index: a mask of shape {list(item.shape)} does not match the shape {list(x.shape)} from dim {dim} on"
+                    f"index: a mask of shape {list(item.shape)} does not fit the shape {list(x.shape)} at dim {dim}; "
+                    "give it the sizes of the dims that it covers"
                 )
             tensors[sum(type(part) is not int for part in basic)] = item[None] if _dims_taken(item) == 0 else item
-            basic += [ALL] * _dims_taken(item) or [None]
+            basic.extend([ALL] * _dims_taken(item) if _dims_taken(item) else (None,))
         else:
             basic.append(checked_index("index", item, dim, x.shape[dim]) if isinstance(item, int) else item)
         dim += _dims_taken(item)

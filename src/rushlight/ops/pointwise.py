@@ -32,7 +32,7 @@ class Pointwise(Primitive):
     """An elementwise primitive: a function of `x`, or of `x` and `y`, in one dtype, with a partial rule for each.
 
     `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
-    and so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
+    so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
     """
 
     def __init__(

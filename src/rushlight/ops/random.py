@@ -218,7 +218,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Ou
     def recipe(generator: Generator, count: int) -> Array:
         out = np.empty(count, dtype._numpy)
         for start in range(0, count, n or 1):  # vmap may ask for several
-            order, ahead = list(range(n)), generator._words(n - 1, wide=False) % np.arange(n, 1, -1, np.uint64)
+            order, ahead = list(range(n)), generator._words(n - 1, wide=False) % np.arange(n, 1, -1, dtype=np.uint64)
             for i, distance in enumerate(ahead.tolist()):
                 order[i], order[i + distance] = order[i + distance], order[i]
             out[start : start + n] = order

@@ -39,7 +39,7 @@ def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
 
 
 def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
-    return np.asarray(ufunc.reduce(x, dims, dtype, None, keepdim), order="C")
+    return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
 
 
 @primitive(

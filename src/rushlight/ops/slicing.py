@@ -74,9 +74,10 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along a dim, without that dim."""
     dim = existing_dim("unbind", dim, input)
-    x, before = input._data, (ALL,) * dim
+    x = input._data
     if input._family.trace is None:
-        return tuple([view_of(input, x[(*before, i, ...)]) for i in range(x.shape[dim])])
+        leading = x.transpose(dim, *range(dim), *range(dim + 1, x.ndim))
+        return tuple([view_of(input, leading[i, ...]) for i in range(len(leading))])
     return tuple([_along(input, dim, i) for i in range(x.shape[dim])])
 
 
