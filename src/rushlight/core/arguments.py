@@ -48,6 +48,8 @@ def as_int(name: str, role: str, value: object) -> int:
     if type(value) is not int:
         if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__"):
             raise TypeError(f"{name}: {role} must be an int, not {type(value).__name__} ({value!r})")
+        if isinstance(value, np.ndarray) and (value.ndim or value.dtype.kind not in "iu"):
+            raise TypeError(f"{name}: {role} must be an int, not the array {value}; convert it with tolist()")
         if isinstance(value, Tensor) and (value._data.size != 1 or value._data.dtype.kind not in "iu"):
             raise _NotScalar(f"{name}: {role} must be an int, not {value.dtype} of shape {list(value.shape)}")
         value = operator.index(cast(SupportsIndex, value))

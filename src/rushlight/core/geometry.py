@@ -77,6 +77,14 @@ def is_dense(x: Array) -> bool:
     return x.flags.forc or x.transpose(memory_order(x.shape, x.strides)).flags.c_contiguous
 
 
+def lies_channels_last(x: Array) -> bool:
+    """Whether the dims of a batch of images or volumes lie in memory with dim 1 innermost, gaps or not."""
+    if x.ndim not in (4, 5):
+        return False
+    strides = [x.strides[dim] for dim in (0, *range(2, x.ndim), 1) if x.shape[dim] > 1]
+    return 0 not in strides and strides == sorted(strides, reverse=True)
+
+
 def dim_order(name: str, x: Array, format: memory_format) -> list[int]:
     """The dims of `x` from outermost to innermost under a memory format."""
     if format is preserve_format:

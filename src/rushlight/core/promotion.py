@@ -83,7 +83,7 @@ def fit_number(name: str, number: Number, to: dtype) -> Number:
     if to._category == BOOLEAN:
         return bool(number)
     if to._category == COMPLEX:
-        return number
+        return complex(*[fit_number(name, part, to.to_real()) for part in (number.real, number.imag)])
     if not number.imag:
         real, (lowest, highest) = number.real, _range(to)
         if to._category == INTEGER and lowest <= real <= highest:
@@ -91,6 +91,11 @@ def fit_number(name: str, number: Number, to: dtype) -> Number:
         if to._category == FLOATING and (lowest <= real <= highest or real != real or abs(real) == math.inf):
             return float(real)
     raise RuntimeError(f"{name}: {number} cannot be converted to {to} without overflow; use a wider dtype")
+
+
+def fit_or_saturate(name: str, number: Number, to: dtype) -> Number:
+    """`fit_number`, except that a half type overflows to infinity: programs mask half scores with -1e9."""
+    return fit_number(name, number, dtypes.float64 if to.is_floating_point and to.itemsize == 2 else to)
 
 
 @functools.cache

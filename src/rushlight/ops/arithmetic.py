@@ -10,7 +10,7 @@ from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.forms import deliver
 from ..core.primitive import GENERAL
-from ..core.promotion import common_dtype
+from ..core.promotion import common_dtype, fit_number
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import NUMERIC, REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, inplace_ufunc, unary
 
@@ -156,6 +156,8 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
             raise RuntimeError(f"pow: {input.dtype} cannot be raised to the negative power {exponent}; use .float()")
         if isinstance(exponent, bool) and input.dtype is dtypes.bool_:
             return binary(_add, input, not exponent, out)
+        if exponent > 127:  # wrapped around as other operands are, it would give another power
+            fit_number("pow", int(exponent), common_dtype(input, 0))
     return binary(_pow, input, exponent, out)
 
 

@@ -12,7 +12,7 @@ from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
-from ..core.promotion import at_least_floating, common_dtype, fit_number
+from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import REAL, Operand, Pointwise, as_operand, as_tensor_of, binary
 
@@ -140,9 +140,8 @@ def where(
         raise RuntimeError(f"where: the condition must be bool, not {condition.dtype}; compare it, or use .bool()")
     choices = as_operand("where", input), as_operand("where", other)
     dtype = common_dtype(*choices)
-    x, y = (
-        as_tensor_of("where", c if isinstance(c, Tensor) else fit_number("where", c, dtype), dtype) for c in choices
-    )
+    fitted = [choice if isinstance(choice, Tensor) else fit_or_saturate("where", choice, dtype) for choice in choices]
+    x, y = (as_tensor_of("where", choice, dtype) for choice in fitted)
     broadcast("where", condition._data.shape, x._data.shape, y._data.shape)
     return deliver("where", bind(_where, condition, x, y), out)
 

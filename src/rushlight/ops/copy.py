@@ -13,7 +13,7 @@ from ..core.arguments import as_number, require_broadcasts_to, require_tensor
 from ..core.attributes import DeviceLike, contiguous_format, preserve_format, require_cpu
 from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
-from ..core.geometry import dim_order
+from ..core.geometry import dim_order, lies_channels_last
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
@@ -91,8 +91,7 @@ def _follows(x: Tensor, format: attributes.memory_format) -> bool:
     """Like PyTorch's `to`, see only two layouts: channels last, and everything else."""
     if format is not contiguous_format:
         return x.is_contiguous(format)
-    channels_last = attributes.channels_last if x.ndim == 4 else attributes.channels_last_3d
-    return x.is_contiguous() or not x.is_contiguous(channels_last)
+    return x.is_contiguous() or not lies_channels_last(x._data)
 
 
 def caster(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:

@@ -155,6 +155,8 @@ def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
         return quiet().run(np.array, data, dtype._numpy)
     except (OverflowError, ValueError):
         pass
+    except TypeError:
+        raise TypeError(f"tensor: {dtype} cannot hold complex numbers; pass their real parts, or drop dtype=") from None
     leaves = np.array(data, object)
     if any(isinstance(leaf, (Sequence, np.ndarray)) for leaf in leaves.ravel()):
         raise ValueError(f"tensor: the sequences at dim {leaves.ndim} differ in length or depth; pad them to match")

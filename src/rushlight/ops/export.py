@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copyreg
-from typing import Any, SupportsIndex, TypedDict
+from typing import Any, NotRequired, SupportsIndex, TypedDict
 
 import numpy as np
 
 from ..core import dtypes
 from ..core.dispatch import is_recording, values
 from ..core.tensor import Array, Tensor, repoint, wrap
+from ..kernels.strides import inverse, memory_order
 
 
 def item(input: Tensor) -> Any:  # its type follows the dtype, which a checker cannot see
@@ -74,17 +75,22 @@ class _Pickled(TypedDict):
     dtype: str
     requires_grad: bool
     attributes: dict[str, object]
+    dims: NotRequired[list[int]]  # permutes `bits`, which has its dims in memory order: NumPy would forget that order
 
 
 def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
     data = values(input, "pickle")
     bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
-    state = _Pickled(bits=bits, dtype=input.dtype._name, requires_grad=input.requires_grad, attributes=vars(input))
+    order = memory_order(data.shape, data.strides)
+    state = _Pickled(
+        bits=bits.transpose(order), dims=inverse(order), dtype=input.dtype._name, requires_grad=input.requires_grad,
+        attributes=vars(input),
+    )  # fmt: skip
     return vars(copyreg)["_reconstructor"], (type(input), object, None), state
 
 
 def restore(input: Tensor, state: _Pickled) -> None:
-    bits = state["bits"]
+    bits = state["bits"].transpose(state["dims"]) if "dims" in state else state["bits"]
     native = np.require(bits, bits.dtype.newbyteorder("="), "W")
     repoint(input, wrap(native.view(dtypes.BY_NAME[state["dtype"]]._numpy)))
     vars(input).update(state["attributes"])

@@ -15,7 +15,7 @@ from ..core.primitive import CONSTANT, GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor
 from .compare import maximum, minimum
 from .index import take_along
-from .reduce import reduced_dims, restored
+from .reduce import is_empty_list, reduced_dims, require_keepdim, restored
 
 
 class Extremes(NamedTuple):
@@ -57,8 +57,8 @@ def _require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Except
 
 
 def _value(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:
-    dims = reduced_dims(name, x, dim)
-    _require_candidates(name, x, dims, RuntimeError if dim in (None, (), []) else IndexError)
+    dims = reduced_dims(name, x, dim, keepdim)
+    _require_candidates(name, x, dims, RuntimeError if dim is None or is_empty_list(dim) else IndexError)
     return deliver(name, bind(_extreme, x, ufunc, dims, keepdim), out)
 
 
@@ -76,6 +76,7 @@ def amin(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Te
 
 def _where_is(name: str, find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     ndim = require_tensor(name, x).ndim
+    require_keepdim(name, keepdim)
     if dim is None or ndim == 0:
         wrap_dim(name, dim or 0, ndim)
         return _where_is(name, find, x.reshape(-1), 0, False).view((1,) * ndim * keepdim)
@@ -109,16 +110,17 @@ _Out = Tensor | tuple[Tensor, Tensor] | None
 
 
 def _max_or_min(
-    name: str, x: Tensor, dim: int | Tensor | None, keepdim: bool, other: Tensor | None, out: _Out
+    name: str, x: Tensor, second: int | Tensor | None, keepdim: bool, dim: int | None, other: Tensor | None, out: _Out
 ) -> Tensor | Extremes:
     largest = name == "max"
-    if isinstance(dim, Tensor) and other is None:
-        dim, other = None, dim
-    if dim is None and not keepdim and not isinstance(out, tuple):
+    require_keepdim(name, keepdim)
+    if second is not None and dim is None and other is None:
+        dim, other, second = (None, second, None) if isinstance(second, Tensor) else (second, None, None)
+    if second is None and dim is None and not keepdim and not isinstance(out, tuple):
         if other is not None:
             return (maximum if largest else minimum)(x, other, out=out)
         return _value(name, np.maximum if largest else np.minimum, x, None, False, out)
-    if dim is None or other is not None:
+    if dim is None or other is not None or second is not None:
         raise TypeError(f"{name}: call it as {name}(input), {name}(input, dim, keepdim) or {name}(input, other)")
     dim = wrap_dim(name, dim, require_tensor(name, x).ndim)
     indices = _where_is(name, np.ndarray.argmax if largest else np.ndarray.argmin, x, dim, True)
@@ -133,15 +135,11 @@ def max(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None
 def max(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
 @numpy_names  # type: ignore[misc]
 def max(
-    input: Tensor,
-    dim: int | Tensor | None = None,
-    keepdim: bool = False,
-    *,
-    other: Tensor | None = None,
-    out: _Out = None,
-) -> Tensor | Extremes:
+    input: Tensor, dim_or_other: int | Tensor | None = None, keepdim: bool = False, *, dim: int | None = None,
+    other: Tensor | None = None, out: _Out = None,
+) -> Tensor | Extremes:  # fmt: skip
     """The largest element; with `dim`, the largest along it as `(values, indices)`; with a tensor, `maximum`."""
-    return _max_or_min("max", input, dim, keepdim, other, out)
+    return _max_or_min("max", input, dim_or_other, keepdim, dim, other, out)
 
 
 @overload
@@ -150,12 +148,8 @@ def min(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None
 def min(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
 @numpy_names  # type: ignore[misc]
 def min(
-    input: Tensor,
-    dim: int | Tensor | None = None,
-    keepdim: bool = False,
-    *,
-    other: Tensor | None = None,
-    out: _Out = None,
-) -> Tensor | Extremes:
+    input: Tensor, dim_or_other: int | Tensor | None = None, keepdim: bool = False, *, dim: int | None = None,
+    other: Tensor | None = None, out: _Out = None,
+) -> Tensor | Extremes:  # fmt: skip
     """The smallest element; with `dim`, the smallest along it as `(values, indices)`; with a tensor, `minimum`."""
-    return _max_or_min("min", input, dim, keepdim, other, out)
+    return _max_or_min("min", input, dim_or_other, keepdim, dim, other, out)

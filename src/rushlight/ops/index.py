@@ -19,8 +19,9 @@ from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to
 from ..core.dispatch import bind, outermost, write
 from ..core.forms import require_writable
-from ..core.primitive import LINEAR, primitive
-from ..core.tensor import Array, Number, Tensor, storage_of, view_of
+from ..core.primitive import LINEAR, primitive, quiet
+from ..core.promotion import fit_or_saturate
+from ..core.tensor import Array, Number, Tensor, storage_of, view_of, wrap
 from .create import arange, tensor
 from .slicing import ALL, checked_index, slice_dims
 
@@ -130,7 +131,8 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
     if isinstance(value, np.ndarray):
         value = tensor(value, dtype=input.dtype)
     if not isinstance(value, Tensor):
-        value = tensor(as_number(name, "the value", value), dtype=input.dtype)
+        number = fit_or_saturate(name, as_number(name, "the value", value), input.dtype)
+        value = wrap(quiet().run(np.array, number, input._data.dtype))
     if isinstance(key, Tensor) and key.dtype is dtypes.bool_ and key.shape == input.shape and value.ndim == 0:
         require_writable(name, input)
         write(input, value.to(input.dtype).where(key, input))  # needs no count of the hits, so it suits vmap too
@@ -144,7 +146,7 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
     if not indices:
         x.fill_(value) if value.ndim == 0 else x.copy_(value)
         return
-    if value.dtype is not x.dtype and value.ndim:
+    if value.dtype is not x.dtype and value.numel() != 1:
         raise RuntimeError(f"{name}: an index tensor cannot put {value.dtype} into {x.dtype}; use .to({x.dtype})")
     require_writable(name, x)
     source = value.to(x.dtype)
@@ -238,7 +240,10 @@ def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
     if item is None or item is ...:
         return item
     if isinstance(item, slice):
-        start, stop, step = (None if end is None else operator.index(end) for end in (item.start, item.stop, item.step))
+        try:
+            start, stop, step = [None if n is None else operator.index(n) for n in (item.start, item.stop, item.step)]
+        except TypeError:
+            raise TypeError(f"index: {item} must hold only integers and None; convert with int()") from None
         if step is not None and step <= 0:
             raise ValueError(f"index: the step must be greater than zero, but it is {step}; to reverse a dim, use flip")
         return slice(start, stop, step)

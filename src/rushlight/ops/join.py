@@ -11,6 +11,7 @@ from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.attributes import channels_last, channels_last_3d
 from ..core.dispatch import bind
 from ..core.forms import deliver, require_no_overlap
+from ..core.geometry import lies_channels_last
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import promote_types
 from ..core.tensor import Array, Shape, Tensor
@@ -47,20 +48,16 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
     if not all(x._data.ndim for x in members):
         raise RuntimeError("cat: a 0-d tensor has no dim to join along; use stack")
     dim = 0 if first == (0,) else wrap_dim("cat", dim, len(first))
+    before, after = first[:dim], first[dim + 1 :]
     for x in members[1:]:
         shape = x._data.shape
-        if shape != first and (len(shape), shape[:dim], shape[dim + 1 :]) != (
-            len(first),
-            first[:dim],
-            first[dim + 1 :],
-        ):
+        if shape != first and (len(shape) != len(first) or shape[:dim] != before or shape[dim + 1 :] != after):
             raise RuntimeError(
                 f"cat: cannot join {list(first)} and {list(shape)}; sizes must match except in dim {dim}"
             )
     result = bind(_cat, dim - len(first), *members)
-    if len(first) in (4, 5) and not members[0].is_contiguous():
-        format = channels_last if len(first) == 4 else channels_last_3d
-        result = result.contiguous(format) if all(x.is_contiguous(format) for x in members) else result
+    if len(first) > 3 and all(lies_channels_last(x._data) for x in members) and not members[0].is_contiguous():
+        result = result.contiguous(channels_last if len(first) == 4 else channels_last_3d)
     return result if out is None else _deliver("cat", result, out, tensors)
 
 

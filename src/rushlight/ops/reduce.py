@@ -25,8 +25,19 @@ from ..core.tensor import Array, Shape, Tensor
 _SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
 
 
-def reduced_dims(name: str, x: Tensor, dim: Dims | None) -> Shape:
+def require_keepdim(name: str, keepdim: object) -> None:
+    """`x.sum(0, 1)` looks like a sum over two dims, so it must not pass for one with `keepdim`."""
+    if type(keepdim) is not bool:
+        raise TypeError(f"{name}: keepdim must be True or False, not {keepdim!r}; pass several dims as one tuple")
+
+
+def is_empty_list(dim: Dims | None) -> bool:
+    return isinstance(dim, (tuple, list)) and not dim
+
+
+def reduced_dims(name: str, x: Tensor, dim: Dims | None, keepdim: bool = False) -> Shape:
     """The dims to reduce, as primitives take them. None and an empty list mean all."""
+    require_keepdim(name, keepdim)
     ndim = require_tensor(name, x)._data.ndim
     if type(dim) is int:
         return (wrap_dim(name, dim, ndim) - ndim,) if ndim else from_end(wrap_dims(name, dim, ndim), ndim)
@@ -68,7 +79,7 @@ def sum(
     out: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
     """The sum of all elements, or along the given dims. Integers and bools add up in int64."""
-    dims, dtype = reduced_dims("sum", input, dim), accumulator("sum", input, dtype, out)
+    dims, dtype = reduced_dims("sum", input, dim, keepdim), accumulator("sum", input, dtype, out)
     result = bind(_sum, input if input.dtype is dtype else input.to(dtype), dims, keepdim)
     return result if out is None else deliver("sum", result, out)
 
@@ -87,7 +98,7 @@ def mean(
     out: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
     """The mean of all elements, or along the given dims."""
-    dims, dtype = reduced_dims("mean", input, dim), accumulator("mean", input, dtype, out)
+    dims, dtype = reduced_dims("mean", input, dim, keepdim), accumulator("mean", input, dtype, out)
     if dtype._category <= dtypes.INTEGER:
         raise RuntimeError(f"mean: needs a floating or complex dtype, not {input.dtype}; use .float() or dtype=")
     wide = input.to(dtypes.float32 if dtype.itemsize == 2 else dtype)  # a half type's sum could overflow
@@ -100,8 +111,8 @@ def _truth(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
 
 
 def _quantify(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:
-    dims = reduced_dims(name, x, dim)
-    result = bind(_truth, x.bool(), ufunc, () if dim in ((), []) else dims, keepdim)
+    dims = reduced_dims(name, x, dim, keepdim)
+    result = bind(_truth, x.bool(), ufunc, () if is_empty_list(dim) else dims, keepdim)
     is_uint8 = (x if out is None else require_tensor(name, out, "out")).dtype is dtypes.uint8
     return deliver(name, result.byte() if is_uint8 else result, out)
 
