@@ -86,7 +86,7 @@ def fit_number(name: str, number: Number, to: dtype) -> Number:
         return complex(*[fit_number(name, part, to.to_real()) for part in (number.real, number.imag)])
     if not number.imag:
         real, (lowest, highest) = number.real, _range(to)
-        if to._category == INTEGER and lowest <= real <= highest:
+        if to._category == INTEGER and lowest <= real <= highest and (real >= 0 or to.is_signed or type(real) is int):
             return wrap_number(name, int(real), to)
         if to._category == FLOATING and (lowest <= real <= highest or real != real or abs(real) == math.inf):
             return float(real)
@@ -101,4 +101,4 @@ def fit_or_saturate(name: str, number: Number, to: dtype) -> Number:
 @functools.cache
 def _range(of: dtype) -> tuple[float, float]:
     limits = finfo(of) if of.is_floating_point else iinfo(of)
-    return limits.min or -limits.max, limits.max  # an unsigned type takes -1 for all ones
+    return limits.min or -limits.max, limits.max  # an unsigned type takes the int -1 for all ones
