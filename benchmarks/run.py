@@ -1,0 +1,100 @@
+"""Time rushlight beside NumPy, PyTorch (if it is installed) and a plain memory copy.
+
+    python benchmarks/run.py                         # the five operators
+    python benchmarks/run.py -k triu --chart triu.png
+    python benchmarks/run.py overhead models --json times.json
+
+Each library runs with its default threads in a process of its own, and they take turns. A case is timed only if
+rushlight's result agrees with its rivals'. The speed-up is over the faster of NumPy and PyTorch. `copy` is no rival
+but a yardstick: one thread copying the input's bytes into memory that it already has. On a busy machine a case can be
+off by a third, so run it again before acting on it.
+"""
+
+import argparse
+import importlib.util
+import re
+import sys
+from pathlib import Path
+
+import report
+from race import Race, Result
+from suites import SUITES
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"any of: {' '.join(SUITES)} (default: headline)")
+    add("-k", default="", metavar="REGEX", help="only the cases whose name matches")
+    add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
+    add("--chart", type=Path, metavar="FILE", help="draw the speed-ups here (.png, .svg or .pdf); needs matplotlib")
+    add("--json", type=Path, metavar="FILE", help="write the times here")
+    options = parser.parse_args()
+
+    # Everything that could refuse does so now, not after minutes of timing.
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite is called {', '.join(sorted(unknown))}; choose from {' '.join(SUITES)}")
+    if options.rounds < 1:
+        parser.error(f"--rounds is {options.rounds}; give 1 or more")
+    for path in filter(None, (options.chart, options.json)):
+        if path.is_dir() or not path.parent.is_dir():
+            parser.error(f"cannot write {path}; name a file in a folder that exists")
+    if options.chart and options.chart.suffix not in (".png", ".svg", ".pdf"):
+        parser.error(f"cannot draw {options.chart}; end its name in .png, .svg or .pdf")
+    if options.chart and not installed("matplotlib"):
+        parser.error("--chart needs matplotlib: pip install -e '.[bench]'")
+    if not installed("rushlight"):
+        parser.error("rushlight is not installed: pip install -e .")
+    try:
+        wanted = re.compile(options.k).search
+    except re.error as error:
+        parser.error(f"-k {options.k!r} is no regular expression: {error}")
+    chosen = {suite: [case for case in SUITES[suite] if wanted(case.name)] for suite in options.suites or ["headline"]}
+    options.cases = {suite: cases for suite, cases in chosen.items() if cases}
+    if not options.cases:
+        parser.error(f"no case of {', '.join(chosen)} matches {options.k!r}")
+    return options
+
+
+def installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
+def progress(text: str) -> None:
+    """Show `text` until the next line is printed. In a log, the rows themselves show the progress."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def main() -> int:
+    options = parse()
+    contenders = ["rushlight", "numpy", *(["torch"] if installed("torch") else []), "copy"]
+    machine = report.machine(contenders)
+    print(machine)
+    if "torch" not in contenders:
+        print("PyTorch is not installed. Cases that NumPy cannot run are timed alone, and their results unchecked.")
+
+    results: dict[str, dict[str, Result]] = {}
+    race = Race(contenders, options.rounds)
+    for suite, cases in options.cases.items():
+        columns = [name for name in contenders if any(name in case.builders for case in cases)]
+        print(f"\n{report.heading(suite, columns)}", flush=True)
+        results[suite] = {}
+        for number, case in enumerate(cases, 1):
+            progress(f"[{number}/{len(cases)}] {case.name}")
+            result = results[suite][case.name] = race.run(case)
+            progress("")
+            print(report.row(case.name, result, columns), flush=True)
+        print(report.summary(results[suite]))
+
+    if options.json:
+        report.write_json(options.json, machine, results)
+    if options.chart:
+        import chart
+
+        chart.draw(options.chart, machine, results)
+    return int(any(result.state == "failed" for suite in results.values() for result in suite.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
