@@ -137,9 +137,12 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
         require_writable(name, input)
         write(input, value.to(input.dtype).where(key, input))  # needs no count of the hits, so it suits vmap too
         return
-    x, start, indices = _parse(input, key, merge_masks=False)
-    picked = broadcast(name, *[positions._data.shape for positions in indices])
-    shape = x._data.shape[:start] + picked + x._data.shape[start + len(indices) :]
+    data = _plain_view(input._data, key) if input._family.trace is None else None
+    x, start, indices = _parse(input, key, merge_masks=False) if data is None else (view_of(input, data), 0, [])
+    shape = x._data.shape
+    if indices:
+        picked = broadcast(name, *[positions._data.shape for positions in indices])
+        shape = shape[:start] + picked + shape[start + len(indices) :]
     if (surplus := value.ndim - len(shape)) > 0:
         value = value.squeeze(tuple(range(surplus)))
     require_broadcasts_to(name, value._data.shape, shape)
