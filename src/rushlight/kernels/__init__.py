@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import logging
 import os
 import sys
 import threading
@@ -29,6 +30,7 @@ if _mode not in _THRESHOLDS:
 threshold = _THRESHOLDS[_mode]
 
 # A child forked while another thread imports or compiles would inherit locks that nobody will release.
+# Fork hooks run newest first, so `logging` is imported above: its hook takes a lock that numba needs to finish.
 loading = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=loading.acquire, after_in_parent=loading.release, after_in_child=loading.release)
@@ -36,7 +38,7 @@ if hasattr(os, "register_at_fork"):
 
 def wanted(elements: int) -> bool:
     """Whether an input of this size should take a kernel rather than NumPy."""
-    return elements >= threshold and _numba_works()
+    return elements >= threshold and not sys.is_finalizing() and _numba_works()  # a late `__del__` cannot import
 
 
 @functools.cache
@@ -44,7 +46,7 @@ def _numba_works() -> bool:
     with loading:
         try:
             import numba
-        except (ImportError, OSError, RuntimeError):  # absent, broken, or first asked for during interpreter exit
+        except Exception:  # absent, broken in any way, or first asked for during interpreter exit
             return False
         return not numba.config.DISABLE_JIT
 

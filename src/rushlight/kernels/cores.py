@@ -6,6 +6,7 @@ import math
 import operator
 import os
 
+_MOST = (1 << 31) - 1
 _threads = 0  # not chosen yet
 
 
@@ -14,15 +15,15 @@ def get_num_threads() -> int:
     global _threads
     if not _threads:
         asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        _threads = (asked.isdecimal() and int(asked)) or _usable_cores()
+        _threads = (asked.isdecimal() and min(int(asked), _MOST)) or _usable_cores()
     return _threads
 
 
 def set_num_threads(threads: int, /) -> None:
     """Set the number of threads that kernels use. NumPy's BLAS keeps its own setting."""
     global _threads
-    if isinstance(threads, bool) or not hasattr(threads, "__index__") or operator.index(threads) < 1:
-        raise RuntimeError(f"set_num_threads: got {threads!r}; pass a positive integer")
+    if isinstance(threads, bool) or not hasattr(threads, "__index__") or not 1 <= operator.index(threads) <= _MOST:
+        raise RuntimeError(f"set_num_threads: got {threads!r}; pass a positive integer below 2**31")
     _threads = operator.index(threads)
 
 

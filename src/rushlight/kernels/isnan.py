@@ -26,7 +26,7 @@ _prefetch = prefetcher(LANES)
 def flags(x: Array, *, nan: bool) -> Array:
     """Which cells are NaN, or else which are nonzero; laid out in the dim order of `x`."""
     if x.dtype.kind == "c":  # test both parts, then each pair of answers as one number
-        return flags(flags(_parts(x), nan=nan).view(np.uint16)[..., 0], nan=False)
+        return flags(flags(_parts(x), nan=nan).view(np.uint16)[..., 0], nan=False).reshape(x.shape)
     run, shape, unsort = _plan(_test, x.shape, x.strides, x.dtype, nan)
     out = empty(shape, _BOOL)
     run(span(x), out.ravel())
@@ -35,6 +35,8 @@ def flags(x: Array, *, nan: bool) -> Array:
 
 def hasnan(x: Array) -> bool:
     """Whether any cell is NaN. Every thread stops soon after one finds the first."""
+    if 0 in x.strides:  # an expanded dim repeats its cells, perhaps more often than chunks can be numbered
+        x = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
     x = _parts(x) if x.dtype.kind == "c" else x
     found = np.zeros(1, np.int64)
     _plan(_search, x.shape, x.strides, x.dtype, True)[0](span(x), found)
@@ -47,7 +49,8 @@ def magnitude_mask(dtype: np.dtype) -> int:
 
 
 def _parts(x: Array) -> Array:
-    return x[..., None].view(x.real.dtype)
+    """The real and imaginary parts along a last dim, for which the dims of size 1 make room."""
+    return x.squeeze()[..., None].view(x.real.dtype)
 
 
 @functools.lru_cache(128)
@@ -97,7 +100,7 @@ def _search(
             _prefetch(x, origin + j)
             hit |= test_to_bits(x, origin + j, mask, limit) != 0
         for j in range(vectorised, count):
-            hit |= test_one(x, origin + j * step, mask, limit)
+            hit |= bool(test_one(x, origin + j * step, mask, limit))
         if hit:
             store(found, 0, 1)
         start, row, column = start + count, row + 1, 0

@@ -92,7 +92,7 @@ def _unpack(start: int, stop: int, bitmap: Array, ends: Array, shape: Array, out
 def _find_positions(bitmap: Array, block: int, positions: Array) -> int:
     """List the set bits of a block, and count them. A table, not a branch for each bit, which would mispredict."""
     hits = 0
-    words = test_to_bits(bitmap, block * LANES, -1, None)
+    words = np.uint64(test_to_bits(bitmap, block * LANES, -1, None))
     while words:
         word = lowest_one(words)
         words &= words - at(1)

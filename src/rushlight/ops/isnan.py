@@ -39,7 +39,7 @@ def hasnan(input: Tensor) -> bool:
     if kernels.wanted(x.size):
         return kernels.isnan.hasnan(x)
     pieces = np.nditer(x, ["external_loop", "buffered"], buffersize=1 << 14) if x.size > 1 << 14 else [x]
-    return any(quiet().run(np.isnan, piece).any() for piece in pieces)
+    return any(np.count_nonzero(quiet().run(np.isnan, piece)) for piece in pieces)
 
 
 _isinf, _isfinite = Primitive(np.isinf, CONSTANT, {}), Primitive(np.isfinite, CONSTANT, {})

@@ -35,8 +35,8 @@ def _nonzero(x: Array) -> Array:
         return kernels.nonzero.nonzero(x).T
     if x.size <= 256:
         return np.array(x.nonzero(), np.int64).T
-    # NumPy is quick only on a flat array of bools.
-    cells = (x if x.dtype.kind == "b" else x != 0).ravel().nonzero()[0]
+    # NumPy is quick only on a flat array of bools. It must be our own: one that changes meanwhile yields garbage.
+    cells = (x.flatten() if x.dtype.kind == "b" else (x != 0).ravel()).nonzero()[0]
     out = np.empty((x.ndim, len(cells)), np.int64)
     for dim in range(x.ndim - 1, 0, -1):
         outer = cells // x.shape[dim]
