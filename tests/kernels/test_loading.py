@@ -1,0 +1,86 @@
+"""When numba loads, and what happens when it cannot."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+from rushlight import kernels
+from tests.strategies import assert_identical, random_values
+
+
+def test_only_large_inputs_import_numba(run):
+    program = """
+        torch.set_num_threads(2)
+        print(works(255), "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
+        print(works(256), on_kernels())
+    """
+    assert run(program) == ["True", "False", "False", "1", "True", "True"]
+
+
+@pytest.mark.parametrize("shape", [(255, 257), (256, 256), (1, 65537)])
+def test_both_sides_of_the_threshold(monkeypatch, shape):
+    monkeypatch.setattr(kernels, "threshold", kernels._THRESHOLDS["auto"])
+    array = random_values(shape, "float32")
+    x, labels = torch.from_numpy(array), np.arange(array.size) % 7
+    assert kernels.wanted(array.size) == (shape != (255, 257))
+    assert_identical(x.nonzero(), np.argwhere(array))
+    assert_identical(x.isnan(), array != array)
+    assert_identical(x.triu(1), np.triu(array, 1))
+    assert torch.from_numpy(labels).bincount().tolist() == [len(range(i, array.size, 7)) for i in range(7)]
+
+
+def test_the_environment_forces_either_path(run):
+    assert run("print(works(), 'numba' in sys.modules)", RUSHLIGHT_KERNELS="never") == ["True", "False"]
+    assert run("print(works(3), on_kernels())", RUSHLIGHT_KERNELS="always") == ["True", "True"]
+
+
+def test_an_unknown_setting_is_refused():
+    environment = {**os.environ, "RUSHLIGHT_KERNELS": "yes"}
+    ended = subprocess.run([sys.executable, "-c", "import rushlight"], env=environment, capture_output=True, text=True)
+    assert "ValueError: RUSHLIGHT_KERNELS is 'yes'" in ended.stderr
+
+
+def test_numba_absent(run):
+    assert run("sys.modules['numba'] = None; print(works(), on_kernels())") == ["True", "False"]
+
+
+def test_numba_broken(run, tmp_path):
+    (tmp_path / "numba.py").write_text("raise AttributeError('built for another NumPy')")
+    assert run(f"sys.path.insert(0, {str(tmp_path)!r}); print(works(), on_kernels())") == ["True", "False"]
+
+
+def test_numba_disabled(run):
+    assert run("print(works(), on_kernels())", NUMBA_DISABLE_JIT=1) == ["True", "False"]
+
+
+@pytest.mark.parametrize("before", ["", "torch.set_num_threads(1); works(); torch.set_num_threads(3)"])
+def test_calls_at_interpreter_exit(run, before):
+    program = f"""
+        import atexit
+
+        class Late:
+            def __del__(self):
+                print(works())
+
+        late = Late()
+        atexit.register(lambda: print(torch.ones(300, 300).nonzero().shape == (90000, 2)))
+        {before}
+    """
+    assert run(program) == ["True", "True"]
+
+
+def test_exit_while_a_daemon_thread_is_in_a_kernel(run):
+    program = """
+        x = torch.ones(1000, 1000)
+        def spin():
+            while True:
+                x.isnan()
+        print(x.isnan().any().item())
+        threading.Thread(target=spin, daemon=True).start()
+        time.sleep(0.05)
+    """
+    assert run(program) == ["False"]

@@ -1,0 +1,121 @@
+"""The thread pool: any number of threads, concurrent callers, and fork."""
+
+import os
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+from tests.strategies import assert_identical, random_values
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 7])
+def test_any_number_of_threads(on_kernels, set_threads, threads):
+    set_threads(threads)
+    assert torch.get_num_threads() == threads
+    original = random_values((3, 401, 523), "float32")
+    for array in (original, original.mT, original[:, 1:, ::2], original.reshape(-1, 3, 1).mT):
+        x = torch.from_numpy(array)
+        assert_identical(x.nonzero(), np.argwhere(array))
+        assert_identical(x.isnan(), array != array)
+        assert_identical(x.triu(1), np.triu(array, 1))
+        assert_identical(x.clone().tril_(), np.tril(array))
+        assert_identical(x.contiguous(), array)
+    for bins in (7, 5000):
+        labels = np.arange(original.size) % bins
+        assert torch.from_numpy(labels).bincount().tolist() == [len(range(i, len(labels), bins)) for i in range(bins)]
+
+
+def test_weighted_sums_do_not_depend_on_the_threads(on_kernels, set_threads):
+    rng = np.random.default_rng(0)
+    x, weights = torch.from_numpy(rng.integers(0, 50, 600001)), torch.from_numpy(rng.normal(size=600001))
+    set_threads(1)
+    alone = x.bincount(weights)
+    for threads in (2, 5):
+        set_threads(threads)
+        assert_identical(x.bincount(weights), alone)
+
+
+@pytest.mark.parametrize("threads", [0, -1, 2.0, True, None, 2**31, 10**30])
+def test_a_bad_thread_count_changes_nothing(set_threads, threads):
+    set_threads(2)
+    with pytest.raises(RuntimeError, match="set_num_threads"):
+        set_threads(threads)
+    assert torch.get_num_threads() == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+@pytest.mark.parametrize(("variable", "expected"), [("", "1"), ("many", "1"), ("0", "1"), ("5,2", "5")])
+def test_the_default_thread_count(run, variable, expected):
+    program = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(torch.get_num_threads())"
+    assert run(program, OMP_NUM_THREADS=variable) == [expected]
+
+
+def test_workers_start_only_as_allowed(run):
+    program = """
+        for threads in (1, 4):
+            torch.set_num_threads(threads)
+            print(works(), threading.active_count())
+    """
+    assert run(program) == ["True", "1", "True", "4"]
+
+
+def test_the_caller_manages_alone_if_no_thread_can_start(run):
+    program = """
+        def refuse(thread):
+            raise RuntimeError("can't start new thread")
+        threading.Thread.start = refuse
+        print(works(), on_kernels())
+    """
+    assert run(program) == ["True", "True"]
+
+
+def test_concurrent_callers_from_their_first_call(run):
+    program = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        def call(i):
+            torch.set_num_threads(i % 4 + 1)
+            return works(300 + i)
+
+        with ThreadPoolExecutor(5) as pool:
+            print(sum(pool.map(call, range(150))))
+    """
+    assert run(program) == ["150"]
+
+
+@needs_fork
+def test_fork_after_and_during_kernels(run):
+    program = """
+        def spin():
+            while not done:
+                assert works()
+
+        done = not works()
+        spinner = threading.Thread(target=spin)
+        spinner.start()
+        for _ in range(5):
+            if os.fork() == 0:
+                os._exit(0 if works() and threading.active_count() == 3 else 1)
+            print(os.wait()[1])
+        done = True
+        spinner.join()
+    """
+    assert run(program) == ["0"] * 5
+
+
+@needs_fork
+def test_fork_while_another_thread_loads_numba(run):
+    program = """
+        import logging  # numba logs, and logging holds a lock across fork
+
+        threading.Thread(target=works).start()
+        while "numba" not in sys.modules:
+            time.sleep(0.001)
+        if os.fork() == 0:
+            os._exit(0 if works() and on_kernels() else 1)
+        print(os.wait()[1])
+    """
+    assert run(program) == ["0"]
