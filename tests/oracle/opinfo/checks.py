@@ -5,12 +5,13 @@ from functools import partial
 
 import torch
 from torch.testing._internal import common_utils
+from torch.testing._internal.opinfo import core
 
 from . import programs
 from .entries import ARBITRARY
 
 # Each list of samples would search the call stack for PyTorch's own test case, which takes longer than judging them.
-common_utils.extract_test_fn = lambda: None
+common_utils.extract_test_fn = core.extract_test_fn = lambda: None
 
 DTYPES = {
     "values": [torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32, torch.float64],
