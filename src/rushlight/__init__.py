@@ -1,8 +1,19 @@
 """PyTorch's tensor API on NumPy, with numba kernels for the CPU: `import rushlight as torch`."""
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
+from . import autograd
 from . import methods as _methods
+from .autograd.modes import (
+    enable_grad,
+    inference_mode,
+    is_anomaly_enabled,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    no_grad,
+    set_grad_enabled,
+)
 from .core.attributes import (
     Size,
     channels_last,
@@ -37,6 +48,7 @@ from .core.dtypes import (
     uint64,
 )
 from .core.dtypes import bool_ as bool
+from .core.lazy import lazy_attributes as _lazy_attributes
 from .core.printing import set_printoptions
 from .core.promotion import can_cast, promote_types, result_type
 from .core.tensor import Tensor
@@ -84,6 +96,7 @@ from .ops.nonzero import argwhere, count_nonzero, is_nonzero, nonzero, nonzero_s
 from .ops.random import (
     Generator,
     default_generator,
+    get_rng_state,
     initial_seed,
     manual_seed,
     rand,
@@ -93,6 +106,7 @@ from .ops.random import (
     randn_like,
     randperm,
     seed,
+    set_rng_state,
 )
 from .ops.reduce import all, any, mean, sum
 from .ops.shape import broadcast_shapes, broadcast_to, flatten, movedim, numel, permute, ravel, reshape, t, transpose
@@ -100,6 +114,12 @@ from .ops.slicing import diagonal, narrow, select, unbind
 from .ops.squeeze import squeeze, squeeze_copy, unsqueeze
 from .ops.strided import as_strided
 from .ops.triangular import tril, tril_indices, triu, triu_indices
+
+if TYPE_CHECKING:
+    from . import func
+    from .func import vmap
+else:
+    __getattr__ = _lazy_attributes(__name__, modules=["func"], func=["vmap"])
 
 __version__ = "0.1.0"
 

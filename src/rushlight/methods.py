@@ -4,6 +4,7 @@ A method is the operator itself, so `Tensor.triu is rushlight.triu`, and calling
 checkers see Tensor inherit from this class; at run time the loop at the end installs its entries.
 """
 
+from .autograd import attributes, gradients
 from .core import dispatch, dtypes
 from .core.forms import inplace, inplace_view
 from .core.printing import tensor_repr
@@ -36,8 +37,20 @@ from .ops.pointwise import infix, reflected
 
 class Methods:
     __repr__ = tensor_repr
-    requires_grad = False
-    grad_fn = None
+
+    requires_grad = property(attributes.requires_grad, attributes.set_requires_grad)
+    grad = property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
+    data = property(attributes.get_data, attributes.set_data)
+    grad_fn = property(attributes.grad_fn)
+    is_leaf = property(attributes.is_leaf)
+    retains_grad = property(attributes.retains_grad)
+    requires_grad_ = attributes.requires_grad_
+    detach_ = attributes.detach_
+    retain_grad = attributes.retain_grad
+    register_hook = attributes.register_hook
+    register_post_accumulate_grad_hook = attributes.register_post_accumulate_grad_hook
+    backward = gradients.tensor_backward
+    __deepcopy__ = attributes.deep_copy
 
     triu = triangular.triu
     tril = triangular.tril
@@ -147,6 +160,7 @@ class Methods:
     tolist = export.tolist
     numpy = export.numpy
     __array__ = export.to_array
+    __array_wrap__ = export.from_array
     __int__ = export.to_int
     __float__ = export.to_float
     __complex__ = export.to_complex
@@ -258,4 +272,4 @@ class Methods:
 for _name, _method in vars(Methods).items():
     if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__hash__", "__annotations__"):
         setattr(Tensor, _name, _method)
-Tensor.__new__ = staticmethod(create.construct)  # type: ignore[assignment]
+Tensor.__new__ = staticmethod(create.construct)  # type: ignore[method-assign]

@@ -12,7 +12,7 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -33,9 +33,8 @@ class OutOfMemoryError(RuntimeError, MemoryError):
 class _ThreadState(threading.local):
     recording_from: float = 0  # gradient levels of at least this rank record: infinity turns them all off
     inference = False
-    random_hooks: tuple[
-        RandomHook, ...
-    ] = ()  # one for each running vmap: a random operator has no operand to find it by
+    # One for each running vmap: a random operator has no operand to find it by.
+    random_hooks: tuple[RandomHook, ...] = ()
 
 
 state = _ThreadState()
@@ -47,6 +46,13 @@ class Level(abc.ABC, Generic[Payload]):
 
     def __init__(self, rank: int | None = None) -> None:
         self.rank = next(_ranks) if rank is None else rank
+        self.running = True  # a tensor can outlive its level, in a closure or a global
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.running = False
 
     @abc.abstractmethod
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
@@ -165,6 +171,19 @@ def values(x: Tensor, name: str) -> Array:
 
 def is_recording() -> bool:
     return state.recording_from != math.inf
+
+
+class recording_from:
+    """A block in which only the gradient levels of at least some rank record."""
+
+    def __init__(self, rank: float) -> None:
+        self.rank = rank
+
+    def __enter__(self) -> None:
+        self.before, state.recording_from = state.recording_from, self.rank
+
+    def __exit__(self, *exception: object) -> None:
+        state.recording_from = self.before
 
 
 def out_of_memory(name: str, cause: object) -> OutOfMemoryError:

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from .arguments import require_tensor
-from .dispatch import is_recording, outermost, state, write
+from .dispatch import is_recording, outermost, recording_from, write
 from .geometry import address, is_dense, overlaps_itself
 from .promotion import can_cast
 from .tensor import SOLITARY, Tensor, repoint, storage_of
@@ -143,11 +143,8 @@ def inplace_view(operator: Operator[_Rest]) -> Operator[_Rest]:
     name = f"{operator.__name__}_"
 
     def in_place(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
-        mode, state.recording_from = state.recording_from, 0  # a change of shape must not cut the tensor's history
-        try:
+        with recording_from(0):  # a change of shape must not cut the tensor's history
             view = operator(self, *args, **kwargs)
-        finally:
-            state.recording_from = mode
         if self._family.trace is None:
             repoint(self, view)
         else:

@@ -7,10 +7,13 @@ A primitive is a NumPy function with a derivative rule for each differentiable o
 
 A rule is written with Tensor operators, so it can itself be differentiated and batched. After the gradient, its
 parameters name what it needs, and only that is saved: any parameter of the function, `result`, or these facts about
-its own operand: `input_shape`, `position` among the arguments, and the `shapes` of all of them.
+its own operand: `input_shape`, and its `position` among the arguments.
 
 A primitive must act on trailing dims and broadcast over leading ones, so pass dims as negative numbers. Then vmap
-needs no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each.
+needs no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each, or else
+`batch=LOOP` runs the examples one by one.
+
+A primitive has one result. One that computes several packs them into one array, for its operator to take apart.
 """
 
 from __future__ import annotations
@@ -18,18 +21,19 @@ from __future__ import annotations
 import contextvars
 import enum
 import functools
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Final, Literal
 
 import numpy as np
 
-from .tensor import Array, Tensor
+from .tensor import Array, Shape, Tensor
 
 if TYPE_CHECKING:
     from types import CodeType
 
 Rule = Callable[..., Tensor]
 Compute = Callable[..., Array]
+Source = int | slice | str  # where a rule's parameter lies among (*arguments, result), or the name of a fact
 
 # NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
 _quiet = contextvars.Context()
@@ -51,6 +55,9 @@ class Kind(enum.Enum):
 CONSTANT, POINTWISE, LINEAR, VIEW, MULTILINEAR, GENERAL = Kind
 
 
+LOOP: Final = "loop"  # the batch rule that is always right, and slow
+
+
 class Primitive:
     """A function on arrays, with what the transforms need to know about it.
 
@@ -60,7 +67,7 @@ class Primitive:
 
     def __init__(
         self, function: Compute, kind: Kind, rules: dict[str, Rule], *, name: str = "", widen: bool = False,
-        jvp: Rule | None = None, batch: Rule | None = None,
+        jvp: Rule | None = None, batch: Rule | Literal["loop"] | None = None,
     ) -> None:  # fmt: skip
         self.name = name or function.__name__.lstrip("_")
         self.function, self.kind, self.rules, self.jvp, self.batch = function, kind, rules, jvp, batch
@@ -73,9 +80,27 @@ class Primitive:
             operands = sum("Array" in function.__annotations__[parameter] for parameter in self.parameters)
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
 
-    def rule_at(self, position: int) -> Rule | None:
-        """The rule for an argument, or None if nothing flows to it."""
-        return self.rules.get(self.parameters[min(position, len(self.parameters) - 1)])
+    def rule_at(self, position: int) -> tuple[Rule, list[Source]] | None:
+        """The rule for an argument and what it reads, or None if nothing flows to that argument."""
+        return self._rules_in_order[position if position < len(self.parameters) else -1]
+
+    def apply_rule(self, position: int, grad: Tensor, values: Sequence[object], input_shape: Shape) -> Tensor:
+        """Run the rule for an argument. `values` are the arguments and then the result."""
+        found = self.rule_at(position)
+        assert found is not None
+        rule, sources = found
+        facts = {"input_shape": input_shape, "position": position}
+        return rule(grad, *[facts[source] if isinstance(source, str) else values[source] for source in sources])
+
+    @functools.cached_property
+    def _rules_in_order(self) -> list[tuple[Rule, list[Source]] | None]:
+        places: dict[str, Source] = {name: place for place, name in [*enumerate(self.parameters), (-1, "result")]}
+        if self.variadic:
+            places[self.parameters[-1]] = slice(len(self.parameters) - 1, -1)
+        return [
+            rule and (rule, [places.get(name, name) for name in parameters_of(rule.__code__)[0][1:]])
+            for rule in map(self.rules.get, self.parameters)
+        ]
 
 
 def primitive(
@@ -84,7 +109,7 @@ def primitive(
     name: str = "",
     widen: bool = False,
     jvp: Rule | None = None,
-    batch: Rule | None = None,
+    batch: Rule | Literal["loop"] | None = None,
     **rules: Rule,
 ) -> Callable[[Compute], Primitive]:
     """Make a function a Primitive. Each rule is passed under the name of its operand."""

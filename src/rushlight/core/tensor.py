@@ -17,6 +17,7 @@ from .attributes import CPU, DeviceLike, Size, strided
 from .dtypes import FROM_NUMPY, dtype
 
 if TYPE_CHECKING:
+    from ..levels.graph import Leaf
     from ..methods import Methods
     from .dispatch import Trace
 else:
@@ -66,6 +67,10 @@ class Tensor(Methods):
     _family: Family
     # None for a root. For a view: its base, the root's trace when the view was last traced, and the view's own.
     _view: tuple[Tensor | None, Trace | None, Trace | None] | None
+
+    # Few tensors have these, so they take no slot.
+    _grad: Tensor | None = None
+    _leaf: Leaf | None = None
 
     if TYPE_CHECKING:
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..core import attributes, dtypes
 from ..core.arguments import MAX_DIMS, Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
 from ..core.attributes import DeviceLike, Size, preserve_format, require_cpu, strided
-from ..core.dispatch import bind, detach, out_of_memory
+from ..core.dispatch import bind, detach, out_of_memory, outermost
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
 from ..core.forms import deliver
 from ..core.geometry import dim_order, empty_in_order
@@ -261,6 +261,11 @@ def _real(name: str, value: object) -> float:
 
 def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options: Unpack[OutOptions]) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    if outermost((start, end)) is not None:  # under a transform, the ends cannot be read as numbers
+        fraction = linspace(0, 1, steps, dtype=dtypes.float64)
+        line = (1 - fraction) * start + fraction * end
+        default = get_default_dtype().to_complex() if line.is_complex() else get_default_dtype()
+        return finish("linspace", line.to(chosen_dtype("linspace", default, options)), options)
     first, last = as_number("linspace", "start", start), as_number("linspace", "end", end)
     (count,), default = check_shape("linspace", (as_int("linspace", "steps", steps),)), common_dtype(first, last, 0.0)
 

@@ -11,6 +11,7 @@ from ..core import dtypes
 from ..core.dispatch import is_recording, values
 from ..core.tensor import Array, Tensor, repoint, wrap
 from ..kernels.strides import inverse, memory_order
+from .create import as_tensor
 
 
 def item(input: Tensor) -> Any:  # its type follows the dtype, which a checker cannot see
@@ -34,6 +35,11 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
 
 def to_array(input: Tensor, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:
     return np.array(numpy(input), dtype, copy=copy)
+
+
+def from_array(input: Tensor, array: Array, context: object = None, return_scalar: bool = False) -> Tensor:
+    """Makes a NumPy ufunc return a tensor for a tensor."""
+    return as_tensor(array)
 
 
 def _only_number(input: Tensor, name: str) -> complex:
@@ -82,9 +88,10 @@ def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
     data = values(input, "pickle")
     bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
     order = memory_order(data.shape, data.strides)
+    attributes = {key: value for key, value in vars(input).items() if key not in ("_grad", "_leaf")}
     state = _Pickled(
         bits=bits.transpose(order), dims=inverse(order), dtype=input.dtype._name, requires_grad=input.requires_grad,
-        attributes=vars(input),
+        attributes=attributes,
     )  # fmt: skip
     return vars(copyreg)["_reconstructor"], (type(input), object, None), state
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,15 +15,16 @@ from ..core.forms import deliver, require_no_overlap
 from ..core.geometry import lies_channels_last
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import promote_types
-from ..core.tensor import Array, Shape, Tensor
+from ..core.tensor import Array, Tensor
 
 
-def _piece(grad: Tensor, dim: int, position: int, shapes: Sequence[Shape]) -> Tensor:
-    return grad.narrow(dim, sum([shape[dim] for shape in shapes[1:position]]), shapes[position][dim])
-
-
-@primitive(LINEAR, tensors=_piece, batch=lambda dim, *tensors: bind(_cat, dim, *tensors))
-def _cat(dim: int, *tensors: Array) -> Array:
+@primitive(
+    LINEAR,
+    tensors=lambda grad, dim, starts, position, input_shape: grad.narrow(dim, starts[position - 2], input_shape[dim]),
+    batch=lambda dim, starts, *tensors: bind(_cat, dim, starts, *tensors),
+)
+def _cat(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
+    """`starts` says where along `dim` each tensor lands."""
     return np.ascontiguousarray(np.concatenate(tensors, dim))
 
 
@@ -55,7 +57,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
             raise RuntimeError(
                 f"cat: cannot join {list(first)} and {list(shape)}; sizes must match except in dim {dim}"
             )
-    result = bind(_cat, dim - len(first), *members)
+    starts = [0, *itertools.accumulate([x._data.shape[dim] for x in members])]
+    result = bind(_cat, dim - len(first), starts, *members)
     if len(first) > 3 and all(lies_channels_last(x._data) for x in members) and not members[0].is_contiguous():
         result = result.contiguous(channels_last if len(first) == 4 else channels_last_3d)
     return result if out is None else _deliver("cat", result, out, tensors)
@@ -70,7 +73,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     for x in members:
         if x._data.shape != first:
             raise RuntimeError(f"stack: the shapes {list(first)} and {list(x.shape)} differ; pad them, or use cat")
-    result = bind(_cat, dim - len(first) - 1, *[x.unsqueeze(dim) for x in members])
+    result = bind(_cat, dim - len(first) - 1, range(len(members)), *[x.unsqueeze(dim) for x in members])
     return result if out is None else _deliver("stack", result, out, tensors)
 
 

@@ -21,6 +21,14 @@ from ..kernels.strides import inverse, memory_order
 from .create import Options, OutOptions, chosen_dtype, empty_like, finish, shape_argument
 
 _DEFAULT_SEED = 67280421310721
+_STATE = np.dtype(  # the layout of PyTorch's generator state
+    {
+        "names": ["seed", "left", "seeded", "next", "words", "spare", "has_spare"],
+        "formats": ["<u8", "<i4", "<i4", "<u8", "(624,)<u8", "<f8", "<i4"],
+        "offsets": [0, 8, 12, 16, 24, 5024, 5040],
+        "itemsize": 5056,
+    }
+)
 
 
 class Generator:
@@ -56,6 +64,27 @@ class Generator:
     def initial_seed(self) -> int:
         """The seed that the stream started from."""
         return self._seed
+
+    def get_state(self) -> Tensor:
+        """The position in the stream, as bytes that `set_state` takes, here and in PyTorch."""
+        twister, record = self._twister.state["state"], np.zeros(1, _STATE)
+        record["seed"], record["seeded"], record["words"] = self._seed, 1, twister["key"]
+        record["next"], record["left"] = twister["pos"], 625 - twister["pos"]
+        record["spare"], record["has_spare"] = self._spare_normal or 0, self._spare_normal is not None
+        return wrap(record.view(np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go to a position that `get_state` gave."""
+        if require_tensor("set_state", new_state).dtype is not dtypes.uint8:
+            raise TypeError(f"set_state: got {new_state.dtype}; pass the uint8 tensor that get_state returned")
+        given = new_state.numpy().tobytes()
+        record = np.frombuffer(given if len(given) == _STATE.itemsize else bytes(_STATE.itemsize), _STATE)[0]
+        if not record["seeded"] or not 0 < record["left"] <= 625:
+            raise RuntimeError(f"set_state: these {len(given)} bytes are no state; pass what get_state returned")
+        words, position = record["words"].astype(np.uint32), 625 - int(record["left"])
+        self._twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": position}}
+        self._seed, self._spare_normal = int(record["seed"]), float(record["spare"]) if record["has_spare"] else None
+        return self
 
     def _words(self, count: int, *, wide: bool) -> Array:
         """Random 32-bit words, or 64-bit ones, as uint64."""
@@ -104,6 +133,16 @@ def seed() -> int:
 def initial_seed() -> int:
     """The seed of the default generator."""
     return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Restore the default generator to a state from `get_rng_state`."""
+    default_generator.set_state(new_state)
 
 
 Recipe = Callable[[Generator, int], Array]  # draws so many numbers, as a vector

@@ -26,7 +26,11 @@ from ..core.tensor import Array, Shape, Tensor, view_of
 from ..kernels.strides import inverse
 
 
-@primitive(VIEW, x=lambda grad, input_shape: reshape(grad, input_shape))
+@primitive(
+    VIEW,
+    x=lambda grad, input_shape: reshape(grad, input_shape),
+    jvp=lambda tangents, result, *_: reshape(tangents[0], result.shape),  # a tangent may have other strides
+)
 def _view(x: Array, ndim: int, shape: Shape) -> Array:
     """Reshape the last `ndim` dims."""
     return x.reshape(x.shape[: x.ndim - ndim] + shape)

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import overload
-
-import numpy as np
 
 from ..core import attributes
 from ..core.arguments import Dims, as_int, as_ints, check_shape, require_tensor, spread_ints
 from ..core.attributes import contiguous_format, preserve_format
 from ..core.dispatch import bind
-from ..core.geometry import address, addresses, contiguous_strides, dim_order, extent, restride
-from ..core.primitive import VIEW, primitive
-from ..core.tensor import Array, Shape, Tensor, repoint, root_of, storage_of, wrap
+from ..core.geometry import address, contiguous_strides, dim_order, extent, restride
+from ..core.tensor import Tensor, repoint, root_of, storage_of
 from ..kernels.strides import reach
-from .complex import view_as_complex, view_as_real
-from .index import index, index_put
-from .join import cat
 from .shape import existing_dim
+from .window import Window, through_window
 
 
 @overload
@@ -58,74 +52,6 @@ def is_contiguous(input: Tensor, memory_format: attributes.memory_format = conti
         return x.transpose(dim_order("is_contiguous", x, memory_format)).flags.c_contiguous
     except RuntimeError:  # the format is for another number of dims
         return False
-
-
-class Window:
-    """Where the cells of a view lie among those of the tensor that it was taken from, its *frame*.
-
-    Strides say that for any chain of views at once. A window can pick the same cells from any tensor of the frame's
-    shape, such as its gradient, whatever that tensor's layout. Cells outside the frame read as zero.
-    """
-
-    def __init__(self, frame: Array, view: Array) -> None:
-        self.shape, self.strides, self.dtype = view.shape, view.strides, view.dtype
-        self.frame_shape, self.frame_strides, self.frame_dtype = frame.shape, frame.strides, frame.dtype
-        self.offset = address(view) - address(frame) if view.size else 0
-        self.within_extent = self.offset >= 0 and self.offset + extent(view) <= extent(frame)
-        self._row_major = frame.flags.c_contiguous
-        # Between a complex tensor and a real one, the cells are the parts.
-        self._frame_in_parts = frame.dtype != view.dtype and frame.dtype.kind == "c"
-        self._view_in_parts = frame.dtype != view.dtype and view.dtype.kind == "c"
-        if frame.real.dtype != view.real.dtype:
-            raise RuntimeError(
-                f"view: cannot follow a change through a view of {frame.dtype} as {view.dtype}; clone it"
-            )
-
-    @functools.cached_property
-    def positions(self) -> Array:
-        """The row-major number in the frame of each cell of the view; -1 if it lies outside."""
-        unit = min(self.dtype.itemsize, self.frame_dtype.itemsize)
-
-        def cells(shape: Shape, strides: Shape, in_parts: bool, start: int) -> Array:
-            return addresses(shape + (2,) * in_parts, [step // unit for step in strides] + [1], start // unit)
-
-        wanted = cells(self.shape, self.strides, self._view_in_parts, self.offset)
-        if self._row_major and self.within_extent:
-            return wanted
-        held = cells(self.frame_shape, self.frame_strides, self._frame_in_parts, 0).ravel()
-        numbers = np.full(held.max(initial=0) + 2, -1)
-        numbers[held] = np.arange(held.size)
-        return np.asarray(numbers[wanted.clip(-1, len(numbers) - 1)])
-
-    def read(self, frame: Tensor) -> Tensor:
-        cells = index(self._cells(frame), 0, [wrap(self.positions)])
-        return view_as_complex(cells.contiguous()) if self._view_in_parts else cells
-
-    def write(self, frame: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
-        """A copy of `frame` with `source` in the view's cells."""
-        source = view_as_real(source) if self._view_in_parts else source
-        shape = self.frame_shape + (2,) * self._frame_in_parts
-        cells = index_put(self._cells(frame), 0, [wrap(self.positions)], source, accumulate)
-        result = cells[: math.prod(shape)].reshape(shape)
-        return view_as_complex(result.contiguous()) if self._frame_in_parts else result
-
-    def _cells(self, frame: Tensor) -> Tensor:
-        flat = (view_as_real(frame) if self._frame_in_parts else frame).reshape(-1)
-        return cat([flat, flat.new_zeros(1)]) if (self.positions < 0).any() else flat
-
-
-def _spread(grad: Tensor, window: Window) -> Tensor:
-    return window.write(wrap(np.zeros(window.frame_shape, window.frame_dtype)), grad, accumulate=True)
-
-
-@primitive(VIEW, name="as_strided", x=_spread, jvp=lambda tangents, _, x, window: window.read(tangents[0]))
-def through_window(x: Array, window: Window) -> Array:
-    """The view itself. `x` must be the window's frame, or a batch of frames."""
-    batch = x.ndim - len(window.frame_shape)
-    if batch and not window.within_extent:
-        raise RuntimeError("as_strided: under vmap the view must stay within its input; use smaller sizes or strides")
-    shape, strides = x.shape[:batch] + window.shape, x.strides[:batch] + window.strides
-    return restride(x, shape, strides, window.offset, window.dtype)
 
 
 def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:

@@ -1,0 +1,24 @@
+"""Gradients of whatever was computed from tensors that require grad."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import lazy_attributes
+from .gradients import backward, grad
+from .modes import detect_anomaly, enable_grad, inference_mode, no_grad, set_detect_anomaly, set_grad_enabled
+
+if TYPE_CHECKING:
+    from . import forward_ad, function, functional
+    from .checks import GradcheckError, gradcheck, gradgradcheck
+    from .function import Function
+else:
+    __getattr__ = lazy_attributes(
+        __name__,
+        modules=["forward_ad", "function", "functional"],
+        checks=["GradcheckError", "gradcheck", "gradgradcheck"],
+        function=["Function"],
+    )
+
+__all__ = [
+    "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "forward_ad", "function", "functional",
+    "grad", "gradcheck", "gradgradcheck", "inference_mode", "no_grad", "set_detect_anomaly", "set_grad_enabled",
+]  # fmt: skip

@@ -1,0 +1,161 @@
+"""A `Function` in the graph: one node for the call, and one for each output, since each has a gradient of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+
+from ..core.dispatch import detach, write
+from ..core.dtypes import FROM_NUMPY
+from ..core.forms import require_writable
+from ..core.tensor import Storage, Tensor, storage_of, wrap
+from ..levels.graph import Edges, Node, Recorder, modified_error, released_error, shared
+from ..levels.reverse import Reverse
+from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
+
+if TYPE_CHECKING:
+    from .function import Function
+
+
+def record_call(
+    function: type[Function], ctx: FunctionCtx, level: Reverse, args: Sequence[object], edges: Edges, result: object
+) -> object:
+    """Give the outputs their history."""
+    outputs = as_tuple(result)
+    if not all(among(x, outputs) and among(x, args) for x in ctx._dirty):
+        raise RuntimeError(f"{function.__name__}: mark_dirty takes inputs that forward also returns; return them")
+    call = _Call(function, ctx, edges, outputs)
+    inputs = [storage_of(x) for x in args if isinstance(x, Tensor)]
+    wrapped = list(outputs)
+    for slot, y in enumerate(outputs):
+        if not isinstance(y, Tensor):
+            continue
+        inner = level.peel(y)[0]
+        if not is_differentiable(ctx, y):
+            wrapped[slot] = detach(y)
+        elif among(y, ctx._dirty):
+            require_writable(function.__name__, y)
+            write(y, level.box(inner, _Output(call, slot)))
+        else:  # a write to an output that shared an input's memory would bypass `backward`
+            wrapped[slot] = level.box(inner.clone() if storage_of(y) in inputs else inner, _Output(call, slot))
+    call.save(level, args, outputs)
+    return as_result(wrapped, result)
+
+
+class _Saved(NamedTuple):
+    value: Tensor
+    node: Node | None
+    slot: int | None  # an output's node is made anew when it is needed: holding it would close a cycle
+    storage: Storage
+    version: int
+
+
+class _Gradients(Tensor):
+    """What a call receives in the place of one gradient: those of its outputs, by slot."""
+
+    by_slot: dict[int, Tensor]
+
+
+class _Call(Node):
+    def __init__(self, function: type[Function], ctx: FunctionCtx, edges: Edges, outputs: Values) -> None:
+        super().__init__(edges, np.empty(0))
+        self.function, self.ctx, self.operator = function, ctx, function.__name__
+        self.outputs = [
+            np.broadcast_to(np.zeros((), y._data.dtype), y.shape) if isinstance(y, Tensor) else None for y in outputs
+        ]
+        self.saved: list[_Saved | None] | None = []
+
+    def save(self, level: Reverse, args: Sequence[object], outputs: Values) -> None:
+        ctx, saved = self.ctx, list[_Saved | None]()
+        slots = {id(y): slot for slot, y in enumerate(outputs) if is_differentiable(ctx, y)}
+        edges = {id(x): edge for x, edge in zip(args, self.edges) if not among(x, ctx._dirty)}
+        for x in ctx._to_save:
+            if x is None:
+                saved.append(None)
+                continue
+            inner, node = level.peel(x)
+            slot = None if id(x) in edges else slots.get(id(x))
+            node = edges.get(id(x), node) if slot is None else None
+            saved.append(_Saved(inner, node, slot, storage_of(x), x._version))
+        self.saved, self.level = saved, level
+        ctx._to_save = ctx._dirty = ctx._constant = ()
+
+    def unpack(self) -> list[Tensor | None]:
+        if self.saved is None:
+            raise released_error(self.operator)
+        tensors: list[Tensor | None] = []
+        for each in self.saved:
+            if each is not None and each.storage.version != each.version:
+                raise modified_error(self.operator, each.storage, each.version)
+            node = each and (each.node if each.slot is None else _Output(self, each.slot))
+            tensors.append(each and (self.level.box(each.value, node) if node and self.level.running else each.value))
+        return tensors
+
+    def receive(self, so_far: Tensor | None, grad: Tensor) -> Tensor:
+        if so_far is not None:
+            arrived, new = cast(_Gradients, so_far).by_slot, cast(_Gradients, grad).by_slot
+            new.update({slot: each + new[slot] if slot in new else each for slot, each in arrived.items()})
+        return grad
+
+    def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+        ctx, arrived = self.ctx, cast(_Gradients, grad).by_slot
+        grads = [
+            arrived.get(slot) if slot in arrived or like is None or not ctx._materialize else wrap(like.copy())
+            for slot, like in enumerate(self.outputs)
+        ]
+        ctx._unpack = self.unpack
+        try:
+            returned = method_of(self.function, "backward")(ctx, *grads)
+        finally:
+            ctx._unpack = None
+        results = tuple(returned) if isinstance(returned, list) else as_tuple(returned)
+        if len(results) < len(wanted) or any(surplus is not None for surplus in results[len(wanted) :]):
+            raise RuntimeError(
+                f"{self.operator}.backward returned {len(results)} gradients for {len(wanted)} inputs; "
+                "return one for each, or None"
+            )
+        return [
+            self._checked(place, edge, each, recorder) if edge else None
+            for place, (edge, each) in enumerate(zip(wanted, results))
+        ]
+
+    def _checked(self, position: int, edge: Node, grad: object, recorder: Recorder) -> Tensor | None:
+        if grad is None:
+            return None
+        if not isinstance(grad, Tensor):
+            raise TypeError(f"{self.operator}.backward returned {type(grad).__name__}; return tensors or None")
+        if grad.ndim < len(edge.shape) or any(n not in (1, m) for n, m in zip(edge.shape[::-1], grad.shape[::-1])):
+            raise RuntimeError(
+                f"{self.operator}.backward returned a gradient of shape {list(grad.shape)} for input {position}, "
+                f"which is {FROM_NUMPY[edge.dtype]} {list(edge.shape)}; return one of that shape"
+            )
+        return shared(grad if recorder else self.level.peel(grad)[0])
+
+    def release(self) -> None:
+        if self.saved:
+            self.saved = None
+
+    def name(self) -> str:
+        return f"{self.operator}Backward"
+
+
+class _Output(Node):
+    def __init__(self, call: _Call, slot: int) -> None:
+        like = call.outputs[slot]
+        assert like is not None
+        super().__init__((call,), like)
+        self.call, self.slot = call, slot
+
+    def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+        parcel = _Gradients()
+        parcel.by_slot = {self.slot: shared(grad)}
+        return (parcel,)
+
+    def name(self) -> str:
+        return self.call.name()
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        return self.call.next_functions

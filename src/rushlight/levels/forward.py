@@ -1,0 +1,87 @@
+"""Forward mode. The payload of a layer is the tensor's tangent, or None for zero. Tangents are never written to."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.dispatch import Level, bind, recording_from, state, write
+from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, Primitive
+from ..core.tensor import Tensor, wrap
+from ..ops.window import overwritten, retaken
+from .graph import Leaf, backpropagate, conform
+from .reverse import Reverse
+
+Tangents = Sequence[Tensor | None]
+
+
+class Forward(Level[Tensor]):
+    def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        inner, given = self.peel_all(args)
+        result = bind(primitive, *inner)
+        tangents = [tangent if primitive.rule_at(position) else None for position, tangent in enumerate(given)]
+        if self.running and result._data.dtype.kind not in "biu" and any(each is not None for each in tangents):
+            return self.box(result, _like(result, _push(primitive, tangents, inner, result)))
+        return self.box(result, None) if primitive.is_view else result
+
+    def write(self, dest: Tensor, source: Tensor) -> None:
+        (inner_dest, old), (inner_source, new) = self.peel(dest), self.peel(source)
+        if not self.running or (old is None and new is None):
+            write(inner_dest, inner_source)
+            return
+        root, tangent = self.adopt(dest)
+        tangent = overwritten(
+            dest, zeros_as(root) if tangent is None else tangent, zeros_as(source) if new is None else new
+        )
+        write(self.peel(dest)[0], inner_source)
+        dest._family.trace = (self, root, tangent)
+
+    def retrace(self, view: Tensor) -> Tensor:
+        with recording_from(0):
+            return retaken(view)
+
+
+def zeros_as(x: Tensor) -> Tensor:
+    """Zeros in the shape and dtype of `x`, with none of its layers."""
+    return wrap(np.zeros(x._data.shape, x._data.dtype))
+
+
+def _like(result: Tensor, tangent: Tensor) -> Tensor:
+    tangent = conform(tangent, tangent._data.shape, result._data.dtype)
+    return tangent if tangent._data.shape == result._data.shape else tangent.expand(result._data.shape).clone()
+
+
+def _push(primitive: Primitive, tangents: Tangents, args: list[Tensor], result: Tensor) -> Tensor:
+    """The tangent of a result, from the same rules that reverse mode uses."""
+    if primitive.jvp is not None:
+        return primitive.jvp(tangents, result, *args)
+    moving = [(position, tangent) for position, tangent in enumerate(tangents) if tangent is not None]
+    if primitive.kind is GENERAL:
+        return _transposed(primitive, moving, args, result)
+    if primitive.kind is POINTWISE:
+        terms = [primitive.apply_rule(place, tangent, [*args, result], tangent.shape) for place, tangent in moving]
+    elif primitive.kind is MULTILINEAR:
+        terms = [bind(primitive, *args[:place], tangent, *args[place + 1 :]) for place, tangent in moving]
+    else:  # linear in all its operands at once
+        substitutes = [
+            tangent if tangent is not None else zeros_as(arg) if arg is not None and primitive.rule_at(place) else arg
+            for place, (arg, tangent) in enumerate(zip(args, tangents))
+        ]
+        terms = [bind(primitive, *substitutes)]
+    return functools.reduce(operator.add, terms)
+
+
+def _transposed(primitive: Primitive, moving: list[tuple[int, Tensor]], args: list[Tensor], result: Tensor) -> Tensor:
+    """A reverse rule is linear in the gradient. So its own reverse derivative, at any gradient, is the forward rule."""
+    zeros, seeds = zeros_as(result), []
+    leaf = Leaf(zeros)
+    with Reverse() as level, recording_from(min(state.recording_from, level.rank)):
+        probe = level.box(zeros, leaf)
+        for position, tangent in moving:
+            pulled = primitive.apply_rule(position, probe, [*args, result], tangent.shape)
+            if (node := level.peel(conform(pulled, tangent.shape, tangent._data.dtype))[1]) is not None:
+                seeds.append((node, tangent))
+    return backpropagate(seeds, {leaf}, retain=False).get(leaf, zeros)

@@ -1,0 +1,297 @@
+"""The graph that reverse mode records, and the walk back through it.
+
+Edges point from a result to its operands and never the other way, so a graph has no cycles and goes when its last
+tensor does. Nodes are numbered as they are made, so counting down visits each one after all its consumers.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import os
+import weakref
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from ..core.dispatch import Level
+from ..core.dtypes import FROM_NUMPY
+from ..core.primitive import POINTWISE, Primitive
+from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, family_of, storage_of, wrap
+
+if TYPE_CHECKING:
+    from traceback import StackSummary
+
+    from ..ops.window import Window
+
+Hook: TypeAlias = Callable[[Tensor], Tensor | None]
+Edges: TypeAlias = "Sequence[Node | None]"
+Recorder: TypeAlias = "Level[Node] | None"  # the level that is to record the backward pass itself, if any
+
+_numbers = itertools.count()
+
+
+class Anomalies:
+    """The switches of `detect_anomaly`. They hold for all threads."""
+
+    traced = False
+    check_nan = False
+
+
+class Node:
+    """The history of one tensor: how its gradient becomes gradients for the tensors that it was made from."""
+
+    operator = ""
+    hooks: dict[int, Hook] | None = None
+    retained: weakref.ref[Tensor] | None = None  # the tensor that asked to keep this gradient
+    origin: StackSummary | None = None
+
+    def __init__(self, edges: Edges, output: Array) -> None:
+        self.edges, self.shape, self.dtype, self.number = edges, output.shape, output.dtype, next(_numbers)
+        if Anomalies.traced:
+            self.origin = _user_frames()
+
+    def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+        """A gradient for each edge that is not None in `wanted`. It may still be broadcast, or in another dtype."""
+        return ()
+
+    def release(self) -> None:
+        """Let go of the values that were saved for `backward`."""
+
+    def receive(self, so_far: Tensor | None, grad: Tensor) -> Tensor:
+        """Add one consumer's gradient to those of the others."""
+        if grad._data.shape != self.shape or grad._data.dtype != self.dtype:
+            grad = conform(grad, self.shape, self.dtype)
+        if so_far is None:
+            return grad
+        if is_spare(so_far) and grad._family.trace is None:
+            so_far.add_(grad)._family = SOLITARY
+            return so_far
+        return so_far + grad
+
+    def name(self) -> str:
+        """The operator that made the tensor, in the form `MulBackward0`."""
+        return f"{self.operator.title().replace('_', '')}Backward0"
+
+    @property
+    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+        """The nodes of the operands, each paired with the number of its result."""
+        return tuple((edge, 0) for edge in self.edges)
+
+    def __repr__(self) -> str:
+        return f"<{self.name()} object at {id(self):#x}>"
+
+
+class Leaf(Node):
+    """Where gradients end: a tensor that requires grad and has no history."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__((), tensor._data)
+        self.number = -1  # leaves come last, so a backward pass that fails has changed no `.grad`
+        self.tensor = weakref.ref(tensor)
+        self.after_accumulate: dict[int, Callable[[Tensor], None]] = {}
+
+    @property
+    def variable(self) -> Tensor | None:
+        """The tensor, if it still exists."""
+        return self.tensor()
+
+    def name(self) -> str:
+        return "AccumulateGrad"
+
+
+class Step(Node):
+    """One primitive, with the values that its rules read."""
+
+    def __init__(self, primitive: Primitive, edges: list[Node | None], values: list[object], result: Tensor) -> None:
+        super().__init__(edges, result._data)
+        self.primitive, self.operator = primitive, primitive.name
+        values.append(result)
+        self.saved: list[object] | None = [None] * len(values)
+        self.versions: list[tuple[Storage, int]] = []
+        for position, edge in enumerate(edges):
+            if edge is None or (found := primitive.rule_at(position)) is None:
+                edges[position] = None
+                continue
+            for source in found[1]:
+                if isinstance(source, str):
+                    continue
+                for place in range(len(values))[source] if isinstance(source, slice) else (source,):
+                    value = self.saved[place] = values[place]
+                    if isinstance(value, Tensor):
+                        self.versions.append((storage := storage_of(value), storage.version))
+
+    def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+        values, primitive = self.saved, self.primitive
+        if values is None:
+            raise released_error(self.operator)
+        for storage, version in self.versions:
+            if storage.version != version:
+                raise modified_error(self.operator, storage, version)
+        if recorder is not None:
+            values = [
+                recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
+                for value, node in zip(values, (*self.edges, self))
+            ]
+        # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
+        conjugate = self.dtype.kind == "c" and primitive.kind is POINTWISE
+        seed = grad.conj() if conjugate else grad
+        grads = [primitive.apply_rule(i, seed, values, edge.shape) if edge else None for i, edge in enumerate(wanted)]
+        return [None if each is None else each.conj() for each in grads] if conjugate else grads
+
+    def release(self) -> None:
+        if self.versions:
+            self.saved, self.versions = None, []
+
+
+class Write(Node):
+    """A root after a write to all its cells, or to those of a window. Its edges are the old root and the source."""
+
+    operator = "copy"
+
+    def __init__(self, old: Node | None, source: Node | None, root: Array, window: Window | None) -> None:
+        super().__init__((old, source), root)
+        self.window = window
+        if old is not None and old.retained is not None:
+            self.retained, old.retained = old.retained, None
+
+    def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+        (old, source), window = wanted, self.window
+        if window is None:
+            return wrap(np.zeros((), self.dtype)).expand(self.shape) if old else None, grad
+        zero = wrap(np.zeros((), window.dtype))
+        return window.write(grad, zero) if old else None, window.read(grad) if source else None
+
+    def name(self) -> str:
+        return "CopyBackwards" if self.window is None else "CopySlices"
+
+
+def conform(grad: Tensor, shape: Shape, dtype: np.dtype) -> Tensor:
+    """Undo broadcasting and promotion."""
+    if grad._data.shape != shape:
+        grad = grad.sum_to_size(shape)
+    if grad._data.dtype != dtype:
+        grad = (grad if dtype.kind == "c" else grad.real).to(FROM_NUMPY[dtype])
+    return grad
+
+
+def is_spare(grad: Tensor) -> bool:
+    """Whether the backward pass alone holds a gradient, and so may add to it or give it away without a copy.
+
+    A rule's fresh result is solitary. Whatever is viewed or saved has a family, and `shared` gives one to the rest.
+    """
+    return grad._family is SOLITARY
+
+
+def shared(grad: Tensor) -> Tensor:
+    """Mark a gradient that comes from the user, goes to the user, or goes two ways."""
+    family_of(grad)
+    return grad
+
+
+def backpropagate(
+    seeds: Iterable[tuple[Node, Tensor]], targets: Collection[Node] | None, *, retain: bool, recorder: Recorder = None
+) -> dict[Node, Tensor]:
+    """The gradients that reach `targets`; by default, those of the leaves and of the tensors that retain theirs."""
+    pending: dict[Node, Tensor] = {}
+    for node, seed in seeds:
+        pending[node] = node.receive(pending.get(node), shared(seed))
+    nodes = _history(pending)
+    useful = None if targets is None else _leading_to(targets, nodes)
+    found = {}
+    while nodes:
+        node = nodes.pop()
+        if (grad := pending.pop(node, None)) is None:
+            continue
+        if node.hooks:
+            grad = _run_hooks(node, grad)
+        if (not node.edges or node.retained is not None) if targets is None else node in targets:
+            found[node] = shared(grad) if node.edges else grad
+        wanted = node.edges if useful is None else [edge if edge in useful else None for edge in node.edges]
+        if not any(wanted):
+            continue
+        grads = (
+            _backward_with_care(node, grad, wanted, recorder) if node.origin else node.backward(grad, wanted, recorder)
+        )
+        if not retain:
+            node.release()
+        if len(grads) > 1 and sum([each is grad for each in grads]) > 1:
+            shared(grad)
+        for edge, each in zip(wanted, grads):
+            if edge is not None and each is not None:
+                pending[edge] = edge.receive(pending.get(edge), each)
+    return found
+
+
+def _history(roots: Iterable[Node]) -> list[Node]:
+    """Every node that the roots depend on, oldest first."""
+    nodes = list(roots)
+    seen: set[Node | None] = {None, *nodes}
+    for node in nodes:
+        for edge in node.edges:
+            if edge is not None and edge not in seen:
+                seen.add(edge)
+                nodes.append(edge)
+    nodes.sort(key=operator.attrgetter("number"))
+    return nodes
+
+
+def _leading_to(targets: Collection[Node], nodes: list[Node]) -> set[Node]:
+    useful = set(targets)
+    for node in nodes:
+        if not useful.isdisjoint(node.edges):
+            useful.add(node)
+    return useful
+
+
+def _run_hooks(node: Node, grad: Tensor) -> Tensor:
+    for hook in list((node.hooks or {}).values()):
+        if (new := hook(shared(grad))) is None:
+            continue
+        if not isinstance(new, Tensor):
+            raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")
+        if new.shape != grad.shape or new.dtype is not grad.dtype:
+            raise RuntimeError(
+                f"backward: a hook turned a gradient of {grad.dtype} {list(grad.shape)} into {new.dtype} "
+                f"{list(new.shape)}; keep its shape and dtype"
+            )
+        grad = shared(new)
+    return grad
+
+
+def _backward_with_care(node: Node, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
+    """`node.backward`, with the line of the forward pass in every error."""
+    assert node.origin is not None
+    where = f"The forward call was here:\n{''.join(node.origin.format())}"
+    try:
+        grads = node.backward(grad, wanted, recorder)
+    except Exception as error:
+        error.add_note(where)
+        raise
+    for position, each in enumerate(grads if Anomalies.check_nan else ()):
+        if type(each) is Tensor and each.hasnan():
+            raise RuntimeError(f"{node.name()} returned nan values in the gradient of operand {position}. {where}")
+    return grads
+
+
+def _user_frames() -> StackSummary:
+    import traceback
+
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    frames = [frame for frame in traceback.extract_stack() if not frame.filename.startswith(package)]
+    return traceback.StackSummary.from_list(frames[-5:])
+
+
+def released_error(operator: str) -> RuntimeError:
+    return RuntimeError(
+        f"backward: cannot go through the graph a second time, as the values that {operator} saved have been freed; "
+        "pass retain_graph=True the first time, or detach() what one iteration hands to the next"
+    )
+
+
+def modified_error(operator: str, storage: Storage, version: int) -> RuntimeError:
+    return RuntimeError(
+        f"backward: a tensor that {operator} saved for its gradient has been modified by an inplace operation (it is "
+        f"at version {storage.version}, not {version}); change a clone() of it, or use the out-of-place operator"
+    )

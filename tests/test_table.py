@@ -1,0 +1,153 @@
+"""Every check on every row of the table in `tests/table/`."""
+
+import functools
+import inspect
+
+import ml_dtypes  # noqa: F401  (the references name bfloat16)
+import numpy as np
+import pytest
+
+import rushlight as torch
+from rushlight.func.trees import leaves, map_leaves, with_leaves
+from tests.table import ROWS, realise
+from tests.table.exempt import NOT_OPERATORS
+
+NAMESPACES = [
+    name for name in ("Tensor", "linalg", "fft", "special", "nn.functional") if hasattr(torch, name.split(".")[0])
+]
+
+
+def cases(keep=lambda row: True):
+    chosen = [(row, sample) for row in ROWS if keep(row) for sample in row.samples]
+    return pytest.mark.parametrize(("row", "sample"), chosen, ids=[row.name for row, _ in chosen])
+
+
+def tensors(sample, seed=0):
+    return map_leaves(lambda x: torch.from_numpy(x) if isinstance(x, np.ndarray) else x, realise(sample, seed))
+
+
+def run(row, arguments):
+    return (row.call or row.operator)(*arguments[0], **arguments[1])
+
+
+def assert_same(found, expected, values=True):
+    assert len(leaves(found)) == len(leaves(expected))
+    for a, b in zip(leaves(found), leaves(expected)):
+        if isinstance(a, torch.Tensor):
+            a, b = a.numpy(force=True), b.numpy(force=True) if isinstance(b, torch.Tensor) else np.asarray(b)
+            assert (a.shape, a.dtype) == (b.shape, b.dtype)
+            if values:
+                tolerance = 1e-9 if a.real.dtype == np.float64 else 1e-5
+                np.testing.assert_allclose(a.astype(complex), b.astype(complex), tolerance, tolerance)
+        else:
+            assert a == b
+
+
+def in_place_form(row):
+    """The method `op_`, if the row's operator is the method `op`."""
+    name = row.name.rpartition(".")[2]
+    return getattr(torch.Tensor, f"{name}_", None) if getattr(torch.Tensor, name, None) is row.operator else None
+
+
+def takes_out(row):
+    parameters = inspect.signature(row.operator).parameters
+    return "out" in parameters or ("options" in parameters and "OutOptions" in parameters["options"].annotation)
+
+
+def test_every_public_operator_has_a_row():
+    def find(path):
+        return functools.reduce(getattr, path.split("."), torch)
+
+    covered = (
+        {row.operator for row in ROWS} | {in_place_form(row) for row in ROWS} | set(map(find, NOT_OPERATORS.split()))
+    )
+    spaces = {"": torch} | {f"{name}.": find(name) for name in NAMESPACES}
+    public = {
+        prefix + name: getattr(space, name) for prefix, space in spaces.items() for name in dir(space) if name[0] != "_"
+    }
+    assert [name for name, value in public.items() if inspect.isfunction(value) and value not in covered] == []
+
+
+@cases()
+def test_value(row, sample):
+    args, kwargs = realise(sample)
+    arguments = tensors(sample)
+    assert_same(run(row, arguments), row.reference(*args, **kwargs), not row.random)
+    if not row.name.endswith("_"):
+        assert_same(arguments, tensors(sample))
+
+
+@cases(lambda row: in_place_form(row) and not row.call and not row.random)
+def test_in_place_form(row, sample):
+    expected, (args, kwargs) = run(row, tensors(sample)), tensors(sample)
+    x = args[0]
+    if not isinstance(x, torch.Tensor):
+        with pytest.raises(TypeError):
+            in_place_form(row)(*args, **kwargs)
+    elif x.is_complex() and not expected.is_complex():
+        assert_same(in_place_form(row)(*args, **kwargs).real, expected)
+    elif torch.can_cast(expected.dtype, x.dtype):
+        assert in_place_form(row)(*args, **kwargs) is x
+        assert_same(x, expected.to(x.dtype))
+    else:
+        with pytest.raises(RuntimeError):
+            in_place_form(row)(*args, **kwargs)
+
+
+@cases(lambda row: takes_out(row) and not row.call)
+@pytest.mark.parametrize("sized", [False, True])
+def test_out_form(row, sample, sized):
+    expected, (args, kwargs) = run(row, tensors(sample)), tensors(sample)
+    outs = [torch.empty(y.shape if sized else 0, dtype=y.dtype) for y in leaves(expected)]
+    if kwargs.get("as_tuple"):
+        with pytest.raises(TypeError):
+            row.operator(*args, **kwargs, out=outs[0])
+        return
+    result = row.operator(*args, **kwargs, out=outs[0] if isinstance(expected, torch.Tensor) else tuple(outs))
+    assert all(y is out for y, out in zip(leaves(result), outs))
+    assert_same(outs, expected, not row.random)
+
+
+def is_inexact(x):
+    return isinstance(x, torch.Tensor) and (x.is_floating_point() or x.is_complex())
+
+
+def differentiable(row, sample):
+    arguments = tensors(sample)
+    return row.order and not row.random and any(map(is_inexact, leaves(arguments)))
+
+
+DIFFERENTIABLE = [(row, sample) for row in ROWS for sample in row.samples if differentiable(row, sample)]
+
+
+@pytest.mark.parametrize(("row", "sample"), DIFFERENTIABLE, ids=[row.name for row, _ in DIFFERENTIABLE])
+def test_derivatives_match_finite_differences(row, sample):
+    arguments = tensors(sample)
+    inputs = [x.requires_grad_() if is_inexact(x) else x for x in leaves(arguments)]
+
+    def function(*values):
+        return leaves(run(row, with_leaves(arguments, values)))
+
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, check_batched_grad=True)
+    if row.order > 1:
+        assert torch.autograd.gradgradcheck(function, inputs)
+
+
+@cases(lambda row: not row.random)
+def test_vmap_matches_a_loop(row, sample):
+    examples = [leaves(tensors(sample, seed)) for seed in range(3)]
+    places = [place for place, x in enumerate(examples[0]) if isinstance(x, torch.Tensor)]
+    for mapped in {tuple(places), *[(place,) for place in places]} - {()}:
+
+        def function(*values, mapped=mapped):
+            given = dict(zip(mapped, values))
+            return run(row, with_leaves(tensors(sample), [given.get(i, x) for i, x in enumerate(examples[0])]))
+
+        batches = [torch.stack([example[place] for example in examples]) for place in mapped]
+        if row.vmap:
+            looped = [leaves(function(*[example[place] for place in mapped])) for example in examples]
+            assert_same(torch.vmap(function)(*batches), [torch.stack(parts) for parts in zip(*looped)])
+        elif len(mapped) == len(places):
+            with pytest.raises(RuntimeError, match="vmap"):
+                torch.vmap(function)(*batches)
+    assert_same(leaves(tensors(sample)), examples[0])
