@@ -9,12 +9,9 @@ import pytest
 
 import rushlight as torch
 from rushlight.func.trees import leaves, map_leaves, with_leaves
-from tests.table import ROWS, realise
-from tests.table.exempt import NOT_OPERATORS
+from tests.table import EXEMPT, ROWS, realise
 
-NAMESPACES = [
-    name for name in ("Tensor", "linalg", "fft", "special", "nn.functional") if hasattr(torch, name.split(".")[0])
-]
+NAMESPACES = ["Tensor", "linalg", "fft", "special", "signal.windows"]
 
 
 def cases(keep=lambda row: True):
@@ -58,12 +55,13 @@ def test_every_public_operator_has_a_row():
     def find(path):
         return functools.reduce(getattr, path.split("."), torch)
 
-    covered = (
-        {row.operator for row in ROWS} | {in_place_form(row) for row in ROWS} | set(map(find, NOT_OPERATORS.split()))
-    )
+    covered = {row.operator for row in ROWS} | {in_place_form(row) for row in ROWS} | set(map(find, EXEMPT))
     spaces = {"": torch} | {f"{name}.": find(name) for name in NAMESPACES}
     public = {
-        prefix + name: getattr(space, name) for prefix, space in spaces.items() for name in dir(space) if name[0] != "_"
+        prefix + name: getattr(space, name)
+        for prefix, space in spaces.items()
+        for name in getattr(space, "__all__", dir(space))
+        if name[0] != "_"
     }
     assert [name for name, value in public.items() if inspect.isfunction(value) and value not in covered] == []
 

@@ -1,128 +1,94 @@
 """PyTorch's tensor API on NumPy, with numba kernels for the CPU: `import rushlight as torch`."""
 
-from math import e, inf, nan, pi
-from typing import TYPE_CHECKING
+import typing as _typing
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
 
-from . import autograd
+from . import autograd as autograd
 from . import methods as _methods
-from .autograd.modes import (
-    enable_grad,
-    inference_mode,
-    is_anomaly_enabled,
-    is_grad_enabled,
-    is_inference_mode_enabled,
-    no_grad,
-    set_grad_enabled,
-)
-from .core.attributes import (
-    Size,
-    channels_last,
-    channels_last_3d,
-    contiguous_format,
-    device,
-    layout,
-    memory_format,
-    preserve_format,
-    strided,
-)
-from .core.dispatch import OutOfMemoryError, detach
-from .core.dtypes import (
-    bfloat16,
-    complex64,
-    complex128,
-    dtype,
-    finfo,
-    float16,
-    float32,
-    float64,
-    get_default_dtype,
-    iinfo,
-    int8,
-    int16,
-    int32,
-    int64,
-    set_default_dtype,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from .core.dtypes import bool_ as bool
-from .core.lazy import lazy_attributes as _lazy_attributes
-from .core.printing import set_printoptions
-from .core.promotion import can_cast, promote_types, result_type
-from .core.tensor import Tensor
-from .kernels.cores import get_num_threads, set_num_threads
-from .ops.arithmetic import abs, add, div, floor_divide, mul, neg, positive, pow, remainder, sgn, sub
-from .ops.bincount import bincount
-from .ops.compare import allclose, eq, equal, ge, gt, isclose, le, lt, masked_fill, maximum, minimum, ne, where
-from .ops.complex import conj, imag, is_complex, real, view_as_complex, view_as_real
-from .ops.copy import clone, fill_, is_floating_point, zero_
-from .ops.create import (
-    arange,
-    as_tensor,
-    empty,
-    empty_like,
-    eye,
-    from_numpy,
-    full,
-    full_like,
-    is_tensor,
-    linspace,
-    ones,
-    ones_like,
-    tensor,
-    zeros,
-    zeros_like,
-)
-from .ops.elementary import cos, exp, log, sin, sqrt, tanh
-from .ops.extremes import amax, amin, argmax, argmin, max, min
-from .ops.isnan import hasnan, isfinite, isinf, isnan
-from .ops.join import cat, stack
-from .ops.logic import (
-    bitwise_and,
-    bitwise_left_shift,
-    bitwise_not,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_xor,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-)
-from .ops.matmul import matmul
-from .ops.nonzero import argwhere, count_nonzero, is_nonzero, nonzero, nonzero_static
-from .ops.random import (
-    Generator,
-    default_generator,
-    get_rng_state,
-    initial_seed,
-    manual_seed,
-    rand,
-    rand_like,
-    randint,
-    randn,
-    randn_like,
-    randperm,
-    seed,
-    set_rng_state,
-)
-from .ops.reduce import all, any, mean, sum
-from .ops.shape import broadcast_shapes, broadcast_to, flatten, movedim, numel, permute, ravel, reshape, t, transpose
-from .ops.slicing import diagonal, narrow, select, unbind
-from .ops.squeeze import squeeze, squeeze_copy, unsqueeze
-from .ops.strided import as_strided
-from .ops.triangular import tril, tril_indices, triu, triu_indices
+from .autograd.modes import *
+from .core import dtypes as _dtypes
+from .core.attributes import *
+from .core.dispatch import *
+from .core.dtypes import *
+from .core.lazy import lazy_namespace as _lazy_namespace
+from .core.printing import *
+from .core.promotion import *
+from .core.tensor import *
+from .kernels.cores import *
+from .ops.arithmetic import *
+from .ops.bincount import *
+from .ops.clamp import *
+from .ops.combine import *
+from .ops.compare import *
+from .ops.complex import *
+from .ops.convert import *
+from .ops.copy import *
+from .ops.create import *
+from .ops.diagonals import *
+from .ops.elementary import *
+from .ops.erf import *
+from .ops.extremes import *
+from .ops.gather import *
+from .ops.isnan import *
+from .ops.join import *
+from .ops.like import *
+from .ops.logic import *
+from .ops.matmul import *
+from .ops.nonzero import *
+from .ops.norm import *
+from .ops.order import *
+from .ops.products import *
+from .ops.random import *
+from .ops.rearrange import *
+from .ops.reduce import *
+from .ops.rounding import *
+from .ops.sampling import *
+from .ops.scan import *
+from .ops.scatter import *
+from .ops.shape import *
+from .ops.slicing import *
+from .ops.softmax import *
+from .ops.sort import *
+from .ops.split import *
+from .ops.squeeze import *
+from .ops.statistics import *
+from .ops.strided import *
+from .ops.triangular import *
+from .ops.trigonometry import *
+from .ops.unique import *
+from .ops.view_forms import *
 
-if TYPE_CHECKING:
-    from . import func
-    from .func import vmap
+if _typing.TYPE_CHECKING:
+    from . import fft as fft
+    from . import func as func
+    from . import linalg as linalg
+    from . import signal as signal
+    from . import special as special
+    from . import testing as testing
+    from .func.vectorize import *
+    from .linalg.legacy import *
+    from .ops.calculus import *
+    from .ops.distance import *
+    from .ops.einsum import *
+    from .ops.gamma import *
+    from .ops.histogram import *
+    from .signal.spectral import *
 else:
-    __getattr__ = _lazy_attributes(__name__, modules=["func"], func=["vmap"])
+    __getattr__, __dir__ = _lazy_namespace(
+        __name__,
+        modules=["fft", "func", "linalg", "signal", "special", "testing"],
+        members_of=[
+            "ops.einsum", "ops.gamma", "ops.distance", "ops.calculus", "ops.histogram", "func.vectorize",
+            "linalg.legacy", "signal.spectral",
+        ],
+    )  # fmt: skip
 
 __version__ = "0.1.0"
 
-half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
-short, int, long = int16, int32, int64
+bool, short, int, long = _dtypes.bool_, _dtypes.int16, _dtypes.int32, _dtypes.int64
+half, float, double = _dtypes.float16, _dtypes.float32, _dtypes.float64
+cfloat, cdouble = _dtypes.complex64, _dtypes.complex128
 newaxis = None

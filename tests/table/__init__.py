@@ -65,6 +65,12 @@ class Row:
 
 
 ROWS = []
+EXEMPT = []
+
+
+def exempt(names):
+    """Excuse from having a row the functions that compute no tensor from tensors. They have tests of their own."""
+    EXEMPT.extend(names.split())
 
 
 def row(name, reference, *samples, **traits):

@@ -30,7 +30,6 @@ row("movedim", np.moveaxis, [F(2, 3, 2), 0, -1], [F(2, 3, 2), (0, 1), (2, 0)])
 row("t", np.transpose, [F(2, 3)], [F(3)])
 row("Tensor.T", np.transpose, [F(2, 3)])
 row("Tensor.mT", lambda x: x.mT, [F(2, 3, 2)])
-row("Tensor.mH", lambda x: x.mT.conj(), [C(2, 3)])
 
 row("select", lambda x, dim, index: x.take(index, dim), [F(2, 3), 1, -1])
 row("narrow", lambda x, dim, start, n: x.take(range(start, start + n), dim), [F(2, 4), 1, 1, 2])

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..core.lazy import lazy_attributes
+from ..core.lazy import lazy_namespace
 from .gradients import backward, grad
 from .modes import detect_anomaly, enable_grad, inference_mode, no_grad, set_detect_anomaly, set_grad_enabled
 
@@ -11,12 +11,7 @@ if TYPE_CHECKING:
     from .checks import GradcheckError, gradcheck, gradgradcheck
     from .function import Function
 else:
-    __getattr__ = lazy_attributes(
-        __name__,
-        modules=["forward_ad", "function", "functional"],
-        checks=["GradcheckError", "gradcheck", "gradgradcheck"],
-        function=["Function"],
-    )
+    __getattr__, __dir__ = lazy_namespace(__name__, ["forward_ad", "function", "functional"], ["function", "checks"])
 
 __all__ = [
     "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "forward_ad", "function", "functional",

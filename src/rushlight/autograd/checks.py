@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from ..core import dtypes
+from ..core.arguments import warn
 from ..core.tensor import Array, Tensor, wrap
 from ..levels.forward import zeros_as
 from .forward_ad import dual_level, make_dual, unpack_dual
 from .gradients import grad
 from .modes import enable_grad
+
+__all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 
 Checked = Callable[..., object]
 
@@ -106,9 +108,7 @@ def gradcheck(
     if check_batched_forward_grad:
         raise NotImplementedError("gradcheck: check_batched_forward_grad is not supported; compare with func.jacfwd")
     if any(x.dtype.to_real() is not dtypes.float64 for x in variables.values()):
-        warnings.warn(
-            "gradcheck: an input is not in double precision, so the check may fail; use .double()", stacklevel=2
-        )
+        warn("gradcheck: an input is not in double precision, so the check may fail; use .double()")
 
     def compare(place: int, mode: str, found: Array, expected: Array, rtol: float, atol: float) -> None:
         if expected.size and not np.allclose(found, expected, rtol, atol):

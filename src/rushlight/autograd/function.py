@@ -22,6 +22,8 @@ from .calls import record_call
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
 from .forward_ad import is_dual_level
 
+__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+
 OutDims = int | None | tuple[int | None, ...]
 
 

@@ -12,6 +12,11 @@ from typing import Self, TypeVar, cast, overload
 from ..core.dispatch import is_recording, state
 from ..levels.graph import Anomalies
 
+__all__ = [
+    "enable_grad", "inference_mode", "is_anomaly_enabled", "is_grad_enabled", "is_inference_mode_enabled", "no_grad",
+    "set_grad_enabled",
+]  # fmt: skip
+
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import SupportsIndex, TypeAlias, TypeVar, cast
 
@@ -138,3 +140,11 @@ def broadcast(name: str, *shapes: Shape) -> Shape:
 def require_broadcasts_to(name: str, shape: Shape, target: Shape) -> None:
     if shape != target and broadcast(name, shape, target) != target:
         raise RuntimeError(f"{name}: the shape {list(shape)} does not fit into {list(target)}; reshape or reduce it")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's line, however deep in the library the cause was found."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "rushlight":
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, category, depth)

@@ -7,6 +7,11 @@ import operator
 from collections.abc import Iterable
 from typing import SupportsIndex, overload
 
+__all__ = [
+    "Size", "channels_last", "channels_last_3d", "contiguous_format", "device", "layout", "memory_format",
+    "preserve_format", "strided",
+]  # fmt: skip
+
 
 class Size(tuple[int, ...]):
     """A tensor's shape: a tuple of ints."""

@@ -19,6 +19,8 @@ import numpy as np
 from .primitive import Primitive, quiet
 from .tensor import Array, Family, Shape, Tensor, family_of, repoint, root_of, storage_of, view_of, wrap
 
+__all__ = ["OutOfMemoryError", "detach"]
+
 Payload = TypeVar("Payload")
 Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the type of its payload
 RandomHook: TypeAlias = Callable[[str, Callable[[Shape], Tensor], Shape], Tensor]  # (operator, inner draw, shape)

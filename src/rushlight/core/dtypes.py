@@ -7,6 +7,28 @@ import functools
 
 import numpy as np
 
+__all__ = [
+    "bfloat16",
+    "complex64",
+    "complex128",
+    "dtype",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "get_default_dtype",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "set_default_dtype",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]  # fmt: skip
+
 # Promotion moves up through these categories.
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from .arguments import require_tensor
+from .arguments import require_tensor, warn
 from .dispatch import is_recording, outermost, recording_from, write
 from .geometry import address, is_dense, overlaps_itself
 from .promotion import can_cast
@@ -82,13 +81,20 @@ def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False
     if out._family.trace is not None or result._family.trace is not None:
         raise RuntimeError(f"{name}: out cannot be resized here; give it the shape {list(result.shape)}")
     if out._data.size:
-        message = (
+        warn(
             f"{name}: out was resized from {list(out.shape)} to {list(result.shape)}; pass that shape, or an empty out"
         )
-        warnings.warn(message, stacklevel=3)
     storage_of(result := result.to(out.dtype)).version = out._version + 1
     storage_of(out).version += 1
     return repoint(out, result)
+
+
+def deliver_apart(name: str, result: Tensor, out: Tensor | None, *inputs: object) -> Tensor:
+    """`deliver` for an operator whose `out` must not share memory with some of its inputs."""
+    for x in inputs if out is not None else ():
+        if isinstance(x, Tensor):
+            require_no_overlap(name, require_tensor(name, out, "out"), x)
+    return deliver(name, result, out)
 
 
 def deliver_all(name: str, results: Sequence[Tensor], out: object) -> Sequence[Tensor]:

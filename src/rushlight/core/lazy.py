@@ -2,23 +2,56 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import TypeVar, cast
+
+_Method = TypeVar("_Method", bound=Callable[..., object])
 
 
-def lazy_attributes(package: str, modules: Sequence[str], **members: Sequence[str]) -> Callable[[str], object]:
-    """A package's `__getattr__`, for its submodules and for the members that it re-exports from each of some."""
-    homes = {name: module for module, names in members.items() for name in names}
+def lazy_namespace(
+    package: str, modules: Sequence[str], members_of: Sequence[str] = ()
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, which add some submodules, and the `__all__` of some others."""
+    namespace = vars(sys.modules[package])
+
+    def sources() -> Iterator[ModuleType]:
+        return (importlib.import_module(f"{package}.{module}") for module in members_of)
+
+    def names() -> list[str]:
+        return sorted({*namespace, *modules, *[name for source in sources() for name in source.__all__]})
 
     def load(name: str) -> object:
-        if name in homes:
-            value = getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
-        elif name in modules:
-            value = importlib.import_module(f"{package}.{name}")
-        else:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        setattr(sys.modules[package], name, value)
-        return value
+        if name in modules:
+            return importlib.import_module(f"{package}.{name}")
+        if name == "__all__":
+            return [name for name in names() if not name.startswith("_")]
+        for source in () if name.startswith("_") else sources():
+            if name in source.__all__:
+                return namespace.setdefault(name, getattr(source, name))
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return load
+    return load, names
+
+
+def deferred(load: Callable[[], _Method]) -> _Method:
+    """A method whose module is not imported until it is first looked up."""
+    return cast(_Method, _Deferred(load))
+
+
+class _Deferred:
+    def __init__(self, load: Callable[[], Callable[..., object]]) -> None:
+        self.load = load
+
+    def __set_name__(self, table: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: object, owner: type) -> object:
+        method = self.load()
+        for base in owner.__mro__:
+            if vars(base).get(self.name) is self:
+                setattr(base, self.name, method)
+        return method if instance is None else functools.partial(method, instance)

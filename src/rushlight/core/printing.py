@@ -16,6 +16,8 @@ from . import dispatch, dtypes
 from .arguments import as_int
 from .tensor import Array, Number, Tensor
 
+__all__ = ["set_printoptions"]
+
 _Tree: TypeAlias = "Number | EllipsisType | list[_Tree]"  # as from `tolist`, with `...` where items are left out
 _OPENING = "tensor("
 

@@ -10,6 +10,8 @@ from .arguments import as_number
 from .dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER, as_dtype, dtype, finfo, get_default_dtype, iinfo
 from .tensor import Number, Tensor
 
+__all__ = ["can_cast", "promote_types", "result_type"]
+
 
 @functools.cache
 def promote_types(type1: dtype, type2: dtype) -> dtype:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 else:
     Methods = object
 
+__all__ = ["Tensor"]
+
 Array: TypeAlias = np.ndarray
 Number: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = tuple[int, ...]

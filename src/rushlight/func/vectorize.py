@@ -11,6 +11,8 @@ from ..ops.join import cat
 from ..ops.random import default_generator
 from .trees import Tree, leaves, spread, with_leaves
 
+__all__ = ["vmap"]
+
 
 def vmap(
     func: Callable[..., Tree], in_dims: Tree = 0, out_dims: Tree = 0, randomness: Randomness = "error", *,

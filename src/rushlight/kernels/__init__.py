@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import logging
 import os
 import sys
 import threading
@@ -30,10 +29,7 @@ if _mode not in _THRESHOLDS:
 threshold = _THRESHOLDS[_mode]
 
 # A child forked while another thread imports or compiles would inherit locks that nobody will release.
-# Fork hooks run newest first, so `logging` is imported above: its hook takes a lock that numba needs to finish.
 loading = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=loading.acquire, after_in_parent=loading.release, after_in_child=loading.release)
 
 
 def wanted(elements: int) -> bool:
@@ -43,12 +39,16 @@ def wanted(elements: int) -> bool:
 
 @functools.cache
 def _numba_works() -> bool:
-    with loading:
-        try:
+    try:
+        import logging  # fork hooks run newest first, and its hook takes a lock that numba needs to finish
+
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=loading.acquire, after_in_parent=loading.release, after_in_child=loading.release)
+        with loading:
             import numba
-        except Exception:  # absent, broken in any way, or first asked for during interpreter exit
-            return False
-        return not numba.config.DISABLE_JIT
+    except Exception:  # absent, broken in any way, or first asked for during interpreter exit
+        return False
+    return not numba.config.DISABLE_JIT
 
 
 def __getattr__(name: str) -> ModuleType:

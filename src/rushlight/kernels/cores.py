@@ -6,6 +6,8 @@ import math
 import operator
 import os
 
+__all__ = ["get_num_threads", "set_num_threads"]
+
 _MOST = (1 << 31) - 1
 _threads = 0  # not chosen yet
 

@@ -14,6 +14,8 @@ from ..core.promotion import common_dtype, fit_number
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import NUMERIC, REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, inplace_ufunc, unary
 
+__all__ = ["abs", "add", "div", "floor_divide", "mul", "neg", "positive", "pow", "remainder", "sgn", "sub"]
+
 _add = Pointwise("add", np.add, lambda grad: grad, lambda grad: grad, numbers="both")
 _sub = Pointwise("sub", np.subtract, lambda grad: grad, lambda grad: -grad, takes=NUMERIC, numbers="both")
 _mul = Pointwise("mul", np.multiply, lambda grad, y: grad * y, lambda grad, x: grad * x, numbers="both")

@@ -15,6 +15,8 @@ from ..core.primitive import LINEAR, primitive
 from ..core.tensor import Array, Tensor
 from .index import take_along
 
+__all__ = ["bincount"]
+
 _NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
 
 

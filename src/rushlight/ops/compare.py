@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import overload
 
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_number, broadcast, require_tensor
+from ..core.arguments import as_number, broadcast, require_tensor, warn
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import REAL, Operand, Pointwise, as_operand, as_tensor_of, binary
+
+__all__ = [
+    "allclose", "eq", "equal", "ge", "gt", "isclose", "le", "lt", "masked_fill", "maximum", "minimum", "ne", "where",
+]  # fmt: skip
 
 _eq = Pointwise("eq", np.equal, widen=False, numbers="second")
 _ne = Pointwise("ne", np.not_equal, widen=False, numbers="second")
@@ -134,7 +137,7 @@ def where(
     if input is None and other is None and out is None:
         return condition.nonzero(as_tuple=True)
     if condition.dtype is dtypes.uint8:
-        warnings.warn("where: a uint8 condition is read as a mask; convert it with .bool()", stacklevel=2)
+        warn("where: a uint8 condition is read as a mask; convert it with .bool()")
         condition = condition.bool()
     if condition.dtype is not dtypes.bool_:
         raise RuntimeError(f"where: the condition must be bool, not {condition.dtype}; compare it, or use .bool()")

@@ -10,6 +10,8 @@ from ..core.dispatch import bind
 from ..core.primitive import LINEAR, VIEW, Primitive, primitive
 from ..core.tensor import Array, Tensor
 
+__all__ = ["adjoint", "conj", "imag", "is_complex", "real", "view_as_complex", "view_as_real"]
+
 
 @primitive(VIEW, x=lambda grad: bind(_view_as_complex, grad))
 def _view_as_real(x: Array) -> Array:
@@ -63,7 +65,14 @@ def conj(input: Tensor) -> Tensor:
     return bind(_conj, input) if require_tensor("conj", input)._data.dtype.kind == "c" else input
 
 
-def matrix_adjoint(input: Tensor) -> Tensor:
+def conjugate_transpose(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if input.ndim not in (0, 2):
+        raise RuntimeError(f"H: needs a matrix, but the shape is {list(input.shape)}; use mH for a batch")
+    return adjoint(input)
+
+
+def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of each matrix."""
     return conj(require_tensor("adjoint", input).mT)
 

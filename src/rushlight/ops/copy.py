@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from .. import kernels
 from ..core import attributes, dtypes
-from ..core.arguments import as_number, require_broadcasts_to, require_tensor
+from ..core.arguments import as_number, require_broadcasts_to, require_tensor, warn
 from ..core.attributes import DeviceLike, contiguous_format, preserve_format, require_cpu
 from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
@@ -18,6 +17,8 @@ from ..core.primitive import LINEAR, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from ..kernels.strides import inverse, memory_order
+
+__all__ = ["clone", "fill_", "is_floating_point", "zero_"]
 
 
 @primitive(LINEAR, name="clone", x=lambda grad: grad)  # every gradient is cast to the dtype of its operand
@@ -83,7 +84,7 @@ def to(
     if new is old and not copy and True not in flags[1:] and (format is preserve_format or _follows(input, format)):
         return input
     if old.is_complex and new._category in (dtypes.INTEGER, dtypes.FLOATING):
-        warnings.warn(f"to: converting {old} to {new} discards the imaginary part; take .real first", stacklevel=2)
+        warn(f"to: converting {old} to {new} discards the imaginary part; take .real first")
     return _copied("to", input, new, format)
 
 

@@ -1,26 +1,30 @@
-"""New tensors: from Python and NumPy data, and filled by rule."""
+"""New tensors that are filled by rule, and the options that every factory takes."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TypedDict, TypeGuard, TypeVar, Unpack, cast
+from typing import TypedDict, Unpack, cast
 
 import numpy as np
 
 from ..core import attributes, dtypes
-from ..core.arguments import MAX_DIMS, Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
-from ..core.attributes import DeviceLike, Size, preserve_format, require_cpu, strided
-from ..core.dispatch import bind, detach, out_of_memory, outermost
+from ..core.arguments import Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
+from ..core.attributes import DeviceLike, preserve_format, require_cpu, strided
+from ..core.dispatch import out_of_memory, outermost
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
 from ..core.forms import deliver
 from ..core.geometry import dim_order, empty_in_order
-from ..core.primitive import CONSTANT, primitive, quiet
-from ..core.promotion import common_dtype, dtype_of_number, fit_number, promote_types
-from ..core.tensor import Array, Number, Shape, Tensor, repoint, wrap
+from ..core.primitive import quiet
+from ..core.promotion import common_dtype, dtype_of_number, fit_number
+from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels.strides import reach
 
-_Subclass = TypeVar("_Subclass", bound=Tensor)
+__all__ = [
+    "arange", "empty", "empty_permuted", "empty_strided", "eye", "full", "linspace", "logspace", "ones",
+    "scalar_tensor", "zeros",
+]  # fmt: skip
+
 _PINNED = "{}: pinned memory is for copies to a GPU, which rushlight lacks; drop pin_memory=True"
 
 
@@ -74,114 +78,6 @@ def make(
 
 def shape_argument(name: str, sizes: tuple[Dims, ...], size: Dims | None) -> Shape:
     return check_shape(name, spread_ints(name, "size", sizes, size))
-
-
-def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
-    """Whether `obj` is a Tensor."""
-    return isinstance(obj, Tensor)
-
-
-def from_numpy(array: Array, /) -> Tensor:
-    """A tensor that shares the memory of a NumPy array."""
-    if not isinstance(array, np.ndarray):
-        raise TypeError(f"from_numpy: needs a NumPy array, not {type(array).__name__}; use rushlight.tensor")
-    FROM_NUMPY[array.dtype]  # raises if no tensor can hold it
-    if not _is_shareable(array):
-        raise ValueError(
-            f"from_numpy: a tensor cannot share an array of {array.dtype.str} with strides {array.strides}: it needs "
-            "native byte order and strides that are whole elements, not negative; use rushlight.tensor, which copies"
-        )
-    return wrap(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
-
-
-def _is_shareable(array: Array) -> bool:
-    return array.dtype.isnative and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
-
-
-def tensor(data: object, **options: Unpack[Options]) -> Tensor:
-    """A tensor with a copy of `data`: a number, nested sequences of numbers, an array or a tensor.
-
-    Python floats get the default dtype, and Python ints get int64.
-    """
-    if isinstance(data, Tensor):
-        source = detach(data)
-    elif isinstance(data, np.ndarray) or hasattr(data, "__array__"):
-        array = np.asarray(data)
-        source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
-    else:
-        inferred, has_tensors = _survey(data)
-        dtype = chosen_dtype("tensor", inferred, options)
-        return finish("tensor", wrap(_from_sequences(_numbers(data) if has_tensors else data, dtype)), options)
-    return finish("tensor", source.to(chosen_dtype("tensor", source.dtype, options), copy=True), options)
-
-
-def _survey(data: object) -> tuple[dtypes.dtype, bool]:
-    """The dtype that the leaves of nested sequences promote to, and whether any of them is a tensor."""
-    found: set[dtypes.dtype] = set()
-    level, has_tensors = [data], False
-    for _ in range(MAX_DIMS + 1):
-        nested = set()
-        for kind in set(map(type, level)):
-            if issubclass(kind, (Tensor, np.ndarray, np.generic)):
-                has_tensors |= issubclass(kind, Tensor)
-                own = {cast(Array, item).dtype for item in level if type(item) is kind}
-                found |= {each if isinstance(each, dtypes.dtype) else FROM_NUMPY[each] for each in own}
-            elif issubclass(kind, (int, float, complex)):
-                found.add(dtype_of_number(next(item for item in level if type(item) is kind)))
-            elif issubclass(kind, Sequence) and not issubclass(kind, (str, bytes)):
-                nested.add(kind)
-            else:
-                error = ValueError if kind is str and level != [data] else TypeError if kind is str else RuntimeError
-                raise error(f"tensor: cannot make a tensor of {kind.__name__}; pass numbers or sequences of them")
-        if not nested:
-            break
-        level = list(itertools.chain.from_iterable(cast(list[object], item) for item in level if type(item) in nested))
-    dtype = found.pop() if found else get_default_dtype()
-    for other in found:
-        dtype = promote_types(dtype, other)
-    return dtype, has_tensors
-
-
-def _numbers(data: object) -> object:
-    if isinstance(data, Tensor):
-        if data.numel() != 1:
-            raise ValueError(f"tensor: a list holds a tensor of shape {list(data.shape)}; join tensors with stack")
-        return data.item()
-    return [_numbers(item) for item in data] if isinstance(data, Sequence) else data
-
-
-def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
-    try:
-        return quiet().run(np.array, data, dtype._numpy)
-    except (OverflowError, ValueError):
-        pass
-    except TypeError:
-        raise TypeError(f"tensor: {dtype} cannot hold complex numbers; pass their real parts, or drop dtype=") from None
-    leaves = np.array(data, object)
-    if any(isinstance(leaf, (Sequence, np.ndarray)) for leaf in leaves.ravel()):
-        raise ValueError(f"tensor: the sequences at dim {leaves.ndim} differ in length or depth; pad them to match")
-    fitted = [fit_number("tensor", as_number("tensor", "data", leaf), dtype) for leaf in leaves.ravel()]
-    return np.array(fitted, dtype._numpy).reshape(leaves.shape)
-
-
-def as_tensor(data: object, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
-    """`data` as a tensor, sharing its memory and its history where it can."""
-    if isinstance(data, np.ndarray) and _is_shareable(data):
-        data = from_numpy(data)
-    return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
-
-
-def construct(cls: type[_Subclass], *args: object, device: DeviceLike = None) -> _Subclass:
-    """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
-    require_cpu("Tensor", device)
-    if len(args) == 1 and isinstance(args[0], Tensor):
-        made = args[0][...]
-    elif len(args) == 1 and not isinstance(args[0], (int, float, np.generic, Size)):
-        made = as_tensor(args[0], get_default_dtype())
-    else:
-        made = empty(*cast(tuple[int, ...], args or (0,)))
-    repoint(result := object.__new__(cls), made)
-    return result
 
 
 def empty(
@@ -278,80 +174,38 @@ def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options
     return make("linspace", build, default, **options)
 
 
-@primitive(CONSTANT)
-def _filled_like(
-    x: Array, ndim: int, shape: Shape, order: Sequence[int], dtype: dtypes.dtype, fill: Number | None
-) -> Array:
-    """It takes `x` so that under vmap each example gets a tensor of its own, which it can write to."""
-    batch = x.ndim - ndim
-    out = empty_in_order(x.shape[:batch] + shape, dtype._numpy, [*range(batch), *[batch + dim for dim in order]])
-    if fill is not None:
-        out[...] = fill
-    return out
-
-
-def _like(
-    name: str, x: Tensor, shape: Shape | None, format: attributes.memory_format, fill: object, options: Options
+def logspace(
+    start: Number | Tensor, end: Number | Tensor, steps: int, base: float = 10.0, **options: Unpack[OutOptions]
 ) -> Tensor:
-    dtype = chosen_dtype(name, require_tensor(name, x).dtype, options)
-    order = dim_order(name, x._data, format) if shape is None else range(len(shape))
-    number = None if fill is None else fit_number(name, as_number(name, "fill_value", fill), dtype)
-    return finish(
-        name, bind(_filled_like, x, x.ndim, x._data.shape if shape is None else shape, order, dtype, number), options
+    """`base` to the powers of `linspace(start, end, steps)`."""
+    is_complex = common_dtype(start, end).is_complex
+    dtype = chosen_dtype("logspace", common_dtype(1j if is_complex else 0.0), options)
+    if dtype is dtypes.bool_ or (is_complex and not dtype.is_complex):
+        raise RuntimeError(f"logspace: {dtype} cannot hold the powers from {start} to {end}; drop dtype=")
+    powers = linspace(start, end, steps, dtype=dtypes.complex128 if is_complex else dtypes.float64)
+    return finish("logspace", (base**powers).to(dtype), options)
+
+
+def scalar_tensor(s: Number, **options: Unpack[Options]) -> Tensor:
+    """A 0-d tensor, in the default floating dtype whatever the type of the number."""
+    options["dtype"] = options.get("dtype") or get_default_dtype()
+    return full((), s, **options)
+
+
+def empty_strided(size: Sequence[int], stride: Sequence[int], **options: Unpack[Options]) -> Tensor:
+    """Uninitialised memory with the given strides."""
+    shape, steps = shape_argument("empty_strided", (), size), as_ints("empty_strided", "stride", stride)
+    memory = empty(
+        0 if 0 in shape else max(reach(shape, steps), 0) + 1,
+        dtype=chosen_dtype("empty_strided", get_default_dtype(), options),
     )
+    return finish("empty_strided", memory.as_strided(shape, steps).detach(), options)
 
 
-def empty_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Uninitialised memory in the shape, dtype and dim order of `input`."""
-    return _like("empty_like", input, None, memory_format, None, options)
-
-
-def zeros_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Zeros in the shape, dtype and dim order of `input`."""
-    return _like("zeros_like", input, None, memory_format, 0, options)
-
-
-def ones_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
-    """Ones in the shape, dtype and dim order of `input`."""
-    return _like("ones_like", input, None, memory_format, 1, options)
-
-
-def full_like(
-    input: Tensor, fill_value: Number | Tensor, *, memory_format: attributes.memory_format = preserve_format,
-    **options: Unpack[Options],
-) -> Tensor:  # fmt: skip
-    """One number in the shape, dtype and dim order of `input`."""
-    return _like("full_like", input, None, memory_format, as_number("full_like", "fill_value", fill_value), options)
-
-
-def new_empty(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
-    """`empty` in this tensor's dtype."""
-    return _like("new_empty", input, shape_argument("new_empty", sizes, size), preserve_format, None, options)
-
-
-def new_zeros(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
-    """`zeros` in this tensor's dtype."""
-    return _like("new_zeros", input, shape_argument("new_zeros", sizes, size), preserve_format, 0, options)
-
-
-def new_ones(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
-    """`ones` in this tensor's dtype."""
-    return _like("new_ones", input, shape_argument("new_ones", sizes, size), preserve_format, 1, options)
-
-
-def new_full(input: Tensor, size: Sequence[int], fill_value: Number | Tensor, **options: Unpack[Options]) -> Tensor:
-    """`full` in this tensor's dtype."""
-    shape, number = shape_argument("new_full", (), size), as_number("new_full", "fill_value", fill_value)
-    return _like("new_full", input, shape, preserve_format, number, options)
-
-
-def new_tensor(input: Tensor, data: object, **options: Unpack[Options]) -> Tensor:
-    """`tensor` in this tensor's dtype."""
-    options["dtype"] = options.get("dtype") or input.dtype
-    return tensor(data, **options)
+def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Unpack[Options]) -> Tensor:
+    """Uninitialised memory in which the dims lie in the given order, outermost first."""
+    name = "empty_permuted"
+    shape, order = shape_argument(name, (), size), as_ints(name, "physical_layout", physical_layout)
+    if sorted(order) != list(range(len(shape))):
+        raise RuntimeError(f"{name}: got the order {list(order)} for {len(shape)} dims; list each dim once")
+    return make(name, lambda dtype: empty_in_order(shape, dtype, order), get_default_dtype(), **options)

@@ -7,6 +7,8 @@ import numpy as np
 from ..core.tensor import Tensor
 from .pointwise import Pointwise, unary
 
+__all__ = ["cos", "exp", "log", "sin", "sqrt", "tanh"]
+
 _exp = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True)
 _log = Pointwise("log", np.log, lambda grad, x: grad / x, floating=True)
 _sqrt = Pointwise("sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True)

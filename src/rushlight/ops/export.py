@@ -11,7 +11,7 @@ from ..core import dtypes
 from ..core.dispatch import is_recording, values
 from ..core.tensor import Array, Tensor, repoint, wrap
 from ..kernels.strides import inverse, memory_order
-from .create import as_tensor
+from .convert import as_tensor
 
 
 def item(input: Tensor) -> Any:  # its type follows the dtype, which a checker cannot see

@@ -17,6 +17,8 @@ from .compare import maximum, minimum
 from .index import take_along
 from .reduce import is_empty_list, reduced_dims, require_keepdim, restored
 
+__all__ = ["amax", "amin", "argmax", "argmin", "max", "min"]
+
 
 class Extremes(NamedTuple):
     """Elements picked along a dim, and their positions in it."""

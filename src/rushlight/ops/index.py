@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import operator
-import warnings
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
 from typing import SupportsIndex, TypeAlias
@@ -16,13 +15,14 @@ from typing import SupportsIndex, TypeAlias
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to
+from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
 from ..core.dispatch import bind, outermost, write
 from ..core.forms import require_writable
-from ..core.primitive import LINEAR, primitive, quiet
+from ..core.primitive import LINEAR, Primitive, is_half, primitive, quiet
 from ..core.promotion import fit_or_saturate
 from ..core.tensor import Array, Number, Tensor, storage_of, view_of, wrap
-from .create import arange, tensor
+from .convert import tensor
+from .create import arange
 from .slicing import ALL, checked_index, slice_dims
 
 Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Sequence[Item] | None"
@@ -40,11 +40,12 @@ def _batch_index(x: Tensor, start: int, *indices: Tensor) -> Tensor:
     return bind(_index, x, start, *aligned).movedim(start, 0)
 
 
-def _batch_index_put(x: Tensor, source: Tensor, start: int, accumulate: bool, *indices: Tensor) -> Tensor:
+def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, how: object, *indices: Tensor) -> Tensor:
+    """The batch rule of a primitive that puts values at indices."""
     x, aligned = _with_example_index(x, start, indices)
     ndim = x.ndim - len(aligned) + aligned[0].ndim
     source = source.unsqueeze(tuple(range(1, 1 + ndim - source.ndim))).movedim(0, start)
-    return bind(_index_put, x, source, start, accumulate, *aligned).movedim(start, 0)
+    return bind(put, x, source, start, how, *aligned).movedim(start, 0)
 
 
 @primitive(
@@ -69,12 +70,12 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
         grad if accumulate else index_put(grad, start, indices, grad.new_zeros(()))
     ),
     source=lambda grad, start, indices: index(grad, start, indices),
-    batch=_batch_index_put,
+    batch=lambda *args: put_in_each_example(_index_put, *args),
 )
 def _index_put(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
-    out = x.copy()
-    _put(out, source, start, accumulate, indices)
-    return out
+    out = x.astype(np.float32 if accumulate and is_half(x.dtype) else x.dtype, "C")
+    _put(out, source.astype(out.dtype, copy=False), start, accumulate, indices)
+    return out.astype(x.dtype, copy=False)
 
 
 def _key(start: int, indices: Sequence[Array]) -> tuple[slice | Array | EllipsisType, ...]:
@@ -109,19 +110,24 @@ def index_put(x: Tensor, start: int, indices: Sequence[Tensor], source: Tensor, 
     return bind(_index_put, x, source, start, accumulate, *indices)
 
 
+def grid_along(positions: Tensor, dim: int) -> list[Tensor]:
+    """Indices that are `positions` in one dim, and leave each element where it is in the others."""
+    shape = positions._data.shape
+    grid = [wrap(np.arange(size).reshape(size, *[1] * (len(shape) - 1 - d))) for d, size in enumerate(shape)]
+    grid[dim] = positions
+    return grid
+
+
 def take_along(x: Tensor, positions: Tensor, dim: int) -> Tensor:
     """Pick along one dim. In the others, `positions` has the shape of `x`, or of a corner of it."""
-    ndim = positions.ndim
-    grid = [arange(size).view(size, *[1] * (ndim - 1 - d)) for d, size in enumerate(positions.shape)]
-    grid[dim] = positions
-    return index(x, 0, grid)
+    return index(x, 0, grid_along(positions, dim))
 
 
 def getitem(input: Tensor, key: Item) -> Tensor:
     """`x[key]`. Ints, slices, None and `...` give a view; masks and index tensors give a copy."""
     if input._family.trace is None and (data := _plain_view(input._data, key)) is not None:
         return view_of(input, data)
-    x, start, indices = _parse(input, key, merge_masks=True)
+    x, start, indices = parse(input, key, merge_masks=True)
     return index(x, start, indices) if indices else x
 
 
@@ -138,7 +144,7 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
         write(input, value.to(input.dtype).where(key, input))  # needs no count of the hits, so it suits vmap too
         return
     data = _plain_view(input._data, key) if input._family.trace is None else None
-    x, start, indices = _parse(input, key, merge_masks=False) if data is None else (view_of(input, data), 0, [])
+    x, start, indices = parse(input, key) if data is None else (view_of(input, data), 0, [])
     shape = x._data.shape
     if indices:
         picked = broadcast(name, *[positions._data.shape for positions in indices])
@@ -176,7 +182,7 @@ def _plain_view(x: Array, key: Item) -> Array | None:
         return None
 
 
-def _parse(x: Tensor, key: Item, *, merge_masks: bool) -> tuple[Tensor, int, list[Tensor]]:
+def parse(x: Tensor, key: Item, *, merge_masks: bool = False) -> tuple[Tensor, int, list[Tensor]]:
     """A view of `x`, the first of its neighbouring dims that index tensors apply to, and those tensors."""
     items = [_normalised(item) for item in _items(key)]
     unnamed = x.ndim - sum(map(_dims_taken, items))
@@ -233,7 +239,7 @@ def _items(key: Item) -> Sequence[Item]:
         return key
     compound = (list, tuple, range, slice, Tensor, np.ndarray, EllipsisType, type(None))
     if isinstance(key, list) and len(key) < 32 and any(isinstance(item, compound) for item in key):
-        warnings.warn("index: this list is read as one index for each dim; write x[tuple(key)]", stacklevel=4)
+        warn("index: this list is read as one index for each dim; write x[tuple(key)]")
         return key
     return (key,)
 
@@ -259,7 +265,7 @@ def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
             return as_int("index", "an index", item)
         raise IndexError(f"index: cannot index by {item!r}; use ints, slices, None, ..., masks or integer tensors")
     if item.dtype is dtypes.uint8:
-        warnings.warn("index: a uint8 index is read as a mask; convert it with .bool() or .long()", stacklevel=5)
+        warn("index: a uint8 index is read as a mask; convert it with .bool() or .long()")
         return item.bool()
     if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and item._family.trace is None:
         return int(item)

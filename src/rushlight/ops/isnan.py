@@ -13,6 +13,8 @@ from ..core.primitive import CONSTANT, Primitive, primitive, quiet
 from ..core.tensor import Array, Tensor
 from ..kernels.strides import memory_order
 
+__all__ = ["hasnan", "isfinite", "isinf", "isnan"]
+
 
 @primitive(CONSTANT)
 def _isnan(x: Array) -> Array:

@@ -17,6 +17,8 @@ from ..core.primitive import LINEAR, primitive
 from ..core.promotion import promote_types
 from ..core.tensor import Array, Tensor
 
+__all__ = ["cat", "concat", "concatenate", "stack"]
+
 
 @primitive(
     LINEAR,
@@ -28,7 +30,7 @@ def _cat(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
     return np.ascontiguousarray(np.concatenate(tensors, dim))
 
 
-def _members(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     """The tensors of a non-empty list or tuple, in their common dtype."""
     if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{name}: needs a list or tuple of tensors, not {type(tensors).__name__}; wrap it in list()")
@@ -44,7 +46,7 @@ def _members(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 @numpy_names
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
-    members = _members("cat", tensors)
+    members = in_common_dtype("cat", tensors)
     members = [x for x in members if x._data.shape != (0,)] or members[:1]
     first = members[0]._data.shape
     if not all(x._data.ndim for x in members):
@@ -64,10 +66,13 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -
     return result if out is None else _deliver("cat", result, out, tensors)
 
 
+concat = concatenate = cat
+
+
 @numpy_names
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors of one shape along a new dim."""
-    members = _members("stack", tensors)
+    members = in_common_dtype("stack", tensors)
     first = members[0]._data.shape
     dim = wrap_dim("stack", dim, len(first) + 1)
     for x in members:

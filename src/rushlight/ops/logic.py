@@ -8,6 +8,11 @@ from ..core.arguments import require_tensor
 from ..core.tensor import Tensor
 from .pointwise import INTEGRAL, NUMERIC, Operand, Pointwise, binary, unary
 
+__all__ = [
+    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "logical_and", "logical_not", "logical_or", "logical_xor",
+]  # fmt: skip
+
 _and = Pointwise("bitwise_and", np.bitwise_and, takes=INTEGRAL)
 _or = Pointwise("bitwise_or", np.bitwise_or, takes=INTEGRAL)
 _xor = Pointwise("bitwise_xor", np.bitwise_xor, takes=INTEGRAL)

@@ -13,6 +13,8 @@ from ..core.forms import deliver
 from ..core.primitive import MULTILINEAR, primitive
 from ..core.tensor import Array, Tensor
 
+__all__ = ["matmul"]
+
 
 @primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=lambda grad, x: x.mH @ grad)
 def _matmul(x: Array, y: Array) -> Array:

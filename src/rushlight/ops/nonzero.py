@@ -11,8 +11,10 @@ from .. import kernels
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver, require_no_overlap
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import CONSTANT, LOOP, Primitive, primitive
 from ..core.tensor import Array, Tensor
+
+__all__ = ["argwhere", "count_nonzero", "is_nonzero", "nonzero", "nonzero_static"]
 
 
 class _InvalidCombination(TypeError, RuntimeError):
@@ -21,7 +23,7 @@ class _InvalidCombination(TypeError, RuntimeError):
 
 def _refuse_vmap(x: Tensor) -> NoReturn:
     raise RuntimeError(
-        "vmap: the shape of nonzero's result (also behind argwhere, where(condition) and indexing by a mask) "
+        "vmap: the shape of nonzero's result (also behind where(condition) and indexing by a mask) "
         "would differ between examples; use nonzero_static(x, size=...) or where(condition, a, b)"
     )
 
@@ -81,9 +83,12 @@ def _wants_tuple(name: str, as_tuple: bool, out: Tensor | None) -> bool:
     return as_tuple
 
 
+_argwhere = Primitive(_nonzero.function, CONSTANT, {}, name="argwhere", batch=LOOP)
+
+
 def argwhere(input: Tensor) -> Tensor:
-    """The coordinates of the nonzero elements: `nonzero` under NumPy's name."""
-    return bind(_nonzero, require_tensor("argwhere", input))
+    """`nonzero` under NumPy's name. It works under vmap if every example has as many hits."""
+    return bind(_argwhere, require_tensor("argwhere", input))
 
 
 @primitive(CONSTANT)

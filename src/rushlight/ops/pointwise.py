@@ -16,7 +16,7 @@ from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels.strides import memory_order
-from .create import as_tensor
+from .convert import as_tensor
 
 Operand: TypeAlias = Tensor | Number
 Numbers: TypeAlias = Literal["both", "either", "second"]

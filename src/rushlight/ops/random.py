@@ -18,7 +18,13 @@ from ..core.forms import require_writable
 from ..core.primitive import quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.strides import inverse, memory_order
-from .create import Options, OutOptions, chosen_dtype, empty_like, finish, shape_argument
+from .create import Options, OutOptions, chosen_dtype, finish, shape_argument
+from .like import empty_like
+
+__all__ = [
+    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "rand", "rand_like", "randint",
+    "randn", "randn_like", "randperm", "seed", "set_rng_state",
+]  # fmt: skip
 
 _DEFAULT_SEED = 67280421310721
 _STATE = np.dtype(  # the layout of PyTorch's generator state

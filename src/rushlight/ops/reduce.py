@@ -22,6 +22,8 @@ from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
 from ..core.tensor import Array, Shape, Tensor
 
+__all__ = ["all", "any", "mean", "sum"]
+
 _SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
 
 

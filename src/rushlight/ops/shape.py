@@ -25,6 +25,11 @@ from ..core.primitive import VIEW, primitive
 from ..core.tensor import Array, Shape, Tensor, view_of
 from ..kernels.strides import inverse
 
+__all__ = [
+    "broadcast_shapes", "broadcast_to", "flatten", "is_same_size", "moveaxis", "movedim", "numel", "permute", "ravel",
+    "reshape", "swapaxes", "swapdims", "t", "transpose", "unflatten",
+]  # fmt: skip
+
 
 @primitive(
     VIEW,
@@ -36,18 +41,18 @@ def _view(x: Array, ndim: int, shape: Shape) -> Array:
     return x.reshape(x.shape[: x.ndim - ndim] + shape)
 
 
-def _resolve(name: str, x: Array, shape: Shape) -> Shape:
+def _resolve(name: str, old: Shape, shape: Shape) -> Shape:
     """`shape` with its -1 worked out."""
-    resolved = shape
+    resolved, count = shape, math.prod(old)
     if -1 in shape:
         known = -math.prod(shape)
         if shape.count(-1) > 1 or known == 0:
             raise RuntimeError(f"{name}: the -1 in {list(shape)} could be any size; spell out the other sizes")
-        resolved = tuple([x.size // known if size == -1 else size for size in shape])
-    if math.prod(check_shape(name, resolved)) != x.size:
+        resolved = tuple([count // known if size == -1 else size for size in shape])
+    if math.prod(check_shape(name, resolved)) != count:
         raise RuntimeError(
-            f"{name}: the shape {list(shape)} is invalid for a tensor of shape {list(x.shape)}; "
-            f"the sizes must multiply to {x.size}"
+            f"{name}: the shape {list(shape)} is invalid for a tensor of shape {list(old)}; "
+            f"the sizes must multiply to {count}"
         )
     return resolved
 
@@ -69,7 +74,7 @@ def view(
         if len(sizes) + (size is not None) + (dtype is not None) != 1:
             raise TypeError("view: pass a shape or a dtype, not both")
         return _view_dtype(input, dtypes.as_dtype("view", dtype or sizes[0]))
-    shape = _resolve("view", require_tensor("view", input)._data, spread_ints("view", "size", sizes, size))
+    shape = _resolve("view", require_tensor("view", input)._data.shape, spread_ints("view", "size", sizes, size))
     if (result := _as_view(input, shape)) is None:
         raise RuntimeError(
             f"view: the size {list(shape)} is not compatible with the shape {list(input.shape)} and strides "
@@ -81,7 +86,7 @@ def view(
 def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
     """The same elements in another shape, where one size may be -1: a view if the strides allow, else a copy."""
     x = require_tensor("reshape", input)._data
-    shape = _resolve("reshape", x, spread_ints("reshape", "shape", sizes, shape))
+    shape = _resolve("reshape", x.shape, spread_ints("reshape", "shape", sizes, shape))
     result = _as_view(input, shape)
     return bind(_view, input.clone(memory_format=contiguous_format), x.ndim, shape) if result is None else result
 
@@ -105,6 +110,14 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if start == end and shape:
         return input
     return reshape(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """A view with one dim split into several, of which one size may be -1."""
+    shape, dim = require_tensor("unflatten", input).shape, existing_dim("unflatten", dim, input)
+    if not (given := as_ints("unflatten", "sizes", sizes)):
+        raise RuntimeError("unflatten: sizes is empty; pass at least one")
+    return view(input, (*shape[:dim], *_resolve("unflatten", (shape[dim],), given), *shape[dim + 1 :]))
 
 
 def ravel(input: Tensor) -> Tensor:
@@ -155,6 +168,14 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return bind(_transpose, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
 
 
+swapdims = transpose
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`transpose` under NumPy's name."""
+    return transpose(input, axis0, axis1)
+
+
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     if require_tensor("t", input).ndim > 2:
@@ -182,6 +203,9 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
         raise RuntimeError(f"movedim: source {source} and destination {destination} must list as many dims")
     moved, others = dict(zip(places, sources)), (dim for dim in range(ndim) if dim not in sources)
     return bind(_permute, input, tuple([moved[place] if place in moved else next(others) for place in range(ndim)]))
+
+
+moveaxis = movedim
 
 
 @primitive(VIEW, x=lambda grad: grad)  # every gradient is summed down to the shape of its operand
@@ -244,3 +268,8 @@ def dim(input: Tensor) -> int:
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return require_tensor("numel", input)._data.size
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape."""
+    return require_tensor("is_same_size", input).shape == require_tensor("is_same_size", other, "other").shape

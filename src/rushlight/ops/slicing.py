@@ -11,6 +11,8 @@ from ..core.primitive import LINEAR, VIEW, Primitive, primitive
 from ..core.tensor import Array, Shape, Tensor, view_of
 from .shape import existing_dim
 
+__all__ = ["diagonal", "narrow", "select", "unbind"]
+
 Key = tuple[int | slice | None, ...]
 ALL = slice(None)
 
@@ -33,7 +35,7 @@ def slice_dims(x: Tensor, key: Key) -> Tensor:
     return bind(_slice, x, key)
 
 
-def _along(x: Tensor, dim: int, item: int | slice) -> Tensor:
+def along(x: Tensor, dim: int, item: int | slice) -> Tensor:
     return bind(_slice, x, (item, *[ALL] * (x._data.ndim - 1 - dim)))
 
 
@@ -48,7 +50,7 @@ def checked_index(name: str, index: int, dim: int, size: int) -> int:
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """A view of one position along a dim, without that dim."""
     dim = existing_dim("select", dim, input)
-    return _along(input, dim, checked_index("select", as_int("select", "index", index), dim, input._data.shape[dim]))
+    return along(input, dim, checked_index("select", as_int("select", "index", index), dim, input._data.shape[dim]))
 
 
 @numpy_names
@@ -67,7 +69,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     first += size if first < 0 else 0
     if first + length > size:
         raise RuntimeError(f"narrow: start {first} plus length {length} exceeds the size {size}; take fewer")
-    return _along(input, dim, slice(first, first + length))
+    return along(input, dim, slice(first, first + length))
 
 
 @numpy_names
@@ -78,7 +80,7 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     if input._family.trace is None:
         leading = x.transpose(dim, *range(dim), *range(dim + 1, x.ndim))
         return tuple([view_of(input, leading[i, ...]) for i in range(len(leading))])
-    return tuple([_along(input, dim, i) for i in range(x.shape[dim])])
+    return tuple([along(input, dim, i) for i in range(x.shape[dim])])
 
 
 @primitive(VIEW, x=lambda grad, input_shape, offset: bind(_embed, grad, grad.ndim, input_shape, _diagonal, offset))
@@ -94,3 +96,37 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     if dims[0] == dims[1]:
         raise RuntimeError(f"diagonal: dim1 {dim1} and dim2 {dim2} are the same dim; name two different ones")
     return bind(_diagonal, input.movedim(dims, (-2, -1)), as_int("diagonal", "offset", offset))
+
+
+def on_diagonal(x: Tensor, offset: int) -> Tensor:
+    """Square matrices of zeros, with the last dim of `x` on a diagonal."""
+    size = x._data.shape[-1] + abs(offset)
+    return bind(_embed, x, 1, (size, size), _diagonal, offset)
+
+
+@primitive(VIEW, x=lambda grad, input_shape, dim, step: bind(_fold, grad, dim, input_shape[dim], step))
+def _unfold(x: Array, dim: int, size: int, step: int) -> Array:
+    shape, strides = [*x.shape, size], [*x.strides, x.strides[dim]]
+    shape[dim - 1], strides[dim - 1] = (x.shape[dim] - size) // step + 1, x.strides[dim] * min(step, x.shape[dim])
+    return restride(x, tuple(shape), strides)
+
+
+@primitive(LINEAR, widen=True, x=lambda grad, input_shape, dim, step: bind(_unfold, grad, dim, input_shape[-1], step))
+def _fold(x: Array, dim: int, length: int, step: int) -> Array:
+    """The transpose of `_unfold`: add up the windows."""
+    shape = list(x.shape[:-1])
+    shape[dim], size = length, x.shape[-1]
+    windows = _unfold.compute(out := np.zeros(shape, x.dtype), dim, size, step)
+    for start in range(0, size, step):  # within `step` of each other, the windows' cells are distinct
+        windows[..., start : start + step] += x[..., start : start + step]
+    return out
+
+
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of the windows of `size` elements, `step` apart, along a dim. The windows' own dim comes last."""
+    name = "unfold"
+    dim, size, step = wrap_dim(name, dimension, input.ndim), as_int(name, "size", size), as_int(name, "step", step)
+    length = input.shape[dim] if input.ndim else 1
+    if not 0 <= size <= length or step <= 0:
+        raise RuntimeError(f"{name}: got size {size} and step {step}; pass a size up to {length}, and a positive step")
+    return bind(_unfold, input, dim - input.ndim, size, step) if input.ndim else input[None][:size]

@@ -9,6 +9,8 @@ from ..core.forms import deliver
 from ..core.primitive import VIEW, primitive
 from ..core.tensor import Array, Tensor, view_of
 
+__all__ = ["squeeze", "squeeze_copy", "unsqueeze"]
+
 
 # Both take exactly the dims that go or come, so the gradient regains those alone and vmap's dim is never touched.
 @primitive(VIEW, x=lambda grad, dims: bind(_unsqueeze, grad, dims))

@@ -6,15 +6,17 @@ import math
 from collections.abc import Sequence
 from typing import overload
 
-from ..core import attributes
+from ..core import attributes, geometry
 from ..core.arguments import Dims, as_int, as_ints, check_shape, require_tensor, spread_ints
 from ..core.attributes import contiguous_format, preserve_format
 from ..core.dispatch import bind
-from ..core.geometry import address, contiguous_strides, dim_order, extent, restride
+from ..core.geometry import address, contiguous_strides, extent, restride
 from ..core.tensor import Tensor, repoint, root_of, storage_of
-from ..kernels.strides import reach
+from ..kernels.strides import memory_order, reach
 from .shape import existing_dim
 from .window import Window, through_window
+
+__all__ = ["as_strided", "resize_as_"]
 
 
 @overload
@@ -49,7 +51,7 @@ def is_contiguous(input: Tensor, memory_format: attributes.memory_format = conti
     if memory_format is contiguous_format or memory_format is preserve_format:
         return x.flags.c_contiguous
     try:
-        return x.transpose(dim_order("is_contiguous", x, memory_format)).flags.c_contiguous
+        return x.transpose(geometry.dim_order("is_contiguous", x, memory_format)).flags.c_contiguous
     except RuntimeError:  # the format is for another number of dims
         return False
 
@@ -100,3 +102,13 @@ def resize_(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
         storage_of(resized).version = storage.version + 1
     storage.version += 1
     return repoint(input, resized)
+
+
+def resize_as_(input: Tensor, the_template: Tensor) -> Tensor:
+    """`resize_` to the shape of another tensor."""
+    return resize_(input, require_tensor("resize_as_", the_template, "the template").shape)
+
+
+def dim_order(input: Tensor) -> tuple[int, ...]:
+    """The dims from the outermost in memory to the innermost."""
+    return tuple(memory_order(input._data.shape, input._data.strides))

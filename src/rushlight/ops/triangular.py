@@ -17,6 +17,8 @@ from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor, storage_of
 from .create import make
 
+__all__ = ["tril", "tril_indices", "triu", "triu_indices"]
+
 
 # A fill is a constant, so gradients and tangents fill with zero.
 @primitive(

@@ -1,0 +1,8 @@
+"""Random fills and draws."""
+
+from ..ops import random
+
+
+class RandomMethods:
+    uniform_ = random.uniform_
+    normal_ = random.normal_

@@ -1,0 +1,162 @@
+"""Tensors from Python and NumPy data."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TypeGuard, TypeVar, Unpack, cast
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import MAX_DIMS, as_number
+from ..core.attributes import DeviceLike, Size, require_cpu
+from ..core.dispatch import detach
+from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
+from ..core.primitive import quiet
+from ..core.promotion import dtype_of_number, fit_number, promote_types
+from ..core.tensor import Array, Tensor, repoint, wrap
+from .create import Options, chosen_dtype, empty, finish
+
+__all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "is_tensor", "tensor"]
+
+_Subclass = TypeVar("_Subclass", bound=Tensor)
+
+
+def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
+    """Whether `obj` is a Tensor."""
+    return isinstance(obj, Tensor)
+
+
+def from_numpy(array: Array, /) -> Tensor:
+    """A tensor that shares the memory of a NumPy array."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy: needs a NumPy array, not {type(array).__name__}; use rushlight.tensor")
+    FROM_NUMPY[array.dtype]  # raises if no tensor can hold it
+    if not _is_shareable(array):
+        raise ValueError(
+            f"from_numpy: a tensor cannot share an array of {array.dtype.str} with strides {array.strides}: it needs "
+            "native byte order and strides that are whole elements, not negative; use rushlight.tensor, which copies"
+        )
+    return wrap(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
+
+
+def _is_shareable(array: Array) -> bool:
+    return array.dtype.isnative and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
+
+
+def tensor(data: object, **options: Unpack[Options]) -> Tensor:
+    """A tensor with a copy of `data`: a number, nested sequences of numbers, an array or a tensor.
+
+    Python floats get the default dtype, and Python ints get int64.
+    """
+    if isinstance(data, Tensor):
+        source = detach(data)
+    elif isinstance(data, np.ndarray) or hasattr(data, "__array__"):
+        array = np.asarray(data)
+        source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
+    else:
+        inferred, has_tensors = _survey(data)
+        dtype = chosen_dtype("tensor", inferred, options)
+        return finish("tensor", wrap(_from_sequences(_numbers(data) if has_tensors else data, dtype)), options)
+    return finish("tensor", source.to(chosen_dtype("tensor", source.dtype, options), copy=True), options)
+
+
+def _survey(data: object) -> tuple[dtypes.dtype, bool]:
+    """The dtype that the leaves of nested sequences promote to, and whether any of them is a tensor."""
+    found: set[dtypes.dtype] = set()
+    level, has_tensors = [data], False
+    for _ in range(MAX_DIMS + 1):
+        nested = set()
+        for kind in set(map(type, level)):
+            if issubclass(kind, (Tensor, np.ndarray, np.generic)):
+                has_tensors |= issubclass(kind, Tensor)
+                own = {cast(Array, item).dtype for item in level if type(item) is kind}
+                found |= {each if isinstance(each, dtypes.dtype) else FROM_NUMPY[each] for each in own}
+            elif issubclass(kind, (int, float, complex)):
+                found.add(dtype_of_number(next(item for item in level if type(item) is kind)))
+            elif issubclass(kind, Sequence) and not issubclass(kind, (str, bytes)):
+                nested.add(kind)
+            else:
+                error = ValueError if kind is str and level != [data] else TypeError if kind is str else RuntimeError
+                raise error(f"tensor: cannot make a tensor of {kind.__name__}; pass numbers or sequences of them")
+        if not nested:
+            break
+        level = list(itertools.chain.from_iterable(cast(list[object], item) for item in level if type(item) in nested))
+    dtype = found.pop() if found else get_default_dtype()
+    for other in found:
+        dtype = promote_types(dtype, other)
+    return dtype, has_tensors
+
+
+def _numbers(data: object) -> object:
+    if isinstance(data, Tensor):
+        if data.numel() != 1:
+            raise ValueError(f"tensor: a list holds a tensor of shape {list(data.shape)}; join tensors with stack")
+        return data.item()
+    return [_numbers(item) for item in data] if isinstance(data, Sequence) else data
+
+
+def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
+    try:
+        return quiet().run(np.array, data, dtype._numpy)
+    except (OverflowError, ValueError):
+        pass
+    except TypeError:
+        raise TypeError(f"tensor: {dtype} cannot hold complex numbers; pass their real parts, or drop dtype=") from None
+    leaves = np.array(data, object)
+    if any(isinstance(leaf, (Sequence, np.ndarray)) for leaf in leaves.ravel()):
+        raise ValueError(f"tensor: the sequences at dim {leaves.ndim} differ in length or depth; pad them to match")
+    fitted = [fit_number("tensor", as_number("tensor", "data", leaf), dtype) for leaf in leaves.ravel()]
+    return np.array(fitted, dtype._numpy).reshape(leaves.shape)
+
+
+def as_tensor(data: object, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
+    """`data` as a tensor, sharing its memory and its history where it can."""
+    if isinstance(data, np.ndarray) and _is_shareable(data):
+        data = from_numpy(data)
+    return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
+
+
+def asarray(
+    obj: object, *, dtype: dtypes.dtype | None = None, device: DeviceLike = None, copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:  # fmt: skip
+    """`as_tensor` that also reads buffers. `copy` forces a copy, or forbids one."""
+    if isinstance(obj, (bytes, bytearray, memoryview)):
+        obj = frombuffer(obj, dtype=dtype or get_default_dtype())
+    shared = from_numpy(obj) if isinstance(obj, np.ndarray) and _is_shareable(obj) else obj
+    result = as_tensor(shared, dtype, device)
+    if copy is False and result is not shared:
+        raise ValueError(
+            f"asarray: a {type(obj).__name__} cannot become {result.dtype} without a copy; drop copy=False"
+        )
+    result = result.clone() if copy and result is shared else result
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.detach().requires_grad_(requires_grad)
+
+
+def frombuffer(
+    buffer: bytes | bytearray | memoryview, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0,
+    requires_grad: bool = False,
+) -> Tensor:  # fmt: skip
+    """A vector over the memory of a buffer, from `offset` bytes on. Over a read-only buffer it is read-only."""
+    try:
+        data = np.frombuffer(buffer, as_dtype("frombuffer", dtype)._numpy, count, offset)
+    except ValueError as error:
+        raise ValueError(f"frombuffer: {error}; check count {count} and offset {offset} against the buffer") from None
+    return wrap(data).requires_grad_(requires_grad)
+
+
+def construct(cls: type[_Subclass], *args: object, device: DeviceLike = None) -> _Subclass:
+    """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
+    require_cpu("Tensor", device)
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        made = args[0][...]
+    elif len(args) == 1 and not isinstance(args[0], (int, float, np.generic, Size)):
+        made = as_tensor(args[0], get_default_dtype())
+    else:
+        made = empty(*cast(tuple[int, ...], args or (0,)))
+    repoint(result := object.__new__(cls), made)
+    return result

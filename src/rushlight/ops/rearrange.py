@@ -1,0 +1,175 @@
+"""Copies with the elements reversed, shifted, repeated or padded."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import (
+    Dims,
+    as_int,
+    as_ints,
+    as_number,
+    check_shape,
+    from_end,
+    numpy_names,
+    require_tensor,
+    spread_ints,
+    wrap_dim,
+    wrap_dims,
+)
+from ..core.attributes import contiguous_format
+from ..core.dispatch import bind
+from ..core.primitive import CONSTANT, LINEAR, LOOP, primitive
+from ..core.promotion import fit_number
+from ..core.tensor import Array, Number, Shape, Tensor
+from .index import index
+from .slicing import slice_dims
+
+__all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "roll", "rot90", "tile"]
+
+
+@primitive(LINEAR, x=lambda grad, dims: bind(_flip, grad, dims))
+def _flip(x: Array, dims: Shape) -> Array:
+    return np.array(np.flip(x, dims))
+
+
+def flip(input: Tensor, *listed: Dims, dims: Dims | None = None) -> Tensor:
+    """A copy with the given dims reversed."""
+    ndim = require_tensor("flip", input).ndim
+    return bind(_flip, input, from_end(wrap_dims("flip", spread_ints("flip", "dims", listed, dims), ndim), ndim))
+
+
+def _flip_one(name: str, x: Tensor, dim: int) -> Tensor:
+    if require_tensor(name, x).ndim <= dim:
+        raise RuntimeError(f"{name}: needs at least {dim + 1} dims, but the shape is {list(x.shape)}; use flip")
+    return flip(x, dim)
+
+
+def fliplr(input: Tensor) -> Tensor:
+    """A copy with dim 1 reversed."""
+    return _flip_one("fliplr", input, 1)
+
+
+def flipud(input: Tensor) -> Tensor:
+    """A copy with dim 0 reversed."""
+    return _flip_one("flipud", input, 0)
+
+
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """A copy turned by `k` right angles, from the first of two dims towards the second."""
+    ndim, plane = require_tensor("rot90", input).ndim, as_ints("rot90", "dims", dims)
+    if len(plane) != 2 or not all(-ndim <= dim < ndim for dim in plane) or (plane[0] - plane[1]) % ndim == 0:
+        raise RuntimeError(f"rot90: dims is {list(plane)}; pass two different dims of the shape {list(input.shape)}")
+    turns = as_int("rot90", "k", k) % 4
+    flipped = flip(input, [(), plane[1:], plane, plane[:1]][turns])
+    return flipped.transpose(*plane) if turns % 2 else flipped
+
+
+@primitive(LINEAR, x=lambda grad, shifts, dims: bind(_roll, grad, tuple([-shift for shift in shifts]), dims))
+def _roll(x: Array, shifts: Shape, dims: Shape) -> Array:
+    return np.roll(x, shifts, dims)
+
+
+def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
+    """Shift the elements along dims, and bring those that fall off back in at the start. With no dims, as if flat."""
+    ndim, steps = require_tensor("roll", input).ndim, as_ints("roll", "shifts", shifts)
+    listed = () if dims is None else as_ints("roll", "dims", dims)
+    if len(steps) != (len(listed) or 1):
+        raise RuntimeError(f"roll: got {len(steps)} shifts for {len(listed)} dims; pass one for each dim, or just one")
+    if not listed:
+        return bind(_roll, input.reshape(-1), steps, (-1,)).view(input.shape)
+    if not ndim:
+        raise IndexError(f"roll: a 0-d tensor has no dim {listed[0]}; leave dims out")
+    return bind(_roll, input, steps, tuple([wrap_dim("roll", dim, ndim) - ndim for dim in listed]))
+
+
+def repeat(input: Tensor, *counts: Dims, repeats: Dims | None = None) -> Tensor:
+    """A copy with the whole tensor laid side by side so many times along each dim. More counts add dims in front."""
+    times = check_shape("repeat", spread_ints("repeat", "repeats", counts, repeats))
+    if len(times) < input.ndim:
+        raise RuntimeError(f"repeat: got {len(times)} counts for {input.ndim} dims; pass one for each, or use tile")
+    shape = (1,) * (len(times) - input.ndim) + input.shape
+    spaced = input.unsqueeze(tuple(range(len(times) - input.ndim))).unsqueeze(tuple(range(0, 2 * len(times), 2)))
+    tiles = spaced.expand([size for pair in zip(times, shape) for size in pair])
+    return tiles.clone(memory_format=contiguous_format).view([count * size for count, size in zip(times, shape)])
+
+
+def tile(input: Tensor, *counts: Dims, dims: Dims | None = None) -> Tensor:
+    """`repeat`, where counts that are missing in front are 1."""
+    times = spread_ints("tile", "dims", counts, dims)
+    return repeat(input, (1,) * (require_tensor("tile", input).ndim - len(times)) + times)
+
+
+@primitive(CONSTANT, name="repeat_interleave", batch=LOOP)
+def _runs(repeats: Array) -> Array:
+    if repeats.size and repeats.min() < 0:
+        raise RuntimeError(f"repeat_interleave: cannot repeat an element {repeats.min()} times; pass 0 or more")
+    return np.repeat(np.arange(len(repeats), dtype=repeats.dtype), repeats)
+
+
+@numpy_names
+def repeat_interleave(
+    input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    """Repeat each element along a dim, or of the flattened tensor, by one count or by a count of its own.
+
+    Given counts alone, it repeats their positions.
+
+    >>> torch.tensor([7, 8]).repeat_interleave(torch.tensor([1, 2]))
+    tensor([7, 8, 8])
+    """
+    name = "repeat_interleave"
+    x = require_tensor(name, input).reshape(-1) if dim is None or require_tensor(name, input).ndim == 0 else input
+    dim = wrap_dim(name, dim or 0, x.ndim)
+    counts, size = input if repeats is None else repeats, x.shape[dim]
+    if isinstance(counts, Tensor):
+        if counts.dtype not in (dtypes.int32, dtypes.int64) or counts.shape not in ((), (1,), (size,)):
+            raise RuntimeError(f"{name}: got counts of {counts.dtype} {list(counts.shape)}; pass 1 or {size} integers")
+        positions = bind(_runs, counts.expand(size))
+        result = positions if repeats is None else index(x, dim, [positions])
+    elif (count := as_int(name, "repeats", counts)) < 0:
+        raise RuntimeError(f"{name}: cannot repeat an element {count} times; pass 0 or more")
+    else:
+        runs = x.unsqueeze(dim + 1).expand(*x.shape[: dim + 1], count, *x.shape[dim + 1 :])
+        result = runs.clone(memory_format=contiguous_format).flatten(dim, dim + 1)
+    if output_size not in (None, result.shape[dim]):
+        raise RuntimeError(f"{name}: output_size is {output_size}, but the result has {result.shape[dim]}; drop it")
+    return result
+
+
+def _interior(widths: Sequence[tuple[int, int]]) -> tuple[slice, ...]:
+    return tuple([slice(before, -after or None) for before, after in widths])
+
+
+@primitive(
+    LINEAR,
+    name="constant_pad_nd",
+    x=lambda grad, widths: slice_dims(grad, _interior(widths)),
+    jvp=lambda tangents, _, x, widths, value: bind(_pad, tangents[0], widths, 0),
+)
+def _pad(x: Array, widths: Sequence[tuple[int, int]], value: Number) -> Array:
+    """Widen the last dims."""
+    kept = x.ndim - len(widths)
+    shape = x.shape[:kept] + tuple([size + sum(pair) for size, pair in zip(x.shape[kept:], widths)])
+    out = np.full(shape, value, x.dtype) if value or math.copysign(1, value.real) < 0 else np.zeros(shape, x.dtype)
+    out[(slice(None),) * kept + _interior(widths)] = x
+    return out
+
+
+def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Tensor:
+    """Pad with a number. `pad` has the widths before and after the last dim, then the dim before; negative ones cut."""
+    name = "pad"
+    shape, given = require_tensor(name, input).shape, as_ints(name, "pad", pad)
+    if len(given) % 2 or len(given) > 2 * len(shape):
+        raise RuntimeError(f"{name}: got {len(given)} widths for {len(shape)} dims; pass two for each dim to pad")
+    widths = list(zip(given[::2], given[1::2]))[::-1]
+    if min(given, default=0) < 0:
+        cuts = [(max(-before, 0), max(-after, 0)) for before, after in widths]
+        if any(sum(cut) > size for cut, size in zip(cuts[::-1], shape[::-1])):
+            raise RuntimeError(f"{name}: {list(given)} cuts more than the shape {list(shape)} has; cut less")
+        input, widths = slice_dims(input, _interior(cuts)), [(max(a, 0), max(b, 0)) for a, b in widths]
+    return bind(_pad, input, widths, fit_number(name, as_number(name, "value", value), input.dtype))

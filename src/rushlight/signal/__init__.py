@@ -1,0 +1,5 @@
+"""Tools for signals."""
+
+from . import windows
+
+__all__ = ["windows"]
