@@ -1,12 +1,21 @@
 """Elementwise operators."""
 
 from ..core.forms import inplace
-from ..ops import arithmetic, compare, complex, copy, elementary, logic
+from ..ops import arithmetic, compare, complex, copy, elementary, fused, logic, power, rounding, trigonometry
+from ..ops import clamp as bounds
+from ..ops import erf as error_function
 from ..ops.pointwise import infix, reflected
 
 
 class PointwiseMethods:
     conj = complex.conj
+    conj_physical, conj_physical_ = complex.conj_physical, complex.conj_physical_
+    is_conj = complex.is_conj
+    is_neg = complex.is_neg
+    resolve_conj = complex.resolve_conj
+    resolve_neg = complex.resolve_neg
+    angle = complex.angle
+    isreal = complex.isreal
     is_complex = complex.is_complex
     real = property(complex.real, copy.assign_part(complex.real))
     imag = property(complex.imag, copy.assign_part(complex.imag))
@@ -23,12 +32,19 @@ class PointwiseMethods:
     sub_ = arithmetic.sub_
     mul_ = arithmetic.mul_
     div_ = arithmetic.div_
-    neg, neg_ = arithmetic.neg, inplace(arithmetic.neg)
+    neg, neg_ = arithmetic.neg, arithmetic.neg_
     floor_divide, floor_divide_ = arithmetic.floor_divide, inplace(arithmetic.floor_divide)
     remainder, remainder_ = arithmetic.remainder, inplace(arithmetic.remainder)
-    pow, pow_ = arithmetic.pow, inplace(arithmetic.pow)
+    fmod, fmod_ = arithmetic.fmod, inplace(arithmetic.fmod)
+    gcd, gcd_ = arithmetic.gcd, arithmetic.gcd_
+    lcm, lcm_ = arithmetic.lcm, arithmetic.lcm_
+    sign, sign_ = arithmetic.sign, inplace(arithmetic.sign)
+    copysign, copysign_ = arithmetic.copysign, inplace(arithmetic.copysign)
+    heaviside, heaviside_ = arithmetic.heaviside, inplace(arithmetic.heaviside)
     sgn, sgn_ = arithmetic.sgn, inplace(arithmetic.sgn)
-    abs, abs_ = arithmetic.abs, inplace(arithmetic.abs)
+    abs, abs_ = arithmetic.abs, arithmetic.abs_
+    subtract, multiply, divide, true_divide, negative, absolute = sub, mul, div, div, neg, abs
+    subtract_, multiply_, divide_, true_divide_, negative_, absolute_ = sub_, mul_, div_, div_, neg_, abs_
     __neg__ = arithmetic.neg
     __pos__ = arithmetic.positive
     __abs__ = arithmetic.abs
@@ -36,20 +52,79 @@ class PointwiseMethods:
     __sub__, __rsub__, __isub__ = infix(arithmetic.sub), reflected(arithmetic.sub), infix(sub_)
     __mul__, __rmul__, __imul__ = infix(arithmetic.mul), reflected(arithmetic.mul), infix(mul_)
     __truediv__, __rtruediv__, __itruediv__ = infix(arithmetic.div), reflected(arithmetic.div), infix(div_)
+    __div__, __rdiv__, __idiv__ = __truediv__, __rtruediv__, __itruediv__
     __floordiv__, __rfloordiv__, __ifloordiv__ = (
         infix(arithmetic.floor_divide),
         reflected(arithmetic.floor_divide),
         infix(floor_divide_),
     )
     __mod__, __rmod__, __imod__ = infix(arithmetic.remainder), reflected(arithmetic.remainder), infix(remainder_)
-    __pow__, __rpow__, __ipow__ = infix(arithmetic.pow), reflected(arithmetic.pow), infix(pow_)
 
-    exp, exp_ = elementary.exp, inplace(elementary.exp)
-    log, log_ = elementary.log, inplace(elementary.log)
-    sqrt, sqrt_ = elementary.sqrt, inplace(elementary.sqrt)
-    sin, sin_ = elementary.sin, inplace(elementary.sin)
-    cos, cos_ = elementary.cos, inplace(elementary.cos)
-    tanh, tanh_ = elementary.tanh, inplace(elementary.tanh)
+    pow, pow_ = power.pow, inplace(power.pow)
+    float_power, float_power_ = power.float_power, power.float_power_
+    square, square_ = power.square, power.square_
+    sqrt, sqrt_ = power.sqrt, power.sqrt_
+    rsqrt, rsqrt_ = power.rsqrt, power.rsqrt_
+    reciprocal, reciprocal_ = power.reciprocal, power.reciprocal_
+    hypot, hypot_ = power.hypot, inplace(power.hypot)
+    __pow__, __rpow__, __ipow__ = infix(power.pow), reflected(power.pow), infix(pow_)
+
+    lerp, lerp_ = fused.lerp, inplace(fused.lerp)
+    addcmul, addcmul_ = fused.addcmul, inplace(fused.addcmul)
+    addcdiv, addcdiv_ = fused.addcdiv, inplace(fused.addcdiv)
+
+    exp, exp_ = elementary.exp, elementary.exp_
+    exp2, exp2_ = elementary.exp2, elementary.exp2_
+    expm1, expm1_ = elementary.expm1, elementary.expm1_
+    log, log_ = elementary.log, elementary.log_
+    log2, log2_ = elementary.log2, elementary.log2_
+    log10, log10_ = elementary.log10, elementary.log10_
+    log1p, log1p_ = elementary.log1p, elementary.log1p_
+    sigmoid, sigmoid_ = elementary.sigmoid, elementary.sigmoid_
+    logit, logit_ = elementary.logit, elementary.logit_
+    xlogy, xlogy_ = elementary.xlogy, elementary.xlogy_
+    logaddexp = elementary.logaddexp
+    logaddexp2 = elementary.logaddexp2
+
+    sin, sin_ = trigonometry.sin, trigonometry.sin_
+    cos, cos_ = trigonometry.cos, trigonometry.cos_
+    tan, tan_ = trigonometry.tan, trigonometry.tan_
+    asin, asin_ = trigonometry.asin, trigonometry.asin_
+    acos, acos_ = trigonometry.acos, trigonometry.acos_
+    atan, atan_ = trigonometry.atan, trigonometry.atan_
+    atan2, atan2_ = trigonometry.atan2, trigonometry.atan2_
+    sinh, sinh_ = trigonometry.sinh, trigonometry.sinh_
+    cosh, cosh_ = trigonometry.cosh, trigonometry.cosh_
+    tanh, tanh_ = trigonometry.tanh, trigonometry.tanh_
+    asinh, asinh_ = trigonometry.asinh, trigonometry.asinh_
+    acosh, acosh_ = trigonometry.acosh, trigonometry.acosh_
+    atanh, atanh_ = trigonometry.atanh, trigonometry.atanh_
+    sinc, sinc_ = trigonometry.sinc, trigonometry.sinc_
+    deg2rad, deg2rad_ = trigonometry.deg2rad, trigonometry.deg2rad_
+    rad2deg, rad2deg_ = trigonometry.rad2deg, trigonometry.rad2deg_
+    arcsin, arccos, arctan, arcsinh, arccosh, arctanh, arctan2 = asin, acos, atan, asinh, acosh, atanh, atan2
+    arcsin_, arccos_, arctan_, arctan2_ = asin_, acos_, atan_, atan2_
+    arcsinh_, arccosh_, arctanh_ = asinh_, acosh_, atanh_
+
+    floor, floor_ = rounding.floor, rounding.floor_
+    ceil, ceil_ = rounding.ceil, rounding.ceil_
+    trunc, trunc_ = rounding.trunc, rounding.trunc_
+    fix, fix_ = rounding.fix, rounding.fix_
+    round, round_ = rounding.round, rounding.round_
+    frac, frac_ = rounding.frac, rounding.frac_
+    ldexp, ldexp_ = rounding.ldexp, rounding.ldexp_
+    nextafter, nextafter_ = rounding.nextafter, inplace(rounding.nextafter)
+    frexp = rounding.frexp
+
+    clamp, clamp_ = bounds.clamp, bounds.clamp_
+    clamp_min, clamp_min_ = bounds.clamp_min, bounds.clamp_min_
+    clamp_max, clamp_max_ = bounds.clamp_max, bounds.clamp_max_
+    clip, clip_ = bounds.clip, bounds.clip_
+    nan_to_num, nan_to_num_ = bounds.nan_to_num, bounds.nan_to_num_
+
+    erf, erf_ = error_function.erf, error_function.erf_
+    erfc, erfc_ = error_function.erfc, error_function.erfc_
+    erfinv, erfinv_ = error_function.erfinv, inplace(error_function.erfinv)
 
     bitwise_and, bitwise_and_ = logic.bitwise_and, inplace(logic.bitwise_and)
     bitwise_or, bitwise_or_ = logic.bitwise_or, inplace(logic.bitwise_or)
@@ -81,12 +156,19 @@ class PointwiseMethods:
     allclose = compare.allclose
     maximum = compare.maximum
     minimum = compare.minimum
+    fmax = compare.fmax
+    fmin = compare.fmin
+    isposinf = compare.isposinf
+    isneginf = compare.isneginf
+    signbit = compare.signbit
     eq, eq_ = compare.eq, inplace(compare.eq)
     ne, ne_ = compare.ne, inplace(compare.ne)
     lt, lt_ = compare.lt, inplace(compare.lt)
     le, le_ = compare.le, inplace(compare.le)
     gt, gt_ = compare.gt, inplace(compare.gt)
     ge, ge_ = compare.ge, inplace(compare.ge)
+    greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
+    greater_, greater_equal_, less_, less_equal_, not_equal_ = gt_, ge_, lt_, le_, ne_
     masked_fill, masked_fill_ = compare.masked_fill, inplace(compare.masked_fill)
     where = compare.where_method
     __contains__ = compare.contains

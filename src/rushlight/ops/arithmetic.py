@@ -8,13 +8,30 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
-from ..core.forms import deliver
+from ..core.forms import deliver, inplace
 from ..core.primitive import GENERAL
-from ..core.promotion import common_dtype, fit_number
+from ..core.promotion import common_dtype
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import NUMERIC, REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, inplace_ufunc, unary
+from .pointwise import (
+    INTEGRAL,
+    NUMERIC,
+    REAL,
+    Operand,
+    Pointwise,
+    as_operand,
+    as_tensor_of,
+    binary,
+    flat,
+    inplace_ufunc,
+    nary,
+    unary,
+)  # fmt: skip
 
-__all__ = ["abs", "add", "div", "floor_divide", "mul", "neg", "positive", "pow", "remainder", "sgn", "sub"]
+__all__ = [
+    "abs", "abs_", "absolute", "add", "copysign", "div", "divide", "floor_divide", "fmod", "gcd", "gcd_", "heaviside",
+    "lcm", "lcm_", "mul", "multiply", "neg", "neg_", "negative", "negative_", "positive", "remainder", "rsub", "sgn",
+    "sign", "sub", "subtract", "true_divide",
+]  # fmt: skip
 
 _add = Pointwise("add", np.add, lambda grad: grad, lambda grad: grad, numbers="both")
 _sub = Pointwise("sub", np.subtract, lambda grad: grad, lambda grad: -grad, takes=NUMERIC, numbers="both")
@@ -40,6 +57,11 @@ def sub(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None
     if type(alpha) is int and alpha == 1:
         return binary(_sub, input, other, out)
     return _with_alpha(_sub, input, other, alpha, out)
+
+
+def rsub(input: Tensor, other: Operand, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return sub(other, require_tensor("rsub", input), alpha=alpha)
 
 
 def _with_alpha(op: Pointwise, x: Operand, y: Operand, alpha: Number, out: Tensor | None) -> Tensor:
@@ -96,16 +118,21 @@ def _modulo(x: Array, y: Array) -> Array:
     return np.where(result == 0, np.copysign(result, x), result) if x.dtype.kind == "f" else result
 
 
-def _flat(grad: Tensor) -> Tensor:
-    """The rule of a step function."""
-    return grad.new_zeros(grad.shape)
+def _truncated_modulo(x: Array, y: Array) -> Array:
+    return np.fmod(x, _checked_divisor("fmod", x, y))
 
 
-_floor_div = Pointwise("floor_divide", _floor_divide, _flat, _flat, takes=REAL & NUMERIC, numbers="both")
-_trunc_div = Pointwise("div", _trunc_divide, _flat, _flat, takes=REAL & NUMERIC, numbers="both")
+_floor_div = Pointwise("floor_divide", _floor_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
+_trunc_div = Pointwise("div", _trunc_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
 _remainder = Pointwise(
     "remainder", _modulo, lambda grad: grad, lambda grad, x, y: -grad * (x // y), takes=REAL & NUMERIC
 )
+_fmod = Pointwise(
+    "fmod", _truncated_modulo, lambda grad: grad, lambda grad, x, y: -grad * div(x, y, rounding_mode="trunc"),
+    takes=REAL & NUMERIC, numbers="second",
+)  # fmt: skip
+_gcd = Pointwise("gcd", np.gcd, takes=NUMERIC & INTEGRAL)
+_lcm = Pointwise("lcm", np.lcm, takes=NUMERIC & INTEGRAL)
 
 
 def div(
@@ -129,38 +156,19 @@ def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> T
     return binary(_remainder, input, other, out)
 
 
-def _power(x: Array, y: Array) -> Array:
-    if x.dtype.kind != "i" or np.all(y >= 0):
-        return np.power(x, y)
-    # NumPy refuses these. The fraction truncates to 0, unless the base is 1 or -1.
-    return np.power(x, np.where(y < 0, y & 1, y)) * ((y >= 0) | (np.abs(x) == 1))
+def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The remainder that has the sign of `input`, as in C."""
+    return binary(_fmod, input, other, out)
 
 
-def _power_base_rule(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return grad * (y * x ** (y - (y != 0).to(y.dtype)))  # the exponent stays 0 where it is, or 0 * inf would be NaN
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor of two integers."""
+    return nary(_gcd, (input, other), out=out)
 
 
-def _power_exponent_rule(grad: Tensor, x: Tensor, y: Tensor, result: Tensor) -> Tensor:
-    return grad * (result * x.where((x != 0) | (y.real < 0), 1).log())
-
-
-_pow = Pointwise("pow", _power, _power_base_rule, _power_exponent_rule, takes=NUMERIC)
-
-
-def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`input ** exponent`."""
-    if (
-        isinstance(exponent, (int, np.integer))
-        and isinstance(input, Tensor)
-        and input.dtype._category <= dtypes.INTEGER
-    ):
-        if exponent < 0:
-            raise RuntimeError(f"pow: {input.dtype} cannot be raised to the negative power {exponent}; use .float()")
-        if isinstance(exponent, bool) and input.dtype is dtypes.bool_:
-            return binary(_add, input, not exponent, out)
-        if exponent > 127:  # wrapped around as other operands are, it would give another power
-            fit_number("pow", int(exponent), common_dtype(input, 0))
-    return binary(_pow, input, exponent, out)
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple of two integers."""
+    return nary(_lcm, (input, other), out=out)
 
 
 def _unit(x: Array) -> Array:
@@ -169,16 +177,26 @@ def _unit(x: Array) -> Array:
     )
 
 
+def _step(x: Array, y: Array) -> Array:
+    return np.where(x == 0, y, x > 0)
+
+
 def _sgn_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
     """Only the part of a change that is at right angles to a complex number turns it. This map is its own adjoint."""
     if not x.is_complex():
-        return _flat(grad)
+        return flat(grad)
     return 1j * result * (grad * result.conj()).imag / x.abs().where(x != 0, 1)
 
 
 _sgn = Pointwise(
     "sgn", _unit, _sgn_rule, kind=GENERAL, jvp=lambda tangents, result, x: _sgn_rule(tangents[0], x, result)
 )
+_sign = Pointwise("sign", _unit, flat, takes=REAL)
+_copysign = Pointwise(
+    "copysign", np.copysign, lambda grad, x, result: grad * (sign(x) * sign(result)), flat, takes=REAL, floating=True,
+    numbers="second",
+)  # fmt: skip
+_heaviside = Pointwise("heaviside", _step, flat, lambda grad, x: grad.where(x == 0, 0), takes=REAL)
 _abs = Pointwise(
     "abs", np.absolute, lambda grad, x: grad * sgn(x), takes=NUMERIC, kind=GENERAL,
     jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real,
@@ -190,6 +208,25 @@ def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return unary(_sgn, input, out)
 
 
+def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1, -1 or 0, by the sign of a real number. NaN gives 0."""
+    return unary(_sign, input, out)
+
+
+def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The magnitude of `input` with the sign bit of `other`."""
+    return binary(_copysign, input, other, out)
+
+
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The unit step: 1 above zero, `values` at zero, and 0 elsewhere."""
+    dtype = require_tensor("heaviside", input).dtype
+    for other in (values,) if out is None else (values, out):
+        if require_tensor("heaviside", other, "values and out").dtype is not dtype:
+            raise RuntimeError(f"heaviside: the dtypes {dtype} and {other.dtype} differ; convert one with .to(dtype)")
+    return binary(_heaviside, input, values, out)
+
+
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value; for a complex number, its real magnitude."""
     return unary(_abs, input, out)
@@ -197,3 +234,5 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 add_, mul_, div_ = inplace_ufunc(add, _add), inplace_ufunc(mul, _mul), inplace_ufunc(div, _div)
 sub_ = inplace_ufunc(sub, _sub)
+abs_, neg_, gcd_, lcm_ = inplace(abs), inplace(neg), inplace(gcd), inplace(lcm)
+absolute, divide, multiply, negative, negative_, subtract, true_divide = abs, div, mul, neg, neg_, sub, div

@@ -13,10 +13,12 @@ from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import REAL, Operand, Pointwise, as_operand, as_tensor_of, binary
+from .pointwise import REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, nary, unary
 
 __all__ = [
-    "allclose", "eq", "equal", "ge", "gt", "isclose", "le", "lt", "masked_fill", "maximum", "minimum", "ne", "where",
+    "allclose", "eq", "equal", "fmax", "fmin", "ge", "greater", "greater_equal", "gt", "isclose", "isneginf",
+    "isposinf", "le", "less", "less_equal", "lt", "masked_fill", "maximum", "minimum", "ne", "not_equal", "signbit",
+    "where",
 ]  # fmt: skip
 
 _eq = Pointwise("eq", np.equal, widen=False, numbers="second")
@@ -57,6 +59,9 @@ def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     return binary(_ge, input, other, out)
 
 
+greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
+
+
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same elements. NaN equals nothing."""
     same_shape = require_tensor("equal", input).shape == require_tensor("equal", other, "other").shape
@@ -66,6 +71,29 @@ def equal(input: Tensor, other: Tensor) -> bool:
 def contains(input: Tensor, element: Operand) -> bool:
     """`element in input`."""
     return bool(eq(input, element).any())
+
+
+def _is_infinity(x: Array, sign: int) -> Array:
+    return x == sign * np.inf
+
+
+_isposinf, _isneginf = Pointwise("isposinf", _is_infinity, takes=REAL), Pointwise("isneginf", _is_infinity, takes=REAL)
+_signbit = Pointwise("signbit", np.signbit, takes=REAL)
+
+
+def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Which elements are positive infinity."""
+    return deliver("isposinf", nary(_isposinf, (input,), 1), out)
+
+
+def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Which elements are negative infinity."""
+    return deliver("isneginf", nary(_isneginf, (input,), -1), out)
+
+
+def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Which elements have their sign bit set: those below zero, and -0.0."""
+    return deliver("signbit", unary(_signbit, input), out)
 
 
 @primitive(CONSTANT, widen=True)
@@ -116,6 +144,26 @@ def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tenso
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements; NaN if either is."""
     return binary(_minimum, require_tensor("minimum", input), require_tensor("minimum", other, "other"), out)
+
+
+_fmax = Pointwise(
+    "fmax", np.fmax, lambda grad, x, y: where((x >= y) | y.isnan(), grad, 0),
+    lambda grad, x, y: where((x >= y) | y.isnan(), 0, grad), takes=REAL,
+)  # fmt: skip
+_fmin = Pointwise(
+    "fmin", np.fmin, lambda grad, x, y: where((x <= y) | y.isnan(), grad, 0),
+    lambda grad, x, y: where((x <= y) | y.isnan(), 0, grad), takes=REAL,
+)  # fmt: skip
+
+
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The larger of each pair of elements; NaN only if both are."""
+    return nary(_fmax, (input, other), out=out)
+
+
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The smaller of each pair of elements; NaN only if both are."""
+    return nary(_fmin, (input, other), out=out)
 
 
 @primitive(

@@ -5,12 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import require_tensor
+from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
+from ..core.forms import deliver, inplace
 from ..core.primitive import LINEAR, VIEW, Primitive, primitive
 from ..core.tensor import Array, Tensor
+from .pointwise import ANY, deliver_elementwise, formula
 
-__all__ = ["adjoint", "conj", "imag", "is_complex", "real", "view_as_complex", "view_as_real"]
+__all__ = [
+    "adjoint", "angle", "complex", "conj", "conj_physical", "conj_physical_", "imag", "is_complex", "is_conj", "is_neg",
+    "isreal", "polar", "real", "resolve_conj", "resolve_neg", "view_as_complex", "view_as_real",
+]  # fmt: skip
 
 
 @primitive(VIEW, x=lambda grad: bind(_view_as_complex, grad))
@@ -57,12 +62,83 @@ def imag(input: Tensor) -> Tensor:
     return bind(_view_as_real, input)[..., 1]
 
 
+def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle from the positive real axis, in `[-pi, pi]`."""
+    return formula("angle", _angle_of, input, takes=ANY, out=out)
+
+
+def _angle_of(x: Tensor) -> Tensor:
+    return imag(x).atan2(real(x)) if x.dtype.is_complex else x.new_zeros(()).atan2(x + 0)  # adding 0 turns -0.0 to 0.0
+
+
+def isreal(input: Tensor) -> Tensor:
+    """Which elements have no imaginary part."""
+    if require_tensor("isreal", input).dtype.is_complex:
+        return imag(input) == 0
+    return input.new_ones(input.shape, dtype=dtypes.bool_)
+
+
+@primitive(LINEAR, x=lambda grad: real(grad), y=lambda grad: imag(grad))
+def _complex(x: Array, y: Array) -> Array:
+    result = np.empty(np.broadcast(x, y).shape, f"c{2 * x.itemsize}")
+    result.real, result.imag = x, y
+    return result
+
+
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their real and imaginary parts."""
+    _check_parts("complex", real, imag)
+    return deliver("complex", bind(_complex, real, imag), out)
+
+
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their magnitudes and angles."""
+    _check_parts("polar", abs, angle)
+    return deliver("polar", bind(_complex, abs * angle.cos(), abs * angle.sin()), out)
+
+
+def _check_parts(name: str, x: Tensor, y: Tensor) -> None:
+    broadcast(name, require_tensor(name, x, "each part").shape, require_tensor(name, y, "each part").shape)
+    if x.dtype is not y.dtype or x.dtype not in (dtypes.float32, dtypes.float64):
+        raise RuntimeError(f"{name}: the parts are {x.dtype} and {y.dtype}; make both float32, or both float64")
+
+
 _conj = Primitive(np.conjugate, LINEAR, {"x": lambda grad: conj(grad)}, name="conj")
 
 
 def conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a copy. A real tensor is returned as it is."""
     return bind(_conj, input) if require_tensor("conj", input)._data.dtype.kind == "c" else input
+
+
+def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`conj`, which here always computes its result."""
+    return deliver_elementwise("conj_physical", conj(input), out, input)
+
+
+conj_physical_ = inplace(conj_physical)
+
+
+def is_conj(input: Tensor) -> bool:
+    """Whether a conjugation is pending. It never is: `conj` computes its result at once."""
+    require_tensor("is_conj", input)
+    return False
+
+
+def is_neg(input: Tensor) -> bool:
+    """Whether a negation is pending. It never is."""
+    require_tensor("is_neg", input)
+    return False
+
+
+def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, since no conjugation is ever pending."""
+    return require_tensor("resolve_conj", input)
+
+
+def resolve_neg(input: Tensor) -> Tensor:
+    """The tensor itself, since no negation is ever pending."""
+    return require_tensor("resolve_neg", input)
 
 
 def conjugate_transpose(input: Tensor) -> Tensor:

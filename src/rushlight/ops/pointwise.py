@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, ParamSpec, TypeAlias
 
 import numpy as np
@@ -26,10 +26,11 @@ _Rest = ParamSpec("_Rest")
 ANY = frozenset({dtypes.BOOLEAN, dtypes.INTEGER, dtypes.FLOATING, dtypes.COMPLEX})
 NUMERIC, REAL = ANY - {dtypes.BOOLEAN}, ANY - {dtypes.COMPLEX}
 INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
+INEXACT = ANY - INTEGRAL
 
 
 class Pointwise(Primitive):
-    """An elementwise primitive: a function of `x`, or of `x` and `y`, in one dtype, with a partial rule for each.
+    """An elementwise primitive: a function of `x`, and perhaps `y` and `z`, in one dtype, with a rule for each.
 
     `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
     so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
@@ -39,7 +40,7 @@ class Pointwise(Primitive):
         self, name: str, function: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
         widen: bool = True, numbers: Numbers = "either", kind: Kind = POINTWISE, jvp: Rule | None = None,
     ) -> None:  # fmt: skip
-        rules = dict(zip("xy", partials))
+        rules = dict(zip("xyz", partials))
         super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
         self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
         if not self.is_unary:
@@ -48,9 +49,18 @@ class Pointwise(Primitive):
         self.direct = frozenset(dtype for dtype in self.direct if dtypes.FROM_NUMPY[dtype]._category in takes)
 
     def dtype_for(self, common: dtypes.dtype) -> dtypes.dtype:
-        if common._category not in self.takes:
-            raise NotImplementedError(f"{self.name}: not defined for {common}; convert the input with .to(dtype)")
+        require_category(self.name, common, self.takes)
         return at_least_floating(common) if self.floating else common
+
+
+def require_category(name: str, dtype: dtypes.dtype, takes: frozenset[int]) -> None:
+    if dtype._category not in takes:
+        raise NotImplementedError(f"{name}: not defined for {dtype}; convert the input with .to(dtype)")
+
+
+def flat(grad: Tensor) -> Tensor:
+    """The rule of a step function."""
+    return grad.new_zeros(grad.shape)
 
 
 _DIRECT_FLOATING = frozenset(map(np.dtype, "fdFD"))
@@ -84,7 +94,7 @@ def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
         return wrap(data if type(data) is np.ndarray else np.asarray(data))
     else:
         result = bind(op, x)
-    return result if out is None else _deliver(op, result, out, x)
+    return result if out is None else deliver_elementwise(op.name, result, out, x)
 
 
 def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> Tensor:
@@ -98,7 +108,37 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
     a, b = promote(op, x, y)
     if a._data.shape != b._data.shape:
         broadcast(op.name, a._data.shape, b._data.shape)
-    return bind(op, a, b) if out is None else _deliver(op, bind(op, a, b), out, x, y)
+    return bind(op, a, b) if out is None else deliver_elementwise(op.name, bind(op, a, b), out, x, y)
+
+
+def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
+    """The general form of `unary` and `binary`: any number of tensors, then parameters that take no part in promotion."""
+    first = require_tensor(op.name, operands[0])._data
+    promoted = operands
+    for x in operands:
+        data = require_tensor(op.name, x, "each operand")._data
+        if data.dtype is not first.dtype or data.shape != first.shape or data.dtype not in op.direct:
+            dtype = op.dtype_for(_common_dtype_of(op.name, operands))
+            promoted = [each.to(dtype) for each in operands]
+            break
+    result = bind(op, *promoted, *parameters)
+    return result if out is None else deliver_elementwise(op.name, result, out, *operands)
+
+
+def formula(
+    name: str, function: Callable[..., Tensor], *operands: Tensor, takes: frozenset[int] = REAL, out: Tensor | None
+) -> Tensor:
+    """An elementwise operator that is composed of others. It runs in float32 or wider, and rounds once."""
+    common = _common_dtype_of(name, operands)
+    require_category(name, common, takes)
+    dtype = at_least_floating(common)
+    result = function(*[x.to(dtypes.float32 if dtype.itemsize == 2 else dtype) for x in operands])
+    return deliver_elementwise(name, result.to(dtype) if dtype.itemsize == 2 else result, out, *operands)
+
+
+def _common_dtype_of(name: str, operands: Sequence[Tensor]) -> dtypes.dtype:
+    broadcast(name, *[require_tensor(name, x, "each operand")._data.shape for x in operands])
+    return common_dtype(*operands)
 
 
 def _direct_operand(op: Pointwise, x: Tensor, y: object) -> Array | Number | None:
@@ -151,10 +191,18 @@ def as_tensor_of(name: str, x: Operand, dtype: dtypes.dtype) -> Tensor:
     return wrap(quiet().run(np.array, wrap_number(name, x, dtype), dtype._numpy))
 
 
-def _deliver(op: Pointwise, result: Tensor, out: Tensor, *operands: Operand) -> Tensor:
-    for operand in operands:
-        require_no_partial_overlap(op.name, require_tensor(op.name, out, "out"), operand)
-    return deliver(op.name, result, out, cast=True)
+def as_real(name: str, role: str, value: object) -> float:
+    number = as_number(name, role, value)
+    if isinstance(number, complex):
+        raise TypeError(f"{name}: {role} is {number}; pass a real number")
+    return float(number)
+
+
+def deliver_elementwise(name: str, result: Tensor, out: Tensor | None, *operands: object) -> Tensor:
+    """`deliver`, where `out` may be one of the operands, or have a higher dtype."""
+    for operand in operands if out is not None else ():
+        require_no_partial_overlap(name, require_tensor(name, out, "out"), operand)
+    return deliver(name, result, out, cast=True)
 
 
 def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:

@@ -1,1 +1,111 @@
-__all__: list[str] = []
+"""Rounding to whole numbers, and the parts of a floating-point number."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import as_int, broadcast, require_tensor
+from ..core.dispatch import bind
+from ..core.forms import deliver_all, inplace
+from ..core.primitive import CONSTANT, POINTWISE, primitive
+from ..core.tensor import Array, Tensor
+from .pointwise import ANY, INEXACT, NUMERIC, REAL, Pointwise, deliver_elementwise, flat, formula, nary, unary
+
+__all__ = [
+    "ceil", "ceil_", "fix", "fix_", "floor", "floor_", "frac", "frac_", "frexp", "ldexp", "ldexp_", "nextafter",
+    "round", "round_", "trunc", "trunc_",
+]  # fmt: skip
+
+
+def _nearest(x: Array, decimals: int) -> Array:
+    if x.dtype.kind != "f":
+        return x.round(decimals).copy("K")
+    if not decimals:
+        return np.rint(x)
+    scale = np.power(10.0, abs(decimals)).astype(x.dtype)
+    return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
+
+
+def _fraction(x: Array) -> Array:
+    return x - np.trunc(x)
+
+
+_floor = Pointwise("floor", np.floor, flat, takes=REAL & NUMERIC)
+_ceil = Pointwise("ceil", np.ceil, flat, takes=REAL & NUMERIC)
+_trunc = Pointwise("trunc", np.trunc, flat, takes=REAL & NUMERIC)
+_round = Pointwise("round", _nearest, flat, takes=REAL & NUMERIC)
+_frac = Pointwise("frac", _fraction, lambda grad: grad, takes=REAL & INEXACT)
+
+
+def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round down to a whole number."""
+    return unary(_floor, input, out)
+
+
+def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round up to a whole number."""
+    return unary(_ceil, input, out)
+
+
+def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Round towards zero, to a whole number."""
+    return unary(_trunc, input, out)
+
+
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    """Round to the nearest number with so many decimals, or to tens for -1. A tie goes to the even digit."""
+    return nary(_round, (input,), as_int("round", "decimals", decimals), out=out)
+
+
+def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """What `trunc` cuts off: the fraction, with the sign of the number."""
+    return unary(_frac, input, out)
+
+
+def _mantissa_of(x: Array) -> Array:
+    return np.frexp(x)[0]
+
+
+@primitive(CONSTANT, name="frexp", widen=True)
+def _exponent(x: Array) -> Array:
+    return np.frexp(x)[1]
+
+
+@primitive(POINTWISE, widen=True, x=lambda grad, exponent: ldexp(grad, exponent))
+def _ldexp(x: Array, exponent: Array) -> Array:
+    return np.ldexp(x, exponent.astype(np.int64, copy=False))
+
+
+_mantissa = Pointwise("frexp", _mantissa_of, lambda grad, x: ldexp(grad, -bind(_exponent, x)), takes=REAL & INEXACT)
+_nextafter = Pointwise("nextafter", np.nextafter, lambda grad: grad, flat, takes=REAL & INEXACT, widen=False)
+
+
+class MantissaExponent(NamedTuple):
+    mantissa: Tensor
+    exponent: Tensor
+
+
+def frexp(input: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> MantissaExponent:
+    """Split each number into a mantissa, of magnitude in `[0.5, 1)` unless it is 0, and an int32 power of two."""
+    return MantissaExponent(*deliver_all("frexp", (unary(_mantissa, input), bind(_exponent, input)), out))
+
+
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`input * 2 ** other`: the inverse of `frexp`."""
+    broadcast("ldexp", require_tensor("ldexp", input).shape, require_tensor("ldexp", other, "other").shape)
+    if input.dtype.is_floating_point and other.dtype._category <= dtypes.INTEGER:
+        return deliver_elementwise("ldexp", bind(_ldexp, input, other), out, input, other)  # exact, and no overflow
+    return formula("ldexp", lambda x, exponent: x * exponent.exp2(), input, other, takes=ANY, out=out)
+
+
+def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The nearest number that the dtype holds, on the way from `input` to `other`."""
+    return nary(_nextafter, (input, other), out=out)
+
+
+floor_, ceil_, trunc_, round_ = inplace(floor), inplace(ceil), inplace(trunc), inplace(round)
+frac_, ldexp_ = inplace(frac), inplace(ldexp)
+fix, fix_ = trunc, trunc_

@@ -1,0 +1,54 @@
+"""Tools for computing special functions on arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..core.primitive import Compute
+from ..core.tensor import Array
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Horner's rule, with the constant first. It needs no array but its result."""
+    result = np.multiply(x, coefficients[-1], out=...)
+    for coefficient in coefficients[-2:0:-1]:
+        result += coefficient
+        result *= x
+    result += coefficients[0]
+    return result
+
+
+def in_float64(function: Callable[[Array], Array]) -> Compute:
+    """A function of one-dimensional float64 arrays, extended to any shape and precision."""
+
+    def compute(x: Array) -> Array:
+        result = np.empty_like(x)
+        result[...] = function(x.astype(np.float64, copy=False).reshape(-1)).reshape(x.shape)
+        return result
+
+    return compute
+
+
+def in_float64_of_two(function: Callable[[Array, Array], Array]) -> Compute:
+    """`in_float64` for two operands, which are broadcast."""
+
+    def compute(x: Array, y: Array) -> Array:
+        a, b = np.broadcast_arrays(np.asarray(x, np.float64), np.asarray(y, np.float64))
+        return function(a.reshape(-1), b.reshape(-1)).reshape(a.shape).astype(x.dtype, copy=False)
+
+    return compute
+
+
+def from_scipy(name: str, function: str) -> Callable[..., Array]:
+    """A function of `scipy.special` that operator `name` relies on. SciPy is imported at the first call."""
+
+    def call(*args: object) -> Array:
+        try:
+            import scipy.special
+        except ImportError as error:
+            raise ImportError(f"{name}: needs SciPy; add the scipy extra: pip install 'rushlight[scipy]'") from error
+        return getattr(scipy.special, function)(*args)
+
+    return call
