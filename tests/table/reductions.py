@@ -1,5 +1,7 @@
 import numpy as np
 
+import rushlight
+
 from . import B, C, F, N, kw, row
 
 OVER_DIMS = [F(2, 3)], [F(2, 3, 2), 1], [F(2, 3, 2), (0, 2), True], [F()]
@@ -25,3 +27,53 @@ row("argmax", over(np.argmax), *OVER_ONE_DIM)
 row("argmin", over(np.argmin), *OVER_ONE_DIM)
 row("max", with_position(np.max, np.argmax), *OVER_ONE_DIM)
 row("min", with_position(np.min, np.argmin), *OVER_ONE_DIM)
+row("aminmax", lambda x, **where: (over(np.min)(x, **where), over(np.max)(x, **where)), [F(2, 3)], [F(2, 3), kw(dim=1)])
+
+WITH_NAN = F(2, 3).map(lambda x: np.where([True, False, True], x, [[np.nan], [1]]))
+row("nansum", over(np.nansum), *OVER_DIMS, [WITH_NAN, 1], [N(2, 3), 0])
+row("nanmean", over(np.nanmean), *OVER_DIMS, [WITH_NAN, 1], [C(2, 3), 0])
+
+
+def spread(measure, with_mean=False):
+    def reference(x, dim=None, unbiased=True, keepdim=False, correction=None):
+        found = measure(x, dim, ddof=unbiased if correction is None else correction, keepdims=keepdim)
+        return (found, x.mean(dim, keepdims=keepdim)) if with_mean else found
+
+    return reference
+
+
+SPREADS = [F(2, 3)], [F(2, 3, 2), (0, 2), False, True], [C(2, 3), 1], [F(4), kw(correction=2)]
+row("var", spread(np.var), *SPREADS)
+row("std", spread(np.std), *SPREADS)
+row("var_mean", spread(np.var, with_mean=True), *SPREADS)
+row("std_mean", spread(np.std, with_mean=True), *SPREADS)
+row("cov", np.cov, [F(2, 4)], [C(2, 3)], [F(3)])
+row("cov", np.cov, [F(2, 3), kw(fweights=N(3, low=1), aweights=F(3, low=0.5))])
+row("corrcoef", lambda x: np.corrcoef(x)[0, 1], [F(2, 4)], [C(2, 3)], call=lambda x: rushlight.corrcoef(x)[0, 1])
+
+
+def log_sum_exp(x, axis, keepdims=False):
+    return np.log(np.exp(x).sum(axis, keepdims=keepdims))
+
+
+ALONG = [F(2, 3), 1], [F(3, 2, 2), 0]
+row("softmax", lambda x, dim: np.exp(x - log_sum_exp(x, dim, True)), *ALONG, [F(), 0])
+row("log_softmax", lambda x, dim: x - log_sum_exp(x, dim, True), *ALONG, [F(), 0])
+row("logsumexp", log_sum_exp, *ALONG, [F(2, 3, 2), (0, 2), True], [C(2, 3), 0], [F(), 0])
+
+
+def running(ufunc, find):
+    def reference(x, dim):
+        indices = [n - find(np.flip(x.take(range(n + 1), dim), dim), dim) for n in range(x.shape[dim])]
+        return ufunc.accumulate(x, dim), np.stack(indices, dim)
+
+    return reference
+
+
+WITH_ZEROS = np.array([[2.0, 0, 3, 0, 5], [1, 2, 0, 4, 3]])
+row("prod", over(np.prod), *OVER_ONE_DIM, [F()], [WITH_ZEROS, 1], [C(2, 3), 1], [N(2, 3), 0])
+row("cumsum", np.cumsum, *ALONG, [C(2, 3), 1], [N(2, 3), 0])
+row("cumprod", np.cumprod, *ALONG, [WITH_ZEROS, 1], [C(2, 3), 1], [N(2, 3), 0])
+row("logcumsumexp", lambda x, dim: np.log(np.exp(x).cumsum(dim)), *ALONG, [C(5).map(lambda x: x / 2), 0])
+row("cummax", running(np.maximum, np.argmax), *ALONG, [N(2, 6), 1])
+row("cummin", running(np.minimum, np.argmin), *ALONG, [N(2, 6), 1])

@@ -1,8 +1,16 @@
 """Random fills and draws."""
 
-from ..ops import random
+from ..ops import random, sampling
 
 
 class RandomMethods:
     uniform_ = random.uniform_
     normal_ = random.normal_
+
+    bernoulli = sampling.bernoulli
+    bernoulli_ = sampling.bernoulli_
+    cauchy_ = sampling.cauchy_
+    exponential_ = sampling.exponential_
+    geometric_ = sampling.geometric_
+    log_normal_ = sampling.log_normal_
+    multinomial = sampling.multinomial

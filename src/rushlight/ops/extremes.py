@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, overload
+from typing import NamedTuple, TypeAlias, overload
 
 import numpy as np
 
@@ -15,22 +15,50 @@ from ..core.primitive import CONSTANT, GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor
 from .compare import maximum, minimum
 from .index import take_along
-from .reduce import is_empty_list, reduced_dims, require_keepdim, restored
+from .reduce import is_empty_list, one_dim, reduced_dims, require_keepdim, restored
 
-__all__ = ["amax", "amin", "argmax", "argmin", "max", "min"]
+__all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
 
 
-class Extremes(NamedTuple):
+class Selection(NamedTuple):
     """Elements picked along a dim, and their positions in it."""
 
     values: Tensor
     indices: Tensor
 
 
+class Bounds(NamedTuple):
+    """The smallest and the largest elements."""
+
+    min: Tensor
+    max: Tensor
+
+
+Pair: TypeAlias = tuple[Tensor, Tensor]
+
+
+def require_ordered(name: str, x: Tensor) -> Tensor:
+    if require_tensor(name, x).dtype.is_complex:
+        raise NotImplementedError(f"{name}: complex numbers have no order; compare their abs() or .real")
+    return x
+
+
+def select(
+    name: str, input: Tensor, dim: int, find: Callable[[Tensor, int], Tensor], keepdim: bool, out: object
+) -> Selection:
+    """The elements at the positions that `find` gives along a dim. Gradients flow to those elements alone."""
+    require_keepdim(name, keepdim)
+    x, dim = one_dim(name, require_ordered(name, input), dim)
+    indices = find(x, dim)
+    picked = take_along(x, indices, dim)
+    results = (picked, indices) if keepdim and input.ndim else (picked.squeeze(dim), indices.squeeze(dim))
+    return Selection(*deliver_all(name, results, out))
+
+
 def _shares(x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
-    """Each element's share in its extreme: ties split it evenly."""
-    extreme = restored(result, dims, keepdim)
-    winners = ((x == extreme) | x.isnan()).to(x.dtype)
+    """Each element's share in the value that was chosen: ties split it evenly."""
+    value = restored(result, dims, keepdim)
+    winners = ((x == value) | (x.isnan() & value.isnan())).to(x.dtype)
     return winners / winners.sum(dims, keepdim=True)
 
 
@@ -42,8 +70,9 @@ def _shares(x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
         dims, keepdim
     ),
 )
-def _extreme(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
-    return np.asarray(ufunc.reduce(x, dims, keepdims=keepdim), None, "C")
+def chosen_value(x: Array, choose: Callable[..., Array], dims: Shape, keepdim: bool) -> Array:
+    """A reduction whose result is one of the elements."""
+    return np.asarray(choose(x, dims, keepdims=keepdim), None, "C")
 
 
 @primitive(CONSTANT, widen=True)
@@ -51,17 +80,16 @@ def _position(x: Array, find: Callable[..., Array], dim: int) -> Array:
     return np.asarray(find(x, dim, keepdims=True), np.int64)
 
 
-def _require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Exception] = IndexError) -> None:
-    if x.dtype.is_complex:
-        raise NotImplementedError(f"{name}: complex numbers have no order; compare their abs() or .real")
+def require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Exception] = IndexError) -> None:
+    require_ordered(name, x)
     if 0 in [x.shape[dim] for dim in dims]:
         raise if_empty(f"{name}: a tensor of shape {list(x.shape)} has nothing to pick; reduce a dim that is not empty")
 
 
 def _value(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:
     dims = reduced_dims(name, x, dim, keepdim)
-    _require_candidates(name, x, dims, RuntimeError if dim is None or is_empty_list(dim) else IndexError)
-    return deliver(name, bind(_extreme, x, ufunc, dims, keepdim), out)
+    require_candidates(name, x, dims, RuntimeError if dim is None or is_empty_list(dim) else IndexError)
+    return deliver(name, bind(chosen_value, x, ufunc.reduce, dims, keepdim), out)
 
 
 @numpy_names
@@ -76,6 +104,13 @@ def amin(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Te
     return _value("amin", np.minimum, input, dim, keepdim, out)
 
 
+@numpy_names
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False, out: Pair | None = None) -> Bounds:
+    """`amin` and `amax`, as `(min, max)`."""
+    bounds = [_value("aminmax", ufunc, input, dim, keepdim, None) for ufunc in (np.minimum, np.maximum)]
+    return Bounds(*deliver_all("aminmax", bounds, out))
+
+
 def _where_is(name: str, find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     ndim = require_tensor(name, x).ndim
     require_keepdim(name, keepdim)
@@ -83,7 +118,7 @@ def _where_is(name: str, find: Callable[..., Array], x: Tensor, dim: int | None,
         wrap_dim(name, dim or 0, ndim)
         return _where_is(name, find, x.reshape(-1), 0, False).view((1,) * ndim * keepdim)
     dim = wrap_dim(name, dim, ndim) - ndim
-    _require_candidates(name, x, (dim,))
+    require_candidates(name, x, (dim,))
     positions = bind(_position, x, find, dim)
     return positions if keepdim else positions.squeeze(dim)
 
@@ -108,12 +143,12 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out:
     return _arg("argmin", np.ndarray.argmin, input, dim, keepdim, out)
 
 
-_Out = Tensor | tuple[Tensor, Tensor] | None
+_Out = Tensor | Pair | None
 
 
 def _max_or_min(
     name: str, x: Tensor, second: int | Tensor | None, keepdim: bool, dim: int | None, other: Tensor | None, out: _Out
-) -> Tensor | Extremes:
+) -> Tensor | Selection:
     largest = name == "max"
     require_keepdim(name, keepdim)
     if second is not None and dim is None and other is None:
@@ -124,22 +159,19 @@ def _max_or_min(
         return _value(name, np.maximum if largest else np.minimum, x, None, False, out)
     if dim is None or other is not None or second is not None:
         raise TypeError(f"{name}: call it as {name}(input), {name}(input, dim, keepdim) or {name}(input, other)")
-    dim = wrap_dim(name, dim, require_tensor(name, x).ndim)
-    indices = _where_is(name, np.ndarray.argmax if largest else np.ndarray.argmin, x, dim, True)
-    picked = take_along(x, indices, dim) if x.ndim else x.clone()
-    results = (picked, indices) if keepdim else (picked.squeeze(dim), indices.squeeze(dim))
-    return Extremes(*deliver_all(name, results, out))
+    find = np.ndarray.argmax if largest else np.ndarray.argmin
+    return select(name, x, dim, lambda x, dim: _where_is(name, find, x, dim, True), keepdim, out)
 
 
 @overload
 def max(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None) -> Tensor: ...
 @overload
-def max(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
+def max(input: Tensor, dim: int, keepdim: bool = False, *, out: Pair | None = None) -> Selection: ...
 @numpy_names  # type: ignore[misc]
 def max(
     input: Tensor, dim_or_other: int | Tensor | None = None, keepdim: bool = False, *, dim: int | None = None,
     other: Tensor | None = None, out: _Out = None,
-) -> Tensor | Extremes:  # fmt: skip
+) -> Tensor | Selection:  # fmt: skip
     """The largest element; with `dim`, the largest along it as `(values, indices)`; with a tensor, `maximum`."""
     return _max_or_min("max", input, dim_or_other, keepdim, dim, other, out)
 
@@ -147,11 +179,11 @@ def max(
 @overload
 def min(input: Tensor, other: Tensor | None = None, *, out: Tensor | None = None) -> Tensor: ...
 @overload
-def min(input: Tensor, dim: int, keepdim: bool = False, *, out: tuple[Tensor, Tensor] | None = None) -> Extremes: ...
+def min(input: Tensor, dim: int, keepdim: bool = False, *, out: Pair | None = None) -> Selection: ...
 @numpy_names  # type: ignore[misc]
 def min(
     input: Tensor, dim_or_other: int | Tensor | None = None, keepdim: bool = False, *, dim: int | None = None,
     other: Tensor | None = None, out: _Out = None,
-) -> Tensor | Extremes:  # fmt: skip
+) -> Tensor | Selection:  # fmt: skip
     """The smallest element; with `dim`, the smallest along it as `(values, indices)`; with a tensor, `minimum`."""
     return _max_or_min("min", input, dim_or_other, keepdim, dim, other, out)

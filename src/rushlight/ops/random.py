@@ -194,8 +194,10 @@ def _uniform(name: str, dtype: dtypes.dtype, low: float, high: float) -> Recipe:
     return recipe
 
 
-def _normal(name: str, dtype: dtypes.dtype, mean: float, std: float, contiguous: bool = True) -> Recipe:
+def normal_recipe(name: str, dtype: dtypes.dtype, mean: float, std: float, contiguous: bool = True) -> Recipe:
     real, parts = _parts_of(name, dtype)
+    if not std >= 0:
+        raise RuntimeError(f"{name}: std is {std}; pass 0 or more")
 
     def recipe(generator: Generator, count: int) -> Array:
         count *= parts
@@ -220,7 +222,7 @@ def randn(
     *sizes: Dims, size: Dims | None = None, generator: Generator | None = None, **options: Unpack[OutOptions]
 ) -> Tensor:
     """Numbers drawn from the standard normal distribution."""
-    recipe = _normal("randn", chosen_dtype("randn", dtypes.get_default_dtype(), options), 0, 1)
+    recipe = normal_recipe("randn", chosen_dtype("randn", dtypes.get_default_dtype(), options), 0, 1)
     return finish("randn", draw("randn", shape_argument("randn", sizes, size), generator, recipe), options)
 
 
@@ -272,11 +274,17 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Ou
     return finish("randperm", draw("randperm", (n,), generator, recipe), options)
 
 
-def fill_randomly(name: str, x: Tensor, generator: Generator | None, recipe: Recipe) -> Tensor:
-    """Fill a tensor in the order of its memory."""
-    require_writable(name, x)
+def draw_like(name: str, x: Tensor, generator: Generator | None, recipe: Recipe) -> Tensor:
+    """Random numbers in the shape of a tensor, drawn in the order of its memory."""
+    if x._data.flags.c_contiguous:
+        return draw(name, x._data.shape, generator, recipe)
     order = memory_order(x._data.shape, x._data.strides)
-    write(x, draw(name, tuple(x.shape[dim] for dim in order), generator, recipe).permute(inverse(order)))
+    return draw(name, tuple(x.shape[dim] for dim in order), generator, recipe).permute(inverse(order))
+
+
+def fill_randomly(name: str, x: Tensor, generator: Generator | None, recipe: Recipe) -> Tensor:
+    require_writable(name, x)
+    write(x, draw_like(name, x, generator, recipe))
     return x
 
 
@@ -291,9 +299,8 @@ def uniform_(input: Tensor, a: float = 0, b: float = 1, *, generator: Generator 
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with numbers drawn from a normal distribution."""
     mean, std = as_number("normal_", "mean", mean).real, as_number("normal_", "std", std).real
-    if not std >= 0:
-        raise RuntimeError(f"normal_: std is {std}; pass 0 or more")
-    return fill_randomly("normal_", input, generator, _normal("normal_", input.dtype, mean, std, input.is_contiguous()))
+    recipe = normal_recipe("normal_", input.dtype, mean, std, input.is_contiguous())
+    return fill_randomly("normal_", input, generator, recipe)
 
 
 def _blank(name: str, x: Tensor, format: attributes.memory_format, options: Options) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,10 +20,10 @@ from ..core.arguments import (
 )
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, LINEAR, primitive
+from ..core.primitive import CONSTANT, LINEAR, is_half, primitive
 from ..core.tensor import Array, Shape, Tensor
 
-__all__ = ["all", "any", "mean", "sum"]
+__all__ = ["all", "any", "mean", "nanmean", "nansum", "sum"]
 
 _SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
 
@@ -46,6 +47,17 @@ def reduced_dims(name: str, x: Tensor, dim: Dims | None, keepdim: bool = False) 
     return from_end((dim is not None and wrap_dims(name, dim, ndim)) or range(ndim), ndim)
 
 
+def one_dim(name: str, x: Tensor, dim: int) -> tuple[Tensor, int]:
+    """A tensor and a dim as primitives take them. A 0-d tensor becomes a vector of one element."""
+    ndim = require_tensor(name, x)._data.ndim
+    return x if ndim else x[None], wrap_dim(name, dim, ndim) - (ndim or 1)
+
+
+def widened(x: Tensor) -> Tensor:
+    """A half type as float32, for a computation of several steps."""
+    return x.float() if is_half(x._data.dtype) else x
+
+
 def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     """A reduction's result or gradient with the reduced dims in place, so that it broadcasts against the input."""
     return x if keepdim else x.unsqueeze(dims)
@@ -55,15 +67,19 @@ def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dty
     return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
 
 
-@primitive(
-    LINEAR, widen=True, x=lambda grad, dims, keepdim, input_shape: restored(grad, dims, keepdim).expand(input_shape)
-)
-def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
+def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
     is_long = x.size > _SHORT_SUM and math.prod([x.shape[dim] for dim in dims]) > _SHORT_SUM
     if is_long and x.dtype.char in "fF" and not (x.flags.c_contiguous and dims[0] == -len(dims)):
         return _reduce(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
     return _reduce(np.add, x, dims, keepdim, x.dtype)
+
+
+@primitive(
+    LINEAR, widen=True, x=lambda grad, dims, keepdim, input_shape: restored(grad, dims, keepdim).expand(input_shape)
+)
+def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return add_up(x, dims, keepdim)
 
 
 def accumulator(name: str, x: Tensor, dtype: dtypes.dtype | None, out: Tensor | None) -> dtypes.dtype:
@@ -105,6 +121,42 @@ def mean(
         raise RuntimeError(f"mean: needs a floating or complex dtype, not {input.dtype}; use .float() or dtype=")
     wide = input.to(dtypes.float32 if dtype.itemsize == 2 else dtype)  # a half type's sum could overflow
     return deliver("mean", (bind(_sum, wide, dims, keepdim) / math.prod([input.shape[d] for d in dims])).to(dtype), out)
+
+
+@numpy_names
+def nansum(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """`sum`, with NaN counted as 0."""
+    dims, dtype = reduced_dims("nansum", input, dim, keepdim), accumulator("nansum", input, dtype, out)
+    return deliver("nansum", bind(_sum, input.masked_fill(input.isnan(), 0).to(dtype), dims, keepdim), out)
+
+
+@numpy_names
+def nanmean(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """The mean of the elements that are not NaN."""
+    dims, dtype = reduced_dims("nanmean", input, dim, keepdim), accumulator("nanmean", input, dtype, out)
+    if min(dtype._category, input.dtype._category) <= dtypes.INTEGER:
+        raise NotImplementedError(f"nanmean: cannot average {input.dtype} as {dtype}; both must be floating or complex")
+    total = nansum(widened(input.to(dtype)), dims, keepdim)
+    return deliver("nanmean", (total / sum(~input.isnan(), dims, keepdim)).to(dtype), out)
+
+
+@primitive(CONSTANT, widen=True)
+def _require_all(x: Array, name: str, test: Callable[[Array], Array], wanted: str) -> Array:
+    passed = test(x)
+    if not passed.all():
+        raise RuntimeError(f"{name}: got {x[~passed].flat[0]}; pass {wanted}")
+    return passed
+
+
+def require_all(name: str, x: Tensor, test: Callable[[Array], Array], wanted: str) -> None:
+    """Refuse a tensor with an element that fails a test. A primitive does it, so that it works under vmap too."""
+    bind(_require_all, x, name, test, wanted)
 
 
 @primitive(CONSTANT)

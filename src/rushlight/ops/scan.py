@@ -1,1 +1,147 @@
-__all__: list[str] = []
+"""Scans, in which each element reduces the input up to its position, and `prod`, whose gradient is two scans."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import numpy_names, require_tensor
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import CONSTANT, GENERAL, LINEAR, Primitive, primitive
+from ..core.tensor import Array, Number, Tensor
+from .extremes import Pair, Selection, select
+from .join import cat
+from .reduce import accumulator, one_dim, require_keepdim
+
+__all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
+
+
+def _scan(ufunc: np.ufunc, x: Array, dim: int) -> Array:
+    """Floats accumulate in double precision: a scan cannot add in pairs, so float32 would drift."""
+    wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
+    out = x.astype(wide, "C")
+    return ufunc.accumulate(out, dim, wide, out).astype(x.dtype, copy=False)
+
+
+def _shifted(x: Tensor, dim: int, steps: int, fill: Number) -> Tensor:
+    """`x` moved along a dim, toward its end if `steps` is positive."""
+    gap = min(abs(steps), x.shape[dim])
+    padding, kept = x.new_full(x.narrow(dim, 0, gap).shape, fill), x.shape[dim] - gap
+    return cat([padding, x.narrow(dim, 0, kept)] if steps > 0 else [x.narrow(dim, gap, kept), padding], dim)
+
+
+def _carried_back(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
+    """Solve `r[i] = terms[i] + factors[i + 1] * r[i + 1]`, doubling the reach with each pass.
+
+    It never divides, so derivatives of every order are right where a factor is 0.
+    """
+    factors, reach = _shifted(factors, dim, -1, 0), 1
+    while reach < terms.shape[dim]:
+        terms = terms + factors * _shifted(terms, dim, -reach, 0)
+        factors, reach = factors * _shifted(factors, dim, -reach, 0), 2 * reach
+    return terms
+
+
+@primitive(LINEAR, widen=True, x=lambda grad, dim: bind(_cumsum, grad.flip(dim), dim).flip(dim))
+def _cumsum(x: Array, dim: int) -> Array:
+    return _scan(np.add, x, dim)
+
+
+@primitive(
+    GENERAL,
+    widen=True,
+    x=lambda grad, x, result, dim: _shifted(result, dim, 1, 1).conj() * _carried_back(grad, x.conj(), dim),
+)
+def _cumprod(x: Array, dim: int) -> Array:
+    return _scan(np.multiply, x, dim)
+
+
+def _product_of_others(x: Tensor, dim: int) -> Tensor:
+    """For each element, the product of all the others along a dim."""
+    before, after = (bind(_cumprod, _shifted(each, dim, 1, 1), dim) for each in (x, x.flip(dim)))
+    return before * after.flip(dim)
+
+
+@primitive(GENERAL, widen=True, x=lambda grad, x, dim: grad * _product_of_others(x, dim).conj())
+def _prod(x: Array, dim: int) -> Array:
+    return np.asarray(np.multiply.reduce(x, dim, x.dtype, keepdims=True), None, "C")
+
+
+def _logcumsumexp_rule(grad: Tensor, x: Tensor, result: Tensor, dim: int) -> Tensor:
+    result = result.masked_fill(result == -math.inf, dtypes.finfo(result.dtype).min)  # or -inf - -inf is NaN
+    shrinkage = (_shifted(result, dim, 1, -math.inf) - result).exp()
+    return (x - result).exp().conj() * _carried_back(grad, shrinkage.conj(), dim)
+
+
+@primitive(GENERAL, widen=True, x=_logcumsumexp_rule)
+def _logcumsumexp(x: Array, dim: int) -> Array:
+    if x.dtype.kind != "c":
+        return _scan(np.logaddexp, x, dim)
+    out = x.copy()  # NumPy's logaddexp takes no complex numbers
+    steps = np.moveaxis(out, dim, 0)
+    for i in range(1, len(steps)):
+        low, high = np.sort(steps[i - 1 : i + 1], 0)  # by the real part
+        steps[i] = np.where(low.real == -np.inf, high, high + np.log1p(np.exp(low - high)))
+    return out
+
+
+def _accumulate(op: Primitive, input: Tensor, dim: int, dtype: dtypes.dtype | None, out: Tensor | None) -> Tensor:
+    x, dim = one_dim(op.name, input, dim)
+    result = bind(op, x.to(accumulator(op.name, x, dtype, out)), dim)
+    return deliver(op.name, result if input.ndim else result[0], out)
+
+
+@numpy_names
+def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """The running sum along a dim. Integers and bools add up in int64."""
+    return _accumulate(_cumsum, input, dim, dtype, out)
+
+
+@numpy_names
+def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """The running product along a dim. Integers and bools multiply in int64."""
+    return _accumulate(_cumprod, input, dim, dtype, out)
+
+
+@numpy_names
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """The product of all elements, or along a dim. Integers and bools multiply in int64."""
+    require_keepdim("prod", keepdim)
+    x, axis = (require_tensor("prod", input).flatten(), -1) if dim is None else one_dim("prod", input, dim)
+    result = bind(_prod, x.to(accumulator("prod", x, dtype, out)), axis)
+    if dim is None or not input.ndim:
+        return deliver("prod", result.view((1,) * input.ndim * keepdim), out)
+    return deliver("prod", result if keepdim else result.squeeze(axis), out)
+
+
+@numpy_names
+def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
+    """`log(cumsum(exp(input)))` along a dim, without overflow."""
+    if require_tensor("logcumsumexp", input).dtype._category < dtypes.FLOATING:
+        raise NotImplementedError(f"logcumsumexp: needs a floating or complex dtype, not {input.dtype}; use .float()")
+    return _accumulate(_logcumsumexp, input, dim, input.dtype, out)
+
+
+@primitive(CONSTANT, widen=True)
+def _latest_record(x: Array, dim: int, ufunc: np.ufunc) -> Array:
+    is_record = (x == ufunc.accumulate(x, dim)) | (x != x)
+    positions = np.arange(x.shape[dim]).reshape(-1, *[1] * (-1 - dim))
+    return np.maximum.accumulate(np.multiply(is_record, positions, order="C"), dim)
+
+
+@numpy_names
+def cummax(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
+    """The largest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
+    return select("cummax", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.maximum), True, out)
+
+
+@numpy_names
+def cummin(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
+    """The smallest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
+    return select("cummin", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.minimum), True, out)

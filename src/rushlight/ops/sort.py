@@ -1,1 +1,88 @@
-__all__: list[str] = []
+"""Sorting. NaN counts as the largest number, and equal elements keep their order."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core.arguments import as_int, numpy_names
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import CONSTANT, primitive
+from ..core.tensor import Array, Tensor
+from .extremes import Pair, Selection, require_ordered, select
+from .reduce import one_dim
+
+__all__ = ["argsort", "msort", "sort", "topk"]
+
+
+def _stable_order(x: Array, dim: int, descending: bool) -> Array:
+    if not descending:
+        return x.argsort(dim, kind="stable")
+    # Negating would misplace NaN and the lowest integer, and reversing only once would swap equal elements.
+    return x.shape[dim] - 1 - np.flip(np.flip(x, dim).argsort(dim, kind="stable"), dim)
+
+
+@primitive(CONSTANT, widen=True)
+def _argsort(x: Array, dim: int, descending: bool) -> Array:
+    return np.asarray(_stable_order(x, dim, descending), np.int64, "C")
+
+
+def _order(name: str, x: Tensor, dim: int, descending: bool) -> Tensor:
+    if type(descending) is not bool:
+        raise TypeError(f"{name}: descending must be True or False, not {descending!r}")
+    return bind(_argsort, x, dim, descending)
+
+
+@numpy_names
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False, out: Pair | None = None
+) -> Selection:
+    """The elements in order along a dim, as `(values, indices)`. The sort is stable, whatever `stable` says.
+
+    >>> torch.tensor([3, 1, 2]).sort().indices
+    tensor([1, 2, 0])
+    """
+    return select("sort", input, dim, lambda x, dim: _order("sort", x, dim, descending), True, out)
+
+
+@numpy_names
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The indices that `sort` gives."""
+    x, dim = one_dim("argsort", require_ordered("argsort", input), dim)
+    return deliver("argsort", _order("argsort", x, dim, descending).view(input.shape), out)
+
+
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The elements in order along the first dim."""
+    return deliver("msort", sort(require_ordered("msort", input), 0).values, out)
+
+
+@primitive(CONSTANT, widen=True)
+def _top(x: Array, dim: int, k: int, largest: bool) -> Array:
+    """Partition first, so that only `k` elements need sorting."""
+    rows = x.swapaxes(dim, -1)
+    size = rows.shape[-1]
+    if k in (0, size):
+        found = _stable_order(rows[..., :k], -1, largest)
+    else:
+        found = rows.argpartition(size - k)[..., size - k :] if largest else rows.argpartition(k - 1)[..., :k]
+        found.sort()
+        found = np.take_along_axis(found, _stable_order(np.take_along_axis(rows, found, -1), -1, largest), -1)
+    return np.asarray(found.swapaxes(dim, -1), np.int64, "C")
+
+
+@numpy_names
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Pair | None = None
+) -> Selection:
+    """The `k` largest or smallest elements along a dim, as `(values, indices)`. They always come sorted."""
+    k = as_int("topk", "k", k)
+
+    def find(x: Tensor, dim: int) -> Tensor:
+        if not 0 <= k <= x.shape[dim]:
+            raise RuntimeError(f"topk: k is {k}, which is out of range; pass one from 0 to {x.shape[dim]}")
+        return bind(_top, x, dim, k if input.ndim else 1, largest)
+
+    return select("topk", input, dim, find, True, out)
