@@ -77,3 +77,24 @@ row("cumprod", np.cumprod, *ALONG, [WITH_ZEROS, 1], [C(2, 3), 1], [N(2, 3), 0])
 row("logcumsumexp", lambda x, dim: np.log(np.exp(x).cumsum(dim)), *ALONG, [C(5).map(lambda x: x / 2), 0])
 row("cummax", running(np.maximum, np.argmax), *ALONG, [N(2, 6), 1])
 row("cummin", running(np.minimum, np.argmin), *ALONG, [N(2, 6), 1])
+
+
+def slopes(x, spacing=(), dim=None, edge_order=1):
+    return np.gradient(x, *spacing, axis=dim, edge_order=edge_order)
+
+
+def area(y, x=None, dx=1.0, dim=-1):
+    return np.trapezoid(y, x, dx, dim)
+
+
+def running_area(y, x=None, dx=1.0, dim=-1):
+    parts = [[None if a is None else a.take(range(n + 1), dim) for a in (y, x)] for n in range(1, y.shape[dim])]
+    return np.stack([area(*part, dx, dim) for part in parts], dim)
+
+
+POSITIONS = F(4, low=0.5).map(np.cumsum)
+AREAS = [F(2, 4)], [F(4, 2), POSITIONS, kw(dim=0)], [C(2, 3), kw(dx=0.5)], [F(2, 3), F(2, 3)]
+row("diff", np.diff, [F(2, 3)], [F(4, 2), 2, 0], [C(3), kw(prepend=C(1), append=C(2))], [B(5)])
+row("gradient", slopes, [F(2, 3)], [C(3), kw(spacing=[0.5])], [F(4, 2), kw(spacing=[POSITIONS], dim=0, edge_order=2)])
+row("trapezoid", area, *AREAS)
+row("cumulative_trapezoid", running_area, *AREAS)

@@ -6,6 +6,7 @@ from ..ops import random, sampling
 class RandomMethods:
     uniform_ = random.uniform_
     normal_ = random.normal_
+    random_ = random.random_
 
     bernoulli = sampling.bernoulli
     bernoulli_ = sampling.bernoulli_

@@ -1,7 +1,10 @@
 """Reductions, scans and sorting."""
 
+import rushlight
+
 from ..core.forms import inplace
-from ..ops import extremes, reduce, scan, softmax, sort, statistics
+from ..core.lazy import deferred
+from ..ops import extremes, order, reduce, scan, softmax, sort, statistics, unique
 
 
 class ReductionMethods:
@@ -41,3 +44,17 @@ class ReductionMethods:
     msort = sort.msort
     topk = sort.topk
     sort = sort.sort
+
+    kthvalue = order.kthvalue
+    median = order.median
+    nanmedian = order.nanmedian
+    mode = order.mode
+    quantile = order.quantile
+    nanquantile = order.nanquantile
+
+    unique_consecutive = unique.unique_consecutive
+    unique = unique.unique
+
+    histc = deferred(lambda: rushlight.histc)
+    histogram = deferred(lambda: rushlight.histogram)
+    diff = deferred(lambda: rushlight.diff)

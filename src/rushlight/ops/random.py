@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from collections.abc import Callable, Sequence
 from typing import Unpack
 
@@ -12,144 +11,20 @@ import numpy as np
 
 from ..core import attributes, dtypes
 from ..core.arguments import Dims, as_int, as_number, require_tensor
-from ..core.attributes import CPU, DeviceLike, preserve_format, require_cpu
+from ..core.attributes import preserve_format
 from ..core.dispatch import out_of_memory, state, write
 from ..core.forms import require_writable
 from ..core.primitive import quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.strides import inverse, memory_order
 from .create import Options, OutOptions, chosen_dtype, finish, shape_argument
+from .generator import Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from .like import empty_like
 
 __all__ = [
     "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "rand", "rand_like", "randint",
-    "randn", "randn_like", "randperm", "seed", "set_rng_state",
+    "randint_like", "randn", "randn_like", "randperm", "seed", "set_rng_state",
 ]  # fmt: skip
-
-_DEFAULT_SEED = 67280421310721
-_STATE = np.dtype(  # the layout of PyTorch's generator state
-    {
-        "names": ["seed", "left", "seeded", "next", "words", "spare", "has_spare"],
-        "formats": ["<u8", "<i4", "<i4", "<u8", "(624,)<u8", "<f8", "<i4"],
-        "offsets": [0, 8, 12, 16, 24, 5024, 5040],
-        "itemsize": 5056,
-    }
-)
-
-
-class Generator:
-    """A stream of random numbers: the Mersenne Twister."""
-
-    __module__ = "rushlight"
-    device = CPU
-
-    def __init__(self, device: DeviceLike = "cpu") -> None:
-        require_cpu("Generator", device)
-        self._seed = _DEFAULT_SEED
-        self._spare_normal: float | None = None
-
-    @functools.cached_property
-    def _twister(self) -> np.random.MT19937:
-        """Made on the first draw, since importing `numpy.random` would slow every start."""
-        twister = np.random.MT19937(0)
-        twister.state = np.random.RandomState(self._seed & 0xFFFFFFFF).get_state(legacy=False)  # type: ignore[assignment]
-        return twister
-
-    def manual_seed(self, seed: int) -> Generator:
-        """Start the stream anew from a seed."""
-        if isinstance(seed, bool) or not hasattr(seed, "__index__") or not -(1 << 63) <= int(seed) < 1 << 64:
-            raise RuntimeError(f"manual_seed: got {seed!r}; pass an integer that fits in 64 bits")
-        self._seed, self._spare_normal = int(seed) % (1 << 64), None
-        vars(self).pop("_twister", None)
-        return self
-
-    def seed(self) -> int:
-        """Start the stream anew from an unpredictable seed, and return that."""
-        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
-
-    def initial_seed(self) -> int:
-        """The seed that the stream started from."""
-        return self._seed
-
-    def get_state(self) -> Tensor:
-        """The position in the stream, as bytes that `set_state` takes, here and in PyTorch."""
-        twister, record = self._twister.state["state"], np.zeros(1, _STATE)
-        record["seed"], record["seeded"], record["words"] = self._seed, 1, twister["key"]
-        record["next"], record["left"] = twister["pos"], 625 - twister["pos"]
-        record["spare"], record["has_spare"] = self._spare_normal or 0, self._spare_normal is not None
-        return wrap(record.view(np.uint8))
-
-    def set_state(self, new_state: Tensor) -> Generator:
-        """Go to a position that `get_state` gave."""
-        if require_tensor("set_state", new_state).dtype is not dtypes.uint8:
-            raise TypeError(f"set_state: got {new_state.dtype}; pass the uint8 tensor that get_state returned")
-        given = new_state.numpy().tobytes()
-        record = np.frombuffer(given if len(given) == _STATE.itemsize else bytes(_STATE.itemsize), _STATE)[0]
-        if not record["seeded"] or not 0 < record["left"] <= 625:
-            raise RuntimeError(f"set_state: these {len(given)} bytes are no state; pass what get_state returned")
-        words, position = record["words"].astype(np.uint32), 625 - int(record["left"])
-        self._twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": position}}
-        self._seed, self._spare_normal = int(record["seed"]), float(record["spare"]) if record["has_spare"] else None
-        return self
-
-    def _words(self, count: int, *, wide: bool) -> Array:
-        """Random 32-bit words, or 64-bit ones, as uint64."""
-        if not wide:
-            return self._twister.random_raw(count)
-        halves = self._twister.random_raw(2 * count)
-        return halves[::2] << 32 | halves[1::2]
-
-    def _uniform(self, count: int, *, wide: bool) -> Array:
-        """Numbers in [0, 1), as float64 or as float32."""
-        bits, dtype = (53, np.float64) if wide else (24, np.float32)
-        return (self._words(count, wide=wide) & (1 << bits) - 1).astype(dtype) * dtype(2.0**-bits)
-
-    def _normal_one_by_one(self, count: int) -> Array:
-        """Box-Muller in float64. Each pair of uniforms gives two numbers, and an odd one waits for the next call."""
-        spare = [] if self._spare_normal is None else [self._spare_normal]
-        pairs = self._uniform((count - len(spare) + 1) // 2 * 2, wide=True).reshape(-1, 2)
-        radius, angle = np.sqrt(-2 * np.log1p(-pairs[:, 1])), 2 * math.pi * pairs[:, 0]
-        numbers = np.concatenate([spare, np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).ravel()])
-        self._spare_normal = float(numbers[count]) if len(numbers) > count else None
-        return numbers[:count]
-
-    def _normal_in_blocks(self, count: int, dtype: np.dtype) -> Array:
-        """Box-Muller on blocks of 16 uniforms. A ragged end is a fresh block that overlaps the last whole one."""
-        wide, ragged = dtype == np.float64, count % 16
-        whole = self._uniform(count - ragged if dtype.itemsize == 2 else count, wide=wide)[: count - ragged]
-        blocks = np.concatenate([whole, self._uniform(16 if ragged else 0, wide=wide)]).reshape(-1, 2, 8)
-        radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
-        numbers = np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).ravel()
-        return np.concatenate([numbers[: count - 16], numbers[-16:]]) if ragged else numbers
-
-
-default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))
-
-
-def manual_seed(seed: int) -> Generator:
-    """Seed the default generator, and return it."""
-    return default_generator.manual_seed(int(seed))
-
-
-def seed() -> int:
-    """Seed the default generator unpredictably, and return the seed."""
-    return default_generator.seed()
-
-
-def initial_seed() -> int:
-    """The seed of the default generator."""
-    return default_generator.initial_seed()
-
-
-def get_rng_state() -> Tensor:
-    """The state of the default generator."""
-    return default_generator.get_state()
-
-
-def set_rng_state(new_state: Tensor) -> None:
-    """Restore the default generator to a state from `get_rng_state`."""
-    default_generator.set_state(new_state)
-
 
 Recipe = Callable[[Generator, int], Array]  # draws so many numbers, as a vector
 
@@ -235,18 +110,22 @@ def randint(
     if len(given) not in (2, 3) or not isinstance(given[-1], Sequence) or (low is not None and args):
         raise TypeError("randint: call it as randint(high, size) or randint(low, high, size), with a tuple for size")
     start, end = (as_int("randint", "each bound", bound) for bound in [0, *given[:-1]][-2:])
-    dtype = chosen_dtype("randint", dtypes.int64, options)
+    recipe = _integers("randint", chosen_dtype("randint", dtypes.int64, options), start, end)
+    return finish("randint", draw("randint", shape_argument("randint", (), given[-1]), generator, recipe), options)
+
+
+def _integers(name: str, dtype: dtypes.dtype, start: int, end: int, wide: bool | None = None) -> Recipe:
     lowest, highest = _exact_integers(dtype)
     if not lowest <= start < end <= highest + 1:
-        raise RuntimeError(
-            f"randint: cannot draw {dtype} from [{start}, {end}); pass low < high, both within its range"
-        )
+        raise RuntimeError(f"{name}: cannot draw {dtype} from [{start}, {end}); pass low < high, both within its range")
+    span = end - start
 
     def recipe(generator: Generator, count: int) -> Array:
-        words = generator._words(count, wide=end - start >= 1 << 28)
-        return ((words % np.uint64(end - start)).view(np.int64) + start).astype(dtype._numpy, copy=False)
+        words = generator._words(count, wide=span >= 1 << 28 if wide is None else wide)
+        numbers = words.view(np.int64) if span == 1 << 64 else (words % np.uint64(span)).view(np.int64) + start
+        return numbers.astype(dtype._numpy, copy=False)
 
-    return finish("randint", draw("randint", shape_argument("randint", (), given[-1]), generator, recipe), options)
+    return recipe
 
 
 def _exact_integers(dtype: dtypes.dtype) -> tuple[int, int]:
@@ -303,6 +182,18 @@ def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Genera
     return fill_randomly("normal_", input, generator, recipe)
 
 
+def random_(input: Tensor, *bounds: int | None, generator: Generator | None = None, **named: int | None) -> Tensor:
+    """`random_(from=0, to=None)`: fill with integers below `to`, or else up to the last that the dtype can count to."""
+    given = dict(zip(("from", "to") if len(bounds) > 1 or "to" in named else ("to",), bounds))
+    if len(given) < len(bounds) or not named.keys() <= {"from", "to"} - given.keys():
+        raise TypeError("random_: call it as random_(), random_(to) or random_(from, to)")
+    given |= named
+    start, to = as_int("random_", "from", given.get("from", 0)), given.get("to")
+    end = _exact_integers(input.dtype)[1] + 1 if to is None else as_int("random_", "to", to)
+    recipe = _integers("random_", input.dtype, start, end, None if given else input.dtype.itemsize == 8)
+    return fill_randomly("random_", input, generator, recipe)
+
+
 def _blank(name: str, x: Tensor, format: attributes.memory_format, options: Options) -> Tensor:
     return empty_like(x, dtype=chosen_dtype(name, require_tensor(name, x).dtype, options), memory_format=format)
 
@@ -325,3 +216,16 @@ def randn_like(
     return finish(
         "randn_like", normal_(_blank("randn_like", input, memory_format, options), generator=generator), options
     )
+
+
+def randint_like(
+    input: Tensor, *bounds: int, low: int | None = None, high: int | None = None, generator: Generator | None = None,
+    memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options],
+) -> Tensor:  # fmt: skip
+    """`randint_like(input, low=0, high)`: `randint` in the shape, dtype and dim order of `input`."""
+    name, given = "randint_like", [*bounds, *[bound for bound in (low, high) if bound is not None]]
+    if len(given) not in (1, 2) or (low is not None and (bounds or high is None)):
+        raise TypeError(f"{name}: call it as {name}(input, high) or {name}(input, low, high)")
+    start, end = (as_int(name, "each bound", bound) for bound in [0, *given][-2:])
+    blank = _blank(name, input, memory_format, options)
+    return finish(name, fill_randomly(name, blank, generator, _integers(name, blank.dtype, start, end)), options)

@@ -12,14 +12,15 @@ from ..core import dtypes
 from ..core.arguments import Dims, as_int, as_number, broadcast, require_broadcasts_to, require_tensor
 from ..core.dispatch import bind, detach, write
 from ..core.forms import deliver, require_writable
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import CONSTANT, LOOP, POINTWISE, primitive
 from ..core.promotion import common_dtype
-from ..core.tensor import Array, Shape, Tensor
+from ..core.tensor import Array, Tensor
 from .create import OutOptions, chosen_dtype, finish, shape_argument
 from .random import Generator, Recipe, draw, draw_like, fill_randomly, normal_recipe
 from .reduce import require_all, widened
+from .unique import search_rows
 
-__all__ = ["bernoulli", "multinomial", "normal"]
+__all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
 
 
 def _from_uniform(dtype: dtypes.dtype, transform: Callable[[Array], Array], *, wide: bool = True) -> Recipe:
@@ -44,7 +45,7 @@ def _positive(name: str, role: str, value: float) -> float:
     return number
 
 
-def with_zero_gradient(sample: Tensor, *parameters: object) -> Tensor:
+def _with_zero_gradient(sample: Tensor, *parameters: object) -> Tensor:
     """Keep a sample in the graph of its parameters, so that `backward` gives them zeros and does not raise."""
     for parameter in parameters:
         if isinstance(parameter, Tensor) and parameter.requires_grad:
@@ -62,7 +63,7 @@ def _coin_flips(name: str, like: Tensor, p: float | Tensor, generator: Generator
     require_broadcasts_to(name, p.shape, like.shape)
     require_all(name, p, lambda p: (p >= 0) & (p <= 1), "probabilities from 0 to 1")
     uniform = draw_like(name, like, generator, lambda generator, count: generator._uniform(count, wide=wide))
-    return with_zero_gradient((uniform < p).to(dtype), p)
+    return _with_zero_gradient((uniform < p).to(dtype), p)
 
 
 def bernoulli(
@@ -138,20 +139,14 @@ def normal(
     else:
         noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, as_number(name, "std", std).real))
     sample = noise + (detach(mean) if isinstance(mean, Tensor) else mean)
-    return deliver(name, with_zero_gradient(sample, mean, std), options.get("out"))
+    return deliver(name, _with_zero_gradient(sample, mean, std), options.get("out"))
 
 
 @primitive(CONSTANT)
 def _invert_distribution(weights: Array, uniform: Array) -> Array:
     """For each row, the first category at which the cumulative probability reaches each uniform number."""
     cumulative = weights.cumsum(-1)
-    cumulative /= cumulative[..., -1:]
-    rows: Shape = np.broadcast_shapes(weights.shape[:-1], uniform.shape[:-1])
-    cumulative, uniform = (np.broadcast_to(x, (*rows, x.shape[-1])) for x in (cumulative, uniform))
-    out = np.empty(uniform.shape, np.int64)
-    for row in np.ndindex(rows):
-        out[row] = cumulative[row].searchsorted(uniform[row])
-    return out
+    return search_rows.function(cumulative / cumulative[..., -1:], uniform, "left")
 
 
 def multinomial(
@@ -181,3 +176,72 @@ def multinomial(
     # A race: each category arrives after an exponential wait, at a rate that is its weight.
     speeds = weights / draw_like(name, weights, generator, _exponential(weights.dtype, 1))
     return deliver(name, speeds.argmax(-1, True) if count == 1 else speeds.topk(count).indices, out)
+
+
+@primitive(CONSTANT, batch=LOOP)
+def _numpy_sample(seed: Array, distribution: str, *parameters: Array) -> Array:
+    return np.asarray(getattr(np.random.default_rng(seed), distribution)(*parameters))
+
+
+def _by_rejection(name: str, generator: Generator | None, *parameters: Tensor) -> Tensor:
+    """A rejection sampler cannot say how many numbers it will need, so draw only a seed, and let NumPy sample."""
+    seed = draw(name, (2,), generator, lambda generator, count: generator._words(count, wide=True))
+    return bind(_numpy_sample, seed, name, *parameters)
+
+
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Counts drawn from Poisson distributions with the rates in `input`."""
+    dtype = _floating("poisson", input)
+    require_all("poisson", input, lambda rate: (rate >= 0) & (rate < 9e18), "rates from 0 to 9e18")
+    return _with_zero_gradient(_by_rejection("poisson", generator, input.double()).to(dtype), input)
+
+
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """The number of successes in `count` trials, each with the chance `prob`."""
+    name = "binomial"
+    dtype, _ = _floating(name, count, "count"), _floating(name, prob, "prob")
+    broadcast(name, count.shape, prob.shape)
+    require_all(name, count, lambda count: (count >= 0) & (count < 9e18), "counts from 0 to 9e18")
+    require_all(name, prob, lambda p: (p >= 0) & (p <= 1), "probabilities from 0 to 1")
+    return _by_rejection(name, generator, count.long(), prob.double()).to(dtype)
+
+
+def _no_second_derivative(grad: Tensor) -> Tensor:
+    raise NotImplementedError("standard_gamma: a sample has only a first derivative; detach it, or its gradient")
+
+
+@primitive(POINTWISE, a=_no_second_derivative)
+def _gamma_slope(a: Array, x: Array, digamma: Array) -> Array:
+    """How a sample `x` moves with the concentration `a` at a fixed quantile: -(dCDF/da) / density.
+
+    That is the derivative of the CDF's power series, which takes some 8 sqrt(a) terms. For a large `a` it is an
+    expansion around the normal limit. `digamma` is that of `a + 1`.
+    """
+    ratio, is_large = x / a, a > 1000
+    limit = np.where(ratio == 1, 1, ratio * np.log(ratio) / (ratio - 1)) * (1 + 1 / (6 * a))
+    term, factor = np.where(is_large, 0, ratio), digamma - np.log(x)
+    total, n = term * factor, 0
+    while (term > 1e-12 * ratio).any():
+        n += 1
+        term, factor = term * x / (a + n), factor + 1 / (a + n)
+        total = total + term * factor
+    return np.where(is_large, limit, total)
+
+
+def _gamma_rule(grad: Tensor, a: Tensor, sample: Tensor) -> Tensor:
+    wide = a.double()
+    return grad * bind(_gamma_slope, wide, sample.double(), (detach(wide) + 1).digamma()).to(a.dtype)
+
+
+@primitive(POINTWISE, a=_gamma_rule)
+def _reparameterised(a: Array, sample: Array) -> Array:
+    return np.broadcast_arrays(a, sample)[1].copy()
+
+
+def standard_gamma(concentration: Tensor, generator: Generator | None = None) -> Tensor:
+    """Draws from gamma distributions of rate 1. They are never 0, and a gradient flows to `concentration`."""
+    name = "standard_gamma"
+    dtype = _floating(name, concentration, "concentration")
+    require_all(name, concentration, lambda a: (a >= 0) & (a < math.inf), "finite concentrations of 0 or more")
+    sample = _by_rejection(name, generator, concentration.double()).clamp(min=dtypes.finfo(dtype).tiny)
+    return bind(_reparameterised, concentration, sample.to(dtype))

@@ -1,1 +1,158 @@
-__all__: list[str] = []
+"""Distinct elements, membership, and search in sorted sequences."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, TypeAlias, overload
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import numpy_names, require_tensor, wrap_dim
+from ..core.dispatch import bind, values
+from ..core.forms import deliver
+from ..core.primitive import CONSTANT, LOOP, primitive
+from ..core.promotion import common_dtype
+from ..core.tensor import Array, Tensor, wrap
+from .extremes import require_ordered
+from .gather import checked_indices
+from .index import index, take_along
+from .pointwise import Operand, as_operand, as_tensor_of
+from .reduce import widened
+
+__all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
+
+_Distinct: TypeAlias = Tensor | tuple[Tensor, ...]
+
+
+def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, with_counts: bool) -> _Distinct:
+    """Keep the first of each run of equal slices. `unique` sorts first, which brings all equal ones together."""
+    x = require_tensor(name, input).flatten() if dim is None else input
+    if not x.ndim:
+        raise IndexError(f"{name}: a 0-d tensor has no dim {dim}; leave dim out")
+    axis = wrap_dim(name, dim or 0, x.ndim)
+    slices = np.moveaxis(values(widened(x), name), axis, 0)
+    rows = slices.reshape(len(slices), math.prod(slices.shape[1:]))
+    order = np.arange(len(rows))
+    if name == "unique" and require_ordered(name, x).numel():
+        order = rows[:, 0].argsort() if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
+        rows = rows.take(order, 0)
+    starts_run = np.ones(len(rows), bool)
+    starts_run[1:] = (rows[1:] != rows[:-1]).any(1)
+    starts = np.flatnonzero(starts_run)
+    results = [index(x, axis, [wrap(order[starts])])]
+    if with_inverse:
+        inverse = np.empty(len(rows), np.int64)
+        inverse[order] = starts_run.cumsum() - 1
+        results.append(wrap(inverse.reshape(input.shape if dim is None else len(rows))))
+    if with_counts:
+        results.append(wrap(np.diff(starts, append=len(rows))))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+@overload
+def unique(input: Tensor, sorted: bool = True, *, dim: int | None = None) -> Tensor: ...
+@overload
+def unique(
+    input: Tensor, sorted: bool = True, return_inverse: bool = ..., return_counts: bool = ..., dim: int | None = None
+) -> tuple[Tensor, ...]: ...
+@numpy_names
+def unique(
+    input: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False,
+    dim: int | None = None,
+) -> _Distinct:  # fmt: skip
+    """The distinct elements, or slices along a dim, always sorted. Every NaN is distinct.
+
+    `return_inverse` adds the place of each input in the result, and `return_counts` how often each occurs.
+
+    >>> torch.tensor([3, 1, 3]).unique(return_counts=True)
+    (tensor([1, 3]), tensor([1, 2]))
+    """
+    return _distinct("unique", input, dim, return_inverse, return_counts)
+
+
+@overload
+def unique_consecutive(input: Tensor, *, dim: int | None = None) -> Tensor: ...
+@overload
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = ..., return_counts: bool = ..., dim: int | None = None
+) -> tuple[Tensor, ...]: ...
+@numpy_names
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> _Distinct:
+    """`unique` without the sorting: only equal neighbours merge."""
+    return _distinct("unique_consecutive", input, dim, return_inverse, return_counts)
+
+
+def _comparable(name: str, *given: Operand) -> list[Tensor]:
+    operands = [as_operand(name, x) for x in given]
+    dtype = common_dtype(*operands)
+    return [require_ordered(name, as_tensor_of(name, x, dtype)) for x in operands]
+
+
+@primitive(CONSTANT, widen=True, batch=LOOP)
+def _isin(x: Array, members: Array, invert: bool) -> Array:
+    return np.isin(x, members, invert=invert)
+
+
+def isin(
+    elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """Whether each of `elements` is among `test_elements`. The answer does not depend on `assume_unique`."""
+    x, members = _comparable("isin", elements, test_elements)
+    return deliver("isin", bind(_isin, x, members, invert), out)
+
+
+@primitive(CONSTANT, widen=True)
+def search_rows(ordered: Array, x: Array, side: Literal["left", "right"]) -> Array:
+    """Where the elements in each row of `x` belong in the matching row of `ordered`."""
+    if ordered.ndim == 1:
+        return ordered.searchsorted(x, side)
+    rows = np.broadcast_shapes(ordered.shape[:-1], x.shape[:-1])
+    ordered, x = (np.broadcast_to(each, (*rows, each.shape[-1])) for each in (ordered, x))
+    out = np.empty(x.shape, np.int64)
+    for row in np.ndindex(rows):
+        out[row] = ordered[row].searchsorted(x[row], side)
+    return out
+
+
+def _search(name: str, sequence: Tensor, input: Operand, right: bool, out_int32: bool, out: Tensor | None) -> Tensor:
+    ordered, x = _comparable(name, sequence, input)
+    if ordered.ndim != 1 and (not ordered.ndim or x.ndim != ordered.ndim or x.shape[:-1] != ordered.shape[:-1]):
+        raise RuntimeError(
+            f"{name}: cannot search a sequence of shape {list(ordered.shape)} for values of shape {list(x.shape)}; "
+            "pass a vector, or shapes that differ only in the last dim"
+        )
+    found = bind(search_rows, ordered, x.flatten() if ordered.ndim == 1 else x, "right" if right else "left")
+    return deliver(name, found.view(x.shape).to(dtypes.int32 if out_int32 else dtypes.int64), out)
+
+
+def searchsorted(
+    sorted_sequence: Tensor, input: Operand, *, out_int32: bool = False, right: bool = False,
+    side: Literal["left", "right"] | None = None, out: Tensor | None = None, sorter: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """Where each element would go in a sequence that is sorted along its last dim, or that `sorter` sorts.
+
+    It goes before its equals, or after them if `right` is true or `side` is "right".
+    """
+    name, sequence = "searchsorted", require_tensor("searchsorted", sorted_sequence, "sorted_sequence")
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise RuntimeError(f'{name}: got side={side!r} and right={right}; pass only side, as "left" or "right"')
+    if sorter is not None and sequence.ndim:
+        if require_tensor(name, sorter, "sorter").shape != sequence.shape or sorter.dtype is not dtypes.int64:
+            raise RuntimeError(
+                f"{name}: sorter is {sorter.dtype} of shape {list(sorter.shape)}; pass the argsort of the sequence"
+            )
+        sequence = take_along(sequence, checked_indices(name, sorter, sequence.shape[-1]), -1)
+    return _search(name, sequence, input, right or side == "right", out_int32, out)
+
+
+def bucketize(
+    input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """How many of the sorted `boundaries` lie below each element; with `right`, at or below it."""
+    if require_tensor("bucketize", boundaries, "boundaries").ndim != 1:
+        raise RuntimeError(f"bucketize: boundaries has the shape {list(boundaries.shape)}; pass a vector")
+    return _search("bucketize", boundaries, input, right, out_int32, out)
