@@ -1,10 +1,19 @@
 """Elementwise operators."""
 
+import rushlight
+
 from ..core.forms import inplace
+from ..core.lazy import deferred
+from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, elementary, fused, logic, power, rounding, trigonometry
 from ..ops import clamp as bounds
 from ..ops import erf as error_function
 from ..ops.pointwise import infix, reflected
+
+
+def polygamma(input: Tensor, n: int) -> Tensor:
+    """The `n`-th derivative of `digamma`. The function takes the two in the other order."""
+    return rushlight.polygamma(n, input)
 
 
 class PointwiseMethods:
@@ -125,6 +134,14 @@ class PointwiseMethods:
     erf, erf_ = error_function.erf, error_function.erf_
     erfc, erfc_ = error_function.erfc, error_function.erfc_
     erfinv, erfinv_ = error_function.erfinv, inplace(error_function.erfinv)
+
+    lgamma, lgamma_ = deferred(lambda: rushlight.lgamma), deferred(lambda: inplace(rushlight.lgamma))
+    digamma, digamma_ = deferred(lambda: rushlight.digamma), deferred(lambda: inplace(rushlight.digamma))
+    mvlgamma, mvlgamma_ = deferred(lambda: rushlight.mvlgamma), deferred(lambda: inplace(rushlight.mvlgamma))
+    igamma, igamma_ = deferred(lambda: rushlight.igamma), deferred(lambda: inplace(rushlight.igamma))
+    igammac, igammac_ = deferred(lambda: rushlight.igammac), deferred(lambda: inplace(rushlight.igammac))
+    i0, i0_ = deferred(lambda: rushlight.i0), deferred(lambda: rushlight.i0_)
+    polygamma, polygamma_ = polygamma, inplace(polygamma)
 
     bitwise_and, bitwise_and_ = logic.bitwise_and, inplace(logic.bitwise_and)
     bitwise_or, bitwise_or_ = logic.bitwise_or, inplace(logic.bitwise_or)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import broadcast, require_tensor
+from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.primitive import POINTWISE, primitive
@@ -73,11 +73,7 @@ def _bounded(name: str, x: Tensor, low: Operand | None, high: Operand | None, ou
 def _as_bound(name: str, bound: Operand | None, dtype: dtypes.dtype) -> Operand | None:
     if isinstance(bound, Tensor):
         return bound.to(dtype)
-    return (
-        None
-        if bound is None
-        else fit_or_saturate(name, bound.item() if isinstance(bound, np.generic) else bound, dtype)
-    )
+    return None if bound is None else fit_or_saturate(name, as_number(name, "a bound", bound), dtype)
 
 
 @primitive(POINTWISE, widen=True, x=lambda grad, x: grad.where(x.isfinite(), 0))

@@ -1,1 +1,204 @@
-__all__: list[str] = []
+"""The gamma function's logarithm and derivatives, and their relatives.
+
+Large arguments take the asymptotic series. Small ones are stepped by `gamma(x + 1) = x * gamma(x)` to a Taylor series
+about a zero, so that results near that zero keep their digits. Negative ones are reflected.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from ..core.arguments import as_int
+from ..core.forms import inplace
+from ..core.tensor import Array, Tensor
+from .numerics import from_scipy, in_float64, in_float64_of_two, polynomial
+from .pointwise import INEXACT, NUMERIC, REAL, Pointwise, formula, nary, no_rule, unary
+
+__all__ = ["digamma", "i0", "i0_", "igamma", "igammac", "lgamma", "mvlgamma", "polygamma"]
+
+_LARGE = 10  # from here on, ten terms of an asymptotic series are exact in float64
+_DIGAMMA_ZERO = 1.4616321449683622, 9.549995429965697e-17  # the nearest float64, and the rest
+
+
+@functools.cache
+def _bernoulli() -> dict[int, float]:
+    """The Bernoulli numbers B(2), B(4) ... B(20), by their index."""
+    numbers = [Fraction(1)]
+    for n in range(1, 21):
+        numbers.append(-sum(math.comb(n + 1, k) * number for k, number in enumerate(numbers)) / Fraction(n + 1))
+    return {n: float(numbers[n]) for n in range(2, 21, 2)}
+
+
+def _sum_of_powers(s: Array, q: Array | float) -> Array:
+    """The sum of `(q + k) ** -s` over k >= 0, for q > 0: ten terms, and the rest by the Euler-Maclaurin formula."""
+    edge = q + _LARGE
+    rest, rising = edge / (s - 1) + 0.5, s / edge
+    for n, bernoulli in _bernoulli().items():
+        rest = rest + bernoulli / math.factorial(n) * rising
+        rising = rising * (s + n - 1) * (s + n) / (edge * edge)
+    scale = edge**-s
+    total = np.where(scale == 0, edge ** (1 - s) / (s - 1), rest * scale)
+    for k in reversed(range(_LARGE)):
+        total += (q + k) ** -s
+    return total
+
+
+def hurwitz_zeta(s: Array, q: Array) -> Array:
+    result = _sum_of_powers(s, q)
+    if (negative := q <= 0).any():
+        # The terms below zero mirror those from 1 - fraction up to -q.
+        n, fraction = s[negative], q[negative] % 1
+        mirrored = _sum_of_powers(n, 1 - fraction) - _sum_of_powers(n, 1 - q[negative])
+        whole = np.where(n % 1 == 0, _sum_of_powers(n, fraction) + (-1.0) ** n * mirrored, np.nan)
+        result[negative] = np.where(fraction == 0, np.inf, whole)
+    return np.where(s > 1, result, np.where(s == 1, np.inf, np.nan))
+
+
+@functools.cache
+def _lgamma_about_two() -> list[float]:
+    k = np.arange(2.0, 30)
+    return [0, 1 - np.euler_gamma, *((-1) ** k * _sum_of_powers(k, 2) / k)]
+
+
+@functools.cache
+def _digamma_about_its_zero() -> list[float]:
+    k = np.arange(2.0, 42)
+    return [0, *((-1) ** k * _sum_of_powers(k, _DIGAMMA_ZERO[0]))]
+
+
+def _small_lgamma(x: Array) -> Array:
+    nearest = np.rint(x)
+    t = x - nearest
+    ratio = np.ones_like(x)  # gamma(x) / gamma(2 + t)
+    for k in range(2, int(nearest.max())):
+        ratio *= np.where(k < nearest, t + k, 1)
+    down = np.where(nearest < 2, np.log1p(t), 0) + np.where(nearest < 1, np.log(np.abs(t)), 0)
+    return polynomial(t, _lgamma_about_two()) + np.log(ratio) - down
+
+
+def _large_lgamma(x: Array) -> Array:
+    series = polynomial(1 / (x * x), [bernoulli / (n * (n - 1)) for n, bernoulli in _bernoulli().items()]) / x
+    return (x - 0.5) * (np.log(x) - 1) + ((math.log(2 * math.pi) - 1) / 2 + series)
+
+
+def _reflected_lgamma(x: Array) -> Array:
+    sine = np.sin(np.pi * (x - np.rint(x)))
+    return np.where(x == np.rint(x), np.inf, np.log(np.pi / np.abs(x * sine)) - _lgamma64(-x))
+
+
+def _lgamma64(x: Array) -> Array:
+    pieces = [x < -0.5, (x >= -0.5) & (x < _LARGE)]
+    return np.piecewise(x, pieces, [_reflected_lgamma, _small_lgamma, _large_lgamma])
+
+
+def _small_digamma(x: Array) -> Array:
+    whole = np.floor(x)
+    fraction = x - whole
+    result = polynomial(fraction - (_DIGAMMA_ZERO[0] - 1) - _DIGAMMA_ZERO[1], _digamma_about_its_zero())
+    for k in range(1, int(whole.max())):
+        result += (k < whole) / (fraction + k)
+    return np.where(x < 1, result - 1 / x, result)
+
+
+def _large_digamma(x: Array) -> Array:
+    series = polynomial(1 / (x * x), [0, *[bernoulli / n for n, bernoulli in _bernoulli().items()]])
+    return np.log(x) - (0.5 / x + series)
+
+
+def _reflected_digamma(x: Array) -> Array:
+    offset = x - np.rint(x)
+    return np.where(offset == 0, np.nan, _digamma64(1 - x) - np.pi / np.tan(np.pi * offset))
+
+
+def _digamma64(x: Array) -> Array:
+    return np.piecewise(x, [x < 0, (x >= 0) & (x < _LARGE)], [_reflected_digamma, _small_digamma, _large_digamma])
+
+
+def _higher_polygamma(x: Array, n: int) -> Array:
+    factor = (-1) ** (n + 1) * (float(math.factorial(n)) if n <= 170 else math.inf)
+    return in_float64(lambda q: factor * hurwitz_zeta(np.full_like(q, n + 1), q))(x)
+
+
+_lgamma = Pointwise("lgamma", in_float64(_lgamma64), lambda grad, x: grad * digamma(x), takes=REAL, floating=True)
+_digamma = Pointwise(
+    "digamma", in_float64(_digamma64), lambda grad, x: grad * polygamma(1, x), takes=REAL, floating=True
+)
+_polygamma = Pointwise(
+    "polygamma", _higher_polygamma, lambda grad, x, n: grad * polygamma(n + 1, x), takes=REAL, floating=True
+)
+
+
+def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the gamma function's magnitude: `log((n - 1)!)` for a whole number n."""
+    return unary(_lgamma, input, out)
+
+
+def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of `lgamma`."""
+    return unary(_digamma, input, out)
+
+
+def polygamma(n: int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The `n`-th derivative of `digamma`."""
+    if (n := as_int("polygamma", "n", n)) < 0:
+        raise RuntimeError(f"polygamma: n is {n}; pass an order of 0 or more")
+    return nary(_polygamma, (input,), n, out=out) if n else digamma(input, out=out)
+
+
+def mvlgamma(input: Tensor, p: int, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the gamma function of `p` dimensions, for elements above `(p - 1) / 2`."""
+    if (p := as_int("mvlgamma", "p", p)) < 1:
+        raise RuntimeError(f"mvlgamma: p is {p}; pass a dimension of 1 or more")
+
+    def total(x: Tensor) -> Tensor:
+        return sum((lgamma(x - k / 2) for k in range(1, p)), lgamma(x)) + p * (p - 1) / 4 * math.log(math.pi)
+
+    return formula("mvlgamma", total, input, takes=REAL & NUMERIC, out=out)
+
+
+def _gamma_density(a: Tensor, x: Tensor) -> Tensor:
+    return ((a - 1).xlogy(x) - x - lgamma(a)).exp()
+
+
+_igamma = Pointwise(
+    "igamma", in_float64_of_two(from_scipy("igamma", "gammainc")), no_rule("igamma", "input"),
+    lambda grad, x, y: grad * _gamma_density(x, y), takes=REAL & INEXACT,
+)  # fmt: skip
+_igammac = Pointwise(
+    "igammac", in_float64_of_two(from_scipy("igammac", "gammaincc")), no_rule("igammac", "input"),
+    lambda grad, x, y: -grad * _gamma_density(x, y), takes=REAL & INEXACT,
+)  # fmt: skip
+
+
+def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The chance that a gamma variate of shape `input` lies below `other`. Needs SciPy."""
+    return nary(_igamma, (input, other), out=out)
+
+
+def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 - igamma(input, other)`, accurate where that is tiny. Needs SciPy."""
+    return nary(_igammac, (input, other), out=out)
+
+
+_i0 = Pointwise("i0", in_float64(np.i0), lambda grad, x: grad * i1(x), takes=REAL, floating=True)
+_i1 = Pointwise(
+    "i1", in_float64(from_scipy("i1", "i1")),
+    lambda grad, x, result: grad * (i0(x) - result / x.where(x != 0, 1)).where(x != 0, 0.5), takes=REAL, floating=True,
+)  # fmt: skip
+
+
+def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0. Its derivative needs SciPy."""
+    return unary(_i0, input, out)
+
+
+def i1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The modified Bessel function of the first kind, of order 1. Needs SciPy."""
+    return unary(_i1, input, out)
+
+
+i0_ = inplace(i0)

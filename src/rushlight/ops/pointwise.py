@@ -63,6 +63,15 @@ def flat(grad: Tensor) -> Tensor:
     return grad.new_zeros(grad.shape)
 
 
+def no_rule(name: str, role: str) -> Rule:
+    """The rule of an operand whose derivative has no closed form."""
+
+    def refuse(grad: Tensor) -> Tensor:
+        raise NotImplementedError(f"{name}: there is no derivative with respect to {role}; detach() it")
+
+    return refuse
+
+
 _DIRECT_FLOATING = frozenset(map(np.dtype, "fdFD"))
 _DIRECT = _DIRECT_FLOATING | frozenset(map(np.dtype, ("?", "u1", "i1", "i2", "i4", "i8")))
 # The Python numbers that NumPy treats as PyTorch does beside each kind of array, or else refuses.
@@ -112,7 +121,7 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
 
 
 def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
-    """The general form of `unary` and `binary`: any number of tensors, then parameters that take no part in promotion."""
+    """The general form of `unary` and `binary`: any number of tensors, then parameters, which are not promoted."""
     first = require_tensor(op.name, operands[0])._data
     promoted = operands
     for x in operands:

@@ -82,7 +82,7 @@ def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None)
 
 def float_power_(input: Tensor, exponent: Operand) -> Tensor:
     """The in-place form of `float_power`, for a tensor that has the result's dtype already."""
-    if input.dtype not in (dtypes.float64, dtypes.complex128):
+    if require_tensor("float_power_", input).dtype not in (dtypes.float64, dtypes.complex128):
         raise RuntimeError(f"float_power_: the result has double precision, but the tensor is {input.dtype}; use pow_")
     return input.pow_(exponent)
 

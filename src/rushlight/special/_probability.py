@@ -1,0 +1,98 @@
+"""The normal distribution's tails, entropy, and the zeta function. None of them needs SciPy."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core.tensor import Array, Tensor
+from ..ops.elementary import times_logarithm
+from ..ops.erf import SLOPE, erfc64, erfcx64, invert_erf
+from ..ops.gamma import hurwitz_zeta
+from ..ops.numerics import in_float64, in_float64_of_two
+from ..ops.pointwise import REAL, Operand, Pointwise, binary, no_rule, unary
+
+__all__ = ["entr", "erfcx", "log_ndtr", "ndtr", "ndtri", "xlog1py", "zeta"]
+
+_ROOT_HALF, _PEAK = math.sqrt(0.5), 1 / math.sqrt(2 * math.pi)
+
+
+def _density(x: Tensor) -> Tensor:
+    return (x * x / -2).exp() * _PEAK
+
+
+def _cumulative(x: Array) -> Array:
+    return erfc64(x * -_ROOT_HALF) / 2
+
+
+def _log_cumulative(x: Array) -> Array:
+    return np.piecewise(
+        x, [x < 0], [lambda x: np.log(erfcx64(x * -_ROOT_HALF) / 2) - x / 2 * x, lambda x: np.log1p(-_cumulative(-x))]
+    )
+
+
+def _log_ndtr_rule(grad: Tensor, x: Tensor) -> Tensor:
+    """The density over `ndtr`. To the left both underflow, so their common factor is taken out."""
+    left, right = x.clamp_max(0), x.clamp_min(0)
+    return grad * (2 * _PEAK / erfcx(left * -_ROOT_HALF)).where(x < 0, _density(right) / ndtr(right))
+
+
+def _quantile(p: Array) -> Array:
+    centred = 2 * p - 1
+    return np.copysign(invert_erf(np.abs(centred), 2 * np.minimum(p, 1 - p)), centred) / _ROOT_HALF
+
+
+def _entropy(x: Array) -> Array:
+    return np.where(x == 0, 0, np.where(x < 0, -np.inf, -x * np.log(x)))
+
+
+_erfcx = Pointwise(
+    "erfcx", in_float64(erfcx64), lambda grad, x, result: grad * (2 * x * result - SLOPE), takes=REAL, floating=True
+)
+_ndtr = Pointwise("ndtr", in_float64(_cumulative), lambda grad, x: grad * _density(x), takes=REAL, floating=True)
+_log_ndtr = Pointwise("log_ndtr", in_float64(_log_cumulative), _log_ndtr_rule, takes=REAL, floating=True)
+_ndtri = Pointwise(
+    "ndtri", in_float64(_quantile), lambda grad, result: grad / _density(result), takes=REAL, floating=True
+)
+_entr = Pointwise("entr", _entropy, lambda grad, x: grad * (-1 - x.log()), takes=REAL, floating=True)
+_xlog1py = times_logarithm("xlog1py", np.log1p, pole=-1)
+_zeta = Pointwise(
+    "zeta", in_float64_of_two(hurwitz_zeta), no_rule("zeta", "input"), lambda grad, x, y: grad * -x * zeta(x + 1, y),
+    takes=REAL, floating=True,
+)  # fmt: skip
+
+
+def erfcx(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`exp(input ** 2) * erfc(input)`, with no underflow on the way."""
+    return unary(_erfcx, input, out)
+
+
+def ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The chance that a standard normal variate lies below each element."""
+    return unary(_ndtr, input, out)
+
+
+def log_ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`log(ndtr(input))`, accurate in both tails."""
+    return unary(_log_ndtr, input, out)
+
+
+def ndtri(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
+    return unary(_ndtri, input, out)
+
+
+def entr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A probability's share of the entropy, `-input * log(input)`: 0 at 0, and `-inf` below."""
+    return unary(_entr, input, out)
+
+
+def xlog1py(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`input * log1p(other)`, but 0 where `input` is 0, unless `other` is NaN."""
+    return binary(_xlog1py, input, other, out)
+
+
+def zeta(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2 ..."""
+    return binary(_zeta, input, other, out)
