@@ -10,10 +10,20 @@ from ..core import dtypes
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import MULTILINEAR, primitive
+from ..core.primitive import MULTILINEAR, is_half, primitive
 from ..core.tensor import Array, Tensor
 
 __all__ = ["matmul"]
+
+
+def require_same_dtype(name: str, x: Tensor, y: Tensor) -> None:
+    if x.dtype is not y.dtype:
+        raise RuntimeError(f"{name}: the dtypes {x.dtype} and {y.dtype} differ; convert one with .to(dtype)")
+
+
+def in_full_precision(x: Tensor) -> Tensor:
+    """A half type as float32, so that an operator of several steps rounds only at its end."""
+    return x.to(dtypes.float32) if is_half(x._data.dtype) else x
 
 
 @primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=lambda grad, x: x.mH @ grad)
@@ -29,8 +39,7 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
             f"matmul: the shapes {list(a)} and {list(b)} cannot be multiplied; "
             "the last size of the first must equal the number of rows of the second"
         )
-    if input.dtype is not other.dtype:
-        raise RuntimeError(f"matmul: the dtypes {input.dtype} and {other.dtype} differ; convert one with .to(dtype)")
+    require_same_dtype("matmul", input, other)
     if input.dtype is dtypes.bool_:
         raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
     if len(b) == 1:

@@ -1,0 +1,113 @@
+"""The singular value decomposition. It stands below `linalg` because `norm` needs it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..core.dispatch import bind
+from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.tensor import Array, Shape, Tensor
+from .create import eye
+from .diagonals import diag_embed
+from .packing import pack_arrays, unpack
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular or not positive definite, or its factorisation did not converge."""
+
+    __module__ = "rushlight.linalg"
+
+
+def require_finite(name: str, x: Array) -> Array:
+    """LAPACK's iterations do not converge on other numbers, and some do not even stop."""
+    if not np.isfinite(x).all():
+        raise LinAlgError(f"{name}: the matrix holds NaN or infinity; find them with isfinite, or use nan_to_num")
+    return x
+
+
+def over_gaps(x: Tensor, values: Tensor) -> Tensor:
+    """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal. Where values tie, vectors have no derivative."""
+    diagonal = eye(values.shape[-1], dtype=bool)
+    return x.masked_fill(diagonal, 0) / (values[..., None, :] - values[..., None]).masked_fill(diagonal, 1)
+
+
+@primitive(CONSTANT)
+def _check_phases(x: Array, name: str) -> Array:
+    turning = np.abs(np.diagonal(x, 0, -2, -1).imag)
+    if (turning > 1e-2 * (1 + np.abs(x).max((-2, -1), initial=0))[..., None]).any():
+        raise RuntimeError(
+            f"{name}: the loss depends on the phases of complex vectors, which are arbitrary, so it has no gradient; "
+            "use what they leave unchanged, such as abs() of the vectors"
+        )
+    return turning
+
+
+def require_no_turning(name: str, overlaps: Tensor) -> None:
+    """`overlaps` is the vectors' adjoint times their gradient. An imaginary diagonal would turn their phases."""
+    if overlaps.is_complex():
+        bind(_check_phases, overlaps, name)
+
+
+@primitive(GENERAL, name="spectrum", x=lambda grad, left, right: (left * grad[..., None, :]) @ right)
+def _spectrum(x: Array, left: Array, values: Array, right: Array) -> Array:
+    return values[..., 0, :].copy()
+
+
+def spectrum(x: Tensor, left: Tensor, values: Tensor, right: Tensor) -> Tensor:
+    """The values in `x = left @ diag(values) @ right`, where the two factors are orthonormal.
+
+    Their gradient goes straight to `x`. It exists even where values tie, and the factorisation's own does not.
+    """
+    return bind(_spectrum, x, left, values[..., None, :], right)
+
+
+def _factors(packed: Tensor, shape: Shape, full: bool) -> tuple[Tensor, Tensor, Tensor]:
+    *_, m, n = shape
+    k = min(m, n)
+    u, s, vh = unpack(packed, (m, m if full else k), (k,), (n if full else k, n))
+    return u, s.real, vh
+
+
+def _thin_factors(packed: Tensor, shape: Shape, full: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Without the vectors that only complete a basis: they are arbitrary, so no gradient flows through them."""
+    u, s, vh = _factors(packed, shape, full)
+    return u[..., : s.shape[-1]], s, vh[..., : s.shape[-1], :]
+
+
+def _svd_rule(grad: Tensor, result: Tensor, input_shape: Shape, full: bool) -> Tensor:
+    (u, s, vh), (gu, gs, gvh) = _thin_factors(result, input_shape, full), _thin_factors(grad, input_shape, full)
+    left, right, row, column = u.mH @ gu, vh @ gvh.mH, s[..., None, :], s[..., None]
+    core = over_gaps((left - left.mH) * row + column * (right - right.mH), s * s) + diag_embed(gs)
+    require_no_turning("svd", left + right)
+    if u.is_complex():  # a pair of vectors can turn together, so each takes half of a turn between them
+        core = core + diag_embed(0.5j * (left - right).diagonal(0, -2, -1).imag / s)
+    pulled = u @ core @ vh
+    if input_shape[-2] > input_shape[-1]:
+        return pulled + ((gu - u @ left) / row) @ vh
+    if input_shape[-2] < input_shape[-1]:
+        return pulled + u @ ((gvh - right.mH @ vh) / column)
+    return pulled
+
+
+@primitive(GENERAL, x=_svd_rule)
+def _svd(x: Array, full: bool) -> Array:
+    return pack_arrays(x.shape[:-2], *np.linalg.svd(require_finite("svd", x), full))
+
+
+def _svdvals_rule(grad: Tensor, x: Tensor) -> Tensor:
+    u, _, vh = singular_factors(x, full=False)
+    return (u * grad[..., None, :]) @ vh
+
+
+@primitive(GENERAL, x=_svdvals_rule)
+def _svdvals(x: Array) -> Array:
+    return np.linalg.svdvals(require_finite("svd", x))
+
+
+def singular_factors(x: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor]:
+    u, s, vh = _factors(bind(_svd, x, full), x.shape, full)
+    return u.clone(), spectrum(x, u[..., : s.shape[-1]], s, vh[..., : s.shape[-1], :]), vh.clone()
+
+
+def singular_values(x: Tensor) -> Tensor:
+    return bind(_svdvals, x)
