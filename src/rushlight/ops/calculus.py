@@ -26,6 +26,11 @@ def _steps(x: Tensor, dim: int) -> Tensor:
     return after ^ before if x.dtype is dtypes.bool_ else after - before
 
 
+def _distances(positions: Tensor, dim: int) -> Tensor:
+    """`_steps` in a dtype that is wide enough, and has a sign."""
+    return _steps(widened(positions) if positions.dtype._category > dtypes.INTEGER else positions.long(), dim)
+
+
 @numpy_names
 def diff(
     input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None, *,
@@ -54,7 +59,7 @@ def _gaps(spacing: Number | Tensor, y: Tensor) -> Tensor:
         return y.new_ones(count - 1) * gap
     if spacing.shape != (count,):
         raise RuntimeError(f"gradient: got coordinates of shape {list(spacing.shape)}; pass a vector of {count}")
-    return _steps(widened(spacing), 0)
+    return _distances(spacing, 0)
 
 
 def _derivative(y: Tensor, gaps: Tensor, edge_order: int) -> Tensor:
@@ -113,7 +118,7 @@ def _areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: int) -
             raise RuntimeError(f"{name}: got {len(x)} positions for {y.shape[dim]} samples; pass one for each")
         x = x.view(len(x), *[1] * (-1 - dim))
     x = x[(None,) * (y.ndim - x.ndim)]
-    return (left + right) * _steps(widened(x), dim) / 2, dim, dtype
+    return (left + right) * _distances(x, dim) / 2, dim, dtype
 
 
 def trapezoid(

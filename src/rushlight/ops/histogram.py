@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, require_tensor
 from ..core.dispatch import bind, detach
@@ -43,6 +45,7 @@ def _even_edges(x: Array, name: str, bins: int, bounds: Sequence[float] | None, 
         raise RuntimeError(f"{name}: cannot divide [{low}, {high}] into bins; pass a finite range, the lower end first")
     if low == high:
         low, high = low - margin, high + margin
+    low, high = np.array([low, high], x.dtype).tolist()
     return linspace(low, high, bins + 1, dtype=dtypes.FROM_NUMPY[x.dtype])._data
 
 

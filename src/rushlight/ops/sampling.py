@@ -158,10 +158,9 @@ def multinomial(
     Without replacement, positions of weight 0 come only once all the others are used up.
     """
     name = "multinomial"
-    _floating(name, input)
     count = as_int(name, "num_samples", num_samples)
-    if input.ndim not in (1, 2) or not input.shape[-1]:
-        raise RuntimeError(f"{name}: got the shape {list(input.shape)}; pass a vector of weights, or rows of them")
+    if not require_tensor(name, input).is_floating_point() or input.ndim not in (1, 2) or not input.shape[-1]:
+        raise RuntimeError(f"{name}: got {input.dtype} of shape {list(input.shape)}; pass a vector or matrix of floats")
     if count < 1 or (count > input.shape[-1] and not replacement):
         raise RuntimeError(
             f"{name}: cannot draw {count} of {input.shape[-1]} categories; pass a num_samples of at least 1, and "

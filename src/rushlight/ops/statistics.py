@@ -11,7 +11,7 @@ from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tenso
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import GENERAL, POINTWISE, primitive
-from ..core.promotion import at_least_floating
+from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Array, Shape, Tensor
 from .compare import where
 from .complex import view_as_complex, view_as_real
@@ -21,10 +21,11 @@ from .reduce import add_up, reduced_dims, require_all, restored, widened
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
 
 
-@primitive(
-    GENERAL,
-    x=lambda grad, x, dims, keepdim, divisor: restored(grad, dims, keepdim) * 2 / divisor * (x - x.mean(dims, True)),
-)
+def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, keepdim: bool, divisor: float) -> Tensor:
+    return (x - x.mean(dims, True)) / (divisor / 2) * restored(grad, dims, keepdim)
+
+
+@primitive(GENERAL, x=_variance_rule)
 def _variance(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
     # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
     offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
@@ -144,6 +145,8 @@ def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
     """The covariance of the rows. `fweights` counts how often each column was seen, and `aweights` rates it."""
+    if aweights is not None and require_tensor("cov", input).dtype is not dtypes.bool_:
+        input = input.to(common_dtype(input, require_tensor("cov", aweights, "aweights")))
     result = _covariance("cov", input, as_int("cov", "correction", correction), fweights, aweights)
     return result.squeeze().to(at_least_floating(input.dtype))
 
