@@ -80,7 +80,7 @@ def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tenso
 def median(input: Tensor, *, out: Tensor | None = None) -> Tensor: ...
 @overload
 def median(input: Tensor, dim: int, keepdim: bool = False, *, out: Pair | None = None) -> Selection: ...
-@numpy_names  # type: ignore[misc]
+@numpy_names
 def median(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | Pair | None = None
 ) -> Tensor | Selection:
@@ -92,7 +92,7 @@ def median(
 def nanmedian(input: Tensor, *, out: Tensor | None = None) -> Tensor: ...
 @overload
 def nanmedian(input: Tensor, dim: int, keepdim: bool = False, *, out: Pair | None = None) -> Selection: ...
-@numpy_names  # type: ignore[misc]
+@numpy_names
 def nanmedian(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | Pair | None = None
 ) -> Tensor | Selection:
