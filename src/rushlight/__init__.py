@@ -65,9 +65,14 @@ if _typing.TYPE_CHECKING:
     from . import fft as fft
     from . import func as func
     from . import linalg as linalg
+    from . import nn as nn
+    from . import random as random
+    from . import serialization as serialization
     from . import signal as signal
     from . import special as special
+    from . import storage as storage
     from . import testing as testing
+    from .compat.aliasing import *
     from .func.vectorize import *
     from .linalg.legacy import *
     from .ops.calculus import *
@@ -75,14 +80,16 @@ if _typing.TYPE_CHECKING:
     from .ops.einsum import *
     from .ops.gamma import *
     from .ops.histogram import *
+    from .serialization import *
     from .signal.spectral import *
+    from .storage import *
 else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
-        modules=["fft", "func", "linalg", "signal", "special", "testing"],
+        modules=["fft", "func", "linalg", "nn", "random", "serialization", "signal", "special", "storage", "testing"],
         members_of=[
             "ops.einsum", "ops.gamma", "ops.distance", "ops.calculus", "ops.histogram", "func.vectorize",
-            "linalg.legacy", "signal.spectral",
+            "linalg.legacy", "signal.spectral", "storage", "compat.aliasing", "serialization",
         ],
     )  # fmt: skip
 

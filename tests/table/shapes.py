@@ -63,6 +63,7 @@ row("detach", np.copy, [F(2, 3)], order=0)
 row("Tensor.contiguous", np.copy, [F(2, 3)])
 row("Tensor.cpu", np.copy, [F(2, 3)])
 row("Tensor.to", lambda x, dtype: x.astype(complex), [F(3), torch.complex128], [N(3), kw(dtype=torch.complex128)])
+row("Tensor.type", lambda x, _: x.astype(complex), [F(3), torch.complex128], [F(3), "torch.ComplexDoubleTensor"])
 row("Tensor.type_as", lambda x, other: x.astype(other.dtype), [F(3), C(1)])
 CASTS = {"bool": "?", "byte": "B", "char": "b", "short": "h", "int": "i", "long": "l", "half": "e", "float": "f"}
 for name, code in {**CASTS, "double": "d", "cfloat": "F", "cdouble": "D", "bfloat16": "bfloat16"}.items():

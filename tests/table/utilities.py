@@ -7,6 +7,8 @@ exempt("""
     is_grad_enabled is_inference_mode_enabled is_anomaly_enabled vmap
     Tensor.size Tensor.dim Tensor.stride Tensor.storage_offset Tensor.data_ptr Tensor.is_contiguous Tensor.element_size
     Tensor.item Tensor.tolist Tensor.numpy Tensor.cuda Tensor.resize_ resize_as_ Tensor.dim_order is_same_size
+    save load alias add_safe_globals clear_safe_globals get_safe_globals safe_globals
+    Tensor.untyped_storage Tensor.storage Tensor.set_ Tensor.is_set_to
     Tensor.backward Tensor.requires_grad_ Tensor.retain_grad Tensor.register_hook
     Tensor.register_post_accumulate_grad_hook
 """)

@@ -81,6 +81,7 @@ def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False
     if out._family.trace is not None or result._family.trace is not None:
         raise RuntimeError(f"{name}: out cannot be resized here; give it the shape {list(result.shape)}")
     if out._data.size:
+        require_writable(name, out)
         warn(
             f"{name}: out was resized from {list(out.shape)} to {list(result.shape)}; pass that shape, or an empty out"
         )

@@ -55,3 +55,19 @@ class _Deferred:
             if vars(base).get(self.name) is self:
                 setattr(base, self.name, method)
         return method if instance is None else functools.partial(method, instance)
+
+
+def also_known_as(package: str, submodules: str) -> None:
+    """Let programs import a package's names from the submodules in which PyTorch keeps them."""
+    real = sys.modules[package]
+    for name in submodules.split():
+        stand_in = ModuleType(f"{package}.{name}", f"Another name for `{package}`.")
+        vars(stand_in)["__getattr__"] = functools.partial(_public_attribute, real)
+        sys.modules[stand_in.__name__] = stand_in
+        vars(real).setdefault(name, stand_in)
+
+
+def _public_attribute(module: ModuleType, name: str) -> object:
+    if name.startswith("__") and name != "__all__":  # with the package's __path__, it would pass for a package too
+        raise AttributeError(name)
+    return getattr(module, name)

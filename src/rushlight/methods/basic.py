@@ -1,8 +1,11 @@
 """The five operators, gradients, copies and conversions."""
 
+import rushlight
+
 from ..autograd import attributes, gradients
 from ..core import dispatch, dtypes
 from ..core.forms import inplace_view
+from ..core.lazy import deferred
 from ..core.printing import tensor_repr
 from ..ops import (
     bincount,
@@ -70,6 +73,7 @@ class BasicMethods:
     zero_ = copy.zero_
     contiguous = copy.contiguous
     to = copy.to
+    type = copy.type_method
     type_as = copy.type_as
     cpu = copy.cpu
     cuda = copy.cuda
@@ -88,6 +92,11 @@ class BasicMethods:
     double = copy.caster("double", dtypes.float64)
     cfloat = copy.caster("cfloat", dtypes.complex64)
     cdouble = copy.caster("cdouble", dtypes.complex128)
+
+    untyped_storage = deferred(lambda: rushlight.storage.untyped_storage)
+    storage = deferred(lambda: rushlight.storage.typed_storage)
+    set_ = deferred(lambda: rushlight.storage.set_)
+    is_set_to = deferred(lambda: rushlight.storage.is_set_to)
 
     item = export.item
     tolist = export.tolist

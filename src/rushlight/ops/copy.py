@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import overload
 
 import numpy as np
 
@@ -102,6 +103,34 @@ def caster(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
         return to(input, dtype=dtype, memory_format=memory_format)
 
     return named(cast, name, f"The tensor as {dtype._name}; itself if it has that dtype already.")
+
+
+LEGACY_TYPES = {
+    "Float": dtypes.float32, "Double": dtypes.float64, "Half": dtypes.float16, "BFloat16": dtypes.bfloat16,
+    "Byte": dtypes.uint8, "Char": dtypes.int8, "Short": dtypes.int16, "Int": dtypes.int32, "Long": dtypes.int64,
+    "Bool": dtypes.bool_, "ComplexFloat": dtypes.complex64, "ComplexDouble": dtypes.complex128,
+    "UInt16": dtypes.uint16, "UInt32": dtypes.uint32, "UInt64": dtypes.uint64,
+}  # fmt: skip
+
+
+@overload
+def type_method(input: Tensor, dtype: None = None) -> str: ...
+@overload
+def type_method(input: Tensor, dtype: dtypes.dtype | type | str, non_blocking: bool = False) -> Tensor: ...
+def type_method(
+    input: Tensor, dtype: dtypes.dtype | type | str | None = None, non_blocking: bool = False
+) -> Tensor | str:
+    """The tensor in a dtype, which may be named as in "torch.FloatTensor". With no argument, that name."""
+    if dtype is None:
+        return next(f"torch.{name}Tensor" for name, each in LEGACY_TYPES.items() if each is input.dtype)
+    if isinstance(dtype, str):
+        require_cpu("type", "cuda" if ".cuda." in dtype else None)
+        if (found := LEGACY_TYPES.get(dtype.removeprefix("torch.").removesuffix("Tensor"))) is None:
+            raise ValueError(f'type: {dtype!r} names no type; pass a dtype, or a name such as "torch.FloatTensor"')
+        return to(input, dtype=found)
+    if isinstance(dtype, type) and issubclass(dtype, Tensor):
+        return to(input, dtype=dtype().dtype)
+    return to(input, dtype=dtype)
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:

@@ -182,6 +182,8 @@ def logspace(
     dtype = chosen_dtype("logspace", common_dtype(1j if is_complex else 0.0), options)
     if dtype is dtypes.bool_ or (is_complex and not dtype.is_complex):
         raise RuntimeError(f"logspace: {dtype} cannot hold the powers from {start} to {end}; drop dtype=")
+    if dtype._category == dtypes.INTEGER:  # an integer dtype drops the fractions of the bounds too
+        start, end = (bound.long() if isinstance(bound, Tensor) else int(bound.real) for bound in (start, end))
     powers = linspace(start, end, steps, dtype=dtypes.complex128 if is_complex else dtypes.float64)
     return finish("logspace", (base**powers).to(dtype), options)
 

@@ -123,6 +123,36 @@ def take_along(x: Tensor, positions: Tensor, dim: int) -> Tensor:
     return index(x, 0, grid_along(positions, dim))
 
 
+def _flat_positions(positions: Array, size: int) -> Array:
+    rows = positions.shape[:-1]
+    return positions + np.arange(math.prod(rows)).reshape(*rows, 1) * size
+
+
+@primitive(
+    LINEAR,
+    name="gather",
+    x=lambda grad, positions, input_shape: bind(add_into_rows, grad, positions, input_shape[-1]),
+    batch=lambda x, positions: bind(take_from_rows, x, positions),
+)
+def take_from_rows(x: Array, positions: Array) -> Array:
+    """`take_along` the last dim, several times as quick, for as many rows of positions that are known to be valid."""
+    return x.take(_flat_positions(positions, x.shape[-1]))
+
+
+@primitive(
+    LINEAR,
+    name="scatter_add",
+    widen=True,
+    x=lambda grad, positions: bind(take_from_rows, grad, positions),
+    batch=lambda x, positions, size: bind(add_into_rows, x, positions, size),
+)
+def add_into_rows(x: Array, positions: Array, size: int) -> Array:
+    """The transpose of `take_from_rows`."""
+    out = np.zeros((*x.shape[:-1], size), x.dtype)
+    np.add.at(out.reshape(-1), _flat_positions(positions, size).ravel(), x.ravel())
+    return out
+
+
 def getitem(input: Tensor, key: Item) -> Tensor:
     """`x[key]`. Ints, slices, None and `...` give a view; masks and index tensors give a copy."""
     if input._family.trace is None and (data := _plain_view(input._data, key)) is not None:

@@ -76,10 +76,12 @@ def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
 
 
 def slice_scatter(
-    input: Tensor, src: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
-) -> Tensor:
+    input: Tensor, src: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1, *,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
     """A copy with `src` in the cells `start:end:step` of a dim."""
-    return _with_cells("slice_scatter", input, src, lambda x: _slice(x, dim, start, end, step))
+    name = "slice_scatter"
+    return deliver(name, _with_cells(name, input, src, lambda x: _slice(x, dim, start, end, step)), out)
 
 
 def diagonal_scatter(input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:

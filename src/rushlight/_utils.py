@@ -1,0 +1,63 @@
+"""The functions that PyTorch's pickles call to rebuild tensors. Their names and arguments are the file format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from .core import dtypes
+from .core.tensor import Tensor, repoint
+from .nn.parameter import Parameter
+from .storage import TypedStorage, UntypedStorage, elements
+
+Flags = Mapping[str, bool] | None
+
+
+def _rebuild_tensor(storage: TypedStorage, offset: int, size: Sequence[int], stride: Sequence[int]) -> Tensor:
+    return _rebuild_tensor_v2(storage, offset, size, stride, False, None)
+
+
+def _rebuild_tensor_v2(
+    storage: TypedStorage, offset: int, size: Sequence[int], stride: Sequence[int], requires_grad: bool, hooks: object,
+    flags: Flags = None,
+) -> Tensor:  # fmt: skip
+    return _rebuild_tensor_v3(storage, offset, size, stride, requires_grad, hooks, storage.dtype, flags)
+
+
+def _rebuild_tensor_v3(
+    storage: TypedStorage | UntypedStorage, offset: int, size: Sequence[int], stride: Sequence[int],
+    requires_grad: bool, hooks: object, dtype: dtypes.dtype, flags: Flags = None,
+) -> Tensor:  # fmt: skip
+    memory = elements(storage if isinstance(storage, UntypedStorage) else storage.untyped(), dtype)
+    for flag, apply in ("conj", Tensor.conj), ("neg", Tensor.neg):  # PyTorch applies these lazily
+        if flags and flags.get(flag):
+            memory = apply(memory)
+    return memory.as_strided(size, stride, offset).detach().requires_grad_(requires_grad)
+
+
+def _rebuild_parameter(data: Tensor, requires_grad: bool, hooks: object) -> Parameter:
+    return Parameter(data, requires_grad)
+
+
+def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: object, state: object) -> Tensor:
+    return _with_attributes(Parameter(data, requires_grad), state)
+
+
+def _rebuild_from_type_v2(
+    rebuild: Callable[..., Tensor], kind: type[Tensor], args: Sequence[object], state: object
+) -> Tensor:
+    if not getattr(rebuild, "__name__", "").startswith("_rebuild_") or not issubclass(kind, Tensor):
+        raise TypeError(f"{rebuild!r} and {kind!r} do not make a tensor")
+    plain = rebuild(*args)
+    made = (
+        plain if kind is Tensor else repoint(object.__new__(kind), plain.detach()).requires_grad_(plain.requires_grad)
+    )
+    return _with_attributes(made, state)
+
+
+def _with_attributes(x: Tensor, state: object) -> Tensor:
+    if type(x).__setstate__ is not Tensor.__setstate__:
+        x.__setstate__(state)  # type: ignore[arg-type]  # a subclass's own format
+        return x
+    for attributes in state if isinstance(state, tuple) else (state,):  # the second of a pair is for slots
+        vars(x).update({key: value for key, value in (attributes or {}).items() if not hasattr(Tensor, key)})
+    return x

@@ -1,0 +1,5 @@
+"""Neural networks: `Module`, the layers, and their functional forms."""
+
+from . import functional as functional
+from .modules import *
+from .parameter import *

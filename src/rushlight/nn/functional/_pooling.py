@@ -1,0 +1,131 @@
+"""Pooling with a window of a fixed size, over 1, 2 and 3 spatial dims."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Literal, Protocol, cast, overload
+
+import numpy as np
+
+from ...core.arguments import Dims
+from ...core.dispatch import bind
+from ...core.forms import deliver, named
+from ...core.tensor import Array, Tensor, wrap
+from ...ops.pooling import at_winners, window_argmax, window_max, window_sum
+from ...ops.sliding import Sliding, output_size
+from ._arguments import per_dim, require_spatial
+
+__all__ = [
+    "avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool1d_with_indices", "max_pool2d",
+    "max_pool2d_with_indices", "max_pool3d", "max_pool3d_with_indices",
+]  # fmt: skip
+
+
+class _MaxPool(Protocol):
+    @overload
+    def __call__(
+        self, input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, dilation: Dims = 1,
+        ceil_mode: bool = False, return_indices: Literal[False] = False,
+    ) -> Tensor: ...  # fmt: skip
+    @overload
+    def __call__(
+        self, input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, dilation: Dims = 1,
+        ceil_mode: bool = False, return_indices: bool = ...,
+    ) -> Tensor | tuple[Tensor, Tensor]: ...  # fmt: skip
+
+
+class _AveragePool(Protocol):
+    def __call__(
+        self, input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, ceil_mode: bool = False,
+        count_include_pad: bool = True, divisor_override: int | None = None, *, out: Tensor | None = None,
+    ) -> Tensor: ...  # fmt: skip
+
+
+def _sliding(
+    name: str, dims: int, x: Tensor, kernel_size: Dims, stride: Dims | None, padding: Dims, dilation: Dims, ceil: bool
+) -> Sliding:
+    require_spatial(name, x, dims)
+    if x._data.dtype.kind in "bc":
+        raise NotImplementedError(f"{name}: expected real numbers, but got {x.dtype}; convert them with .float()")
+    size, kernel = x._data.shape[-dims:], per_dim(name, "kernel_size", kernel_size, dims, 1)
+    steps = kernel if stride is None or stride in ((), []) else per_dim(name, "stride", stride, dims, 1)
+    widths, gaps = per_dim(name, "padding", padding, dims, 0), per_dim(name, "dilation", dilation, dims, 1)
+    if any(2 * width > k for width, k in zip(widths, kernel)):
+        raise RuntimeError(f"{name}: padding is {padding}; keep it to half the kernel_size, {kernel_size}")
+    output = tuple([output_size(*each, bool(ceil)) for each in zip(size, kernel, steps, widths, gaps)])
+    if min(output + x._data.shape[-dims - 1 :]) < 1:
+        raise RuntimeError(
+            f"{name}: no window of {list(kernel)} fits into an input of shape {list(x.shape)}; "
+            "use a larger input, or pool less"
+        )
+    return Sliding(size, output, kernel, steps, widths, gaps)
+
+
+def _max_pool(dims: int) -> _MaxPool:
+    name = f"max_pool{dims}d"
+
+    def pool(
+        input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, dilation: Dims = 1,
+        ceil_mode: bool = False, return_indices: bool = False,
+    ) -> Tensor | tuple[Tensor, Tensor]:  # fmt: skip
+        at = _sliding(name, dims, input, kernel_size, stride, padding, dilation, ceil_mode)
+        if not return_indices:
+            return bind(window_max, input, at)
+        winners = bind(window_argmax, input, at)
+        return at_winners(input, winners, at), winners
+
+    doc = f"""The maximum of each window over the last {dims} dims. The stride defaults to the size of the kernel.
+
+    `ceil_mode` keeps a last, partial window. `return_indices` adds each maximum's position in the flattened dims.
+    """
+    return cast(_MaxPool, named(pool, name, doc))
+
+
+def _cells_per_window(at: Sliding, with_padding: bool) -> Array:
+    counts = []
+    for size, windows, kernel, stride, padding in zip(*at[:5]):
+        start, margin = np.arange(windows) * stride - padding, padding * with_padding
+        counts.append(np.minimum(start + kernel, size + margin) - np.maximum(start, -margin))
+    return functools.reduce(np.multiply.outer, counts)
+
+
+def _average_pool(dims: int) -> _AveragePool:
+    name = f"avg_pool{dims}d"
+
+    def pool(
+        input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, ceil_mode: bool = False,
+        count_include_pad: bool = True, divisor_override: int | None = None, *, out: Tensor | None = None,
+    ) -> Tensor:  # fmt: skip
+        at = _sliding(name, dims, input, kernel_size, stride, padding, 1, ceil_mode)
+        if divisor_override == 0:
+            raise RuntimeError(f"{name}: divisor_override is 0; pass another number, or None")
+        divisor = divisor_override or wrap(_cells_per_window(at, count_include_pad))
+        if input.is_floating_point():
+            means = bind(window_sum, input.float() if input.itemsize == 2 else input, at) / divisor
+        else:
+            means = bind(window_sum, input.long(), at).div(divisor, rounding_mode="trunc")
+        return deliver(name, means.to(input.dtype), out)
+
+    doc = f"""The mean of each window over the last {dims} dims. The stride defaults to the size of the kernel.
+
+    `count_include_pad` counts the padding's zeros; `divisor_override` replaces the count.
+    """
+    return named(pool, name, doc)
+
+
+def _with_indices(pool: _MaxPool, dims: int) -> Callable[..., tuple[Tensor, Tensor]]:
+    def indexed(
+        input: Tensor, kernel_size: Dims, stride: Dims | None = None, padding: Dims = 0, dilation: Dims = 1,
+        ceil_mode: bool = False, return_indices: bool = True,
+    ) -> tuple[Tensor, Tensor]:  # fmt: skip
+        return cast(tuple[Tensor, Tensor], pool(input, kernel_size, stride, padding, dilation, ceil_mode, True))
+
+    return named(indexed, f"max_pool{dims}d_with_indices", f"`max_pool{dims}d` that always returns the indices too.")
+
+
+max_pool1d, max_pool2d, max_pool3d = map(_max_pool, (1, 2, 3))
+avg_pool1d, avg_pool2d, avg_pool3d = map(_average_pool, (1, 2, 3))
+max_pool1d_with_indices, max_pool2d_with_indices, max_pool3d_with_indices = map(
+    _with_indices, (max_pool1d, max_pool2d, max_pool3d), (1, 2, 3)
+)

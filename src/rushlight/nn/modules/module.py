@@ -1,0 +1,238 @@
+"""`Module`, the base of every layer and model."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, Self
+
+from ...autograd.modes import no_grad
+from ...core import attributes, dtypes
+from ...core.attributes import DeviceLike
+from ...core.hooks import RemovableHandle
+from ...core.tensor import Tensor
+from ...ops.create import empty
+from ...ops.like import empty_like
+from ._hooks import Everywhere, call_with_hooks, register
+from ._state import Hooks, Stateful
+
+__all__ = ["Module"]
+
+_HOOK_TABLES = (
+    "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks", "_state_dict_pre_hooks",
+    "_state_dict_hooks", "_load_state_dict_pre_hooks", "_load_state_dict_post_hooks",
+)  # fmt: skip
+
+
+def _unimplemented(self: Module, *args: object, **kwargs: object) -> None:
+    raise NotImplementedError(f"{type(self).__name__} has no forward method; define one in the subclass")
+
+
+class Module(Stateful):
+    """A layer or a model. Assign parameters and other modules in `__init__`, compute in `forward`, and call it.
+
+    >>> class Scale(torch.nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.factor = torch.nn.Parameter(torch.tensor(2.0))
+    ...     def forward(self, x):
+    ...         return x * self.factor
+    >>> Scale().state_dict()["factor"]
+    tensor(2.)
+    """
+
+    training: bool
+    call_super_init = False  # whether `__init__` goes on to the next base class
+    forward: Callable[..., Any] = _unimplemented  # its signature is the subclass's own
+    _forward_pre_hooks: Hooks
+    _forward_hooks: Hooks
+    _backward_pre_hooks: Hooks
+    _backward_hooks: Hooks
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments; call super().__init__() bare")
+        vars(self).update(training=True, _parameters={}, _buffers={}, _non_persistent_buffers_set=set(), _modules={})
+        vars(self).update({table: OrderedDict() for table in _HOOK_TABLES})
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # A model that an old PyTorch pickled lacks some of the tables.
+        vars(self).update({table: OrderedDict() for table in _HOOK_TABLES}, _non_persistent_buffers_set=set())
+        vars(self).update(state)
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        if (
+            self._forward_pre_hooks or self._forward_hooks or self._backward_pre_hooks or self._backward_hooks
+            or Everywhere._forward_pre_hooks or Everywhere._forward_hooks
+        ):  # fmt: skip
+            return call_with_hooks(self, args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)`, or `hook(module, args, kwargs)`, before `forward`. It may return new arguments."""
+        return register(self._forward_pre_hooks, hook, prepend, with_kwargs)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., object],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after `forward`, with `always_call` even if that raised.
+
+        It may return a new output. `with_kwargs` passes the keyword arguments before the output.
+        """
+        return register(self._forward_hooks, hook, prepend, with_kwargs, always_call)
+
+    def register_full_backward_pre_hook(self, hook: Callable[..., object], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` before the backward pass enters the module. It may return new gradients."""
+        return register(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., object], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` as the backward pass leaves. It may replace `grad_input`."""
+        return register(self._backward_hooks, hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
+
+    def train(self, mode: bool = True) -> Self:
+        """Put this module and its descendants in training mode, which layers such as dropout and batch norm heed."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train: mode is {mode!r}; pass True or False")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze or thaw all the parameters."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the parameters' gradients, or fill them with zeros."""
+        for parameter in self.parameters():
+            if parameter.grad is not None:
+                parameter.grad = None if set_to_none else parameter.grad.detach_().zero_()
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on every descendant and then on this module."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Convert every tensor. A parameter stays the same object, so optimizers and tied weights follow."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        with no_grad():
+            for parameter in self._parameters.values():
+                if parameter is not None and (converted := fn(parameter)) is not parameter:
+                    parameter.data = converted
+                    parameter.grad = None if parameter.grad is None else fn(parameter.grad)
+        self._buffers.update({name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None})
+        return self
+
+    def to(
+        self, *target: dtypes.dtype | DeviceLike | Tensor | bool, dtype: dtypes.dtype | None = None,
+        device: DeviceLike = None, non_blocking: bool = False, memory_format: attributes.memory_format | None = None,
+    ) -> Self:  # fmt: skip
+        """Convert the floating parameters and buffers in place. It takes the arguments of `Tensor.to`."""
+        probes = [empty(0, dtype=each).to(*target, dtype=dtype, device=device) for each in (dtypes.int8, dtypes.bool_)]
+        new = probes[0].dtype if probes[0].dtype is probes[1].dtype else None
+        if new is not None and new._category < dtypes.FLOATING:
+            raise TypeError(f"Module.to: parameters cannot be {new}; pass a floating or complex dtype")
+        ndim = (
+            4
+            if memory_format is attributes.channels_last
+            else 5
+            if memory_format is attributes.channels_last_3d
+            else None
+        )
+
+        def convert(x: Tensor) -> Tensor:
+            format = memory_format if ndim in (None, x.ndim) else None
+            return x.to(dtype=new if x.dtype._category >= dtypes.FLOATING else None, memory_format=format)
+
+        return self._apply(convert)
+
+    def _cast(self, dtype: dtypes.dtype) -> Self:
+        return self._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
+
+    def cpu(self) -> Self:
+        """The module itself, which is on the CPU already."""
+        return self
+
+    def cuda(self, device: DeviceLike = None) -> Self:
+        """Raises: there is no GPU support."""
+        return self.to("cuda")
+
+    def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
+        """Give every parameter and buffer uninitialised memory."""
+        return self._apply(lambda x: empty_like(x, device=device), recurse)
+
+    def compile(self, *args: object, **kwargs: object) -> None:
+        """Does nothing: modules always run eagerly."""
+
+    def extra_repr(self) -> str:
+        """What `repr` shows between the parentheses, before the children."""
+        return ""
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        own, children = self.extra_repr().splitlines(), self._child_lines()
+        if len(own) <= 1 and not children:
+            return f"{self._get_name()}({''.join(own)})"
+        body = textwrap.indent("\n".join(own + children), "  ")
+        return f"{self._get_name()}(\n{body}\n)"
+
+    # These come last, since their names hide the builtins from the annotations below them.
+
+    def type(self, dst_type: dtypes.dtype | str) -> Self:
+        """Convert every parameter and buffer, floating or not."""
+        return self._apply(lambda x: x.type(dst_type))
+
+    def half(self) -> Self:
+        """Convert the floating parameters and buffers to float16."""
+        return self._cast(dtypes.float16)
+
+    def bfloat16(self) -> Self:
+        """Convert the floating parameters and buffers to bfloat16."""
+        return self._cast(dtypes.bfloat16)
+
+    def double(self) -> Self:
+        """Convert the floating parameters and buffers to float64."""
+        return self._cast(dtypes.float64)
+
+    def float(self) -> Self:
+        """Convert the floating parameters and buffers to float32."""
+        return self._cast(dtypes.float32)
+
+
+def register_module_forward_pre_hook(hook: Callable[..., object]) -> RemovableHandle:
+    """`register_forward_pre_hook` on every module."""
+    return register(Everywhere._forward_pre_hooks, hook)
+
+
+def register_module_forward_hook(
+    hook: Callable[..., object], *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`register_forward_hook` on every module."""
+    return register(Everywhere._forward_hooks, hook, False, with_kwargs, always_call)

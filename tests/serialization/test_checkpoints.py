@@ -1,0 +1,234 @@
+import contextlib
+import io
+import os
+import pathlib
+import pickle
+import random
+import tracemalloc
+import zipfile
+
+import pytest
+
+import rushlight as torch
+from rushlight import serialization
+from tests.serialization.samples import assert_whole, checkpoint, described
+
+FIXTURES = pathlib.Path(__file__).parent / "fixtures"
+
+
+def saved(obj, legacy=False):
+    torch.save(obj, buffer := io.BytesIO(), _use_new_zipfile_serialization=not legacy)
+    return buffer.getvalue()
+
+
+def loaded(data, **options):
+    return torch.load(io.BytesIO(data), **options)
+
+
+def rezipped(data, change=lambda name, content: content, compression=zipfile.ZIP_STORED, extra=()):
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as new:
+        for name in old.namelist():
+            new.writestr(name.replace("archive/", "some/folder/"), change(name, old.read(name)))
+        for name in extra:
+            new.writestr(f"some/folder/{name}", b"")
+    return buffer.getvalue()
+
+
+def with_pickle(code):
+    return rezipped(saved(None), lambda name, content: code if name.endswith("pkl") else content)
+
+
+class Settings:
+    def __init__(self):
+        self.rate = 0.1
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("weights_only", [None, False])
+def test_round_trip(legacy, weights_only):
+    assert_whole(loaded(saved(checkpoint(torch), legacy), weights_only=weights_only), torch)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.pt")), ids=lambda path: path.name)
+def test_files_from_earlier_versions_and_from_pytorch(path):
+    assert_whole(torch.load(path), torch)
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_rezipped_archive(tmp_path, compression, mmap):
+    (path := tmp_path / "x.pt").write_bytes(rezipped(saved(checkpoint(torch)), compression=compression))
+    assert_whole(torch.load(path, mmap=mmap), torch)
+
+
+def test_a_file_from_a_gpu():
+    data = rezipped(saved(torch.ones(2)), lambda _, content: content.replace(b"\x03\0\0\0cpu", b"\x06\0\0\0cuda:0"))
+    places = []
+    for where in None, "cpu", torch.device("cpu"), {"cuda:0": "cpu"}, lambda storage, at: places.append(at) or storage:
+        assert loaded(data, map_location=where).tolist() == [1, 1]
+    assert places == ["cuda:0"]
+    with pytest.raises(RuntimeError, match="cpu"):
+        loaded(data, map_location="cuda")
+
+
+def test_a_big_endian_file():
+    def swap(name, content):
+        return b"big" if name.endswith("byteorder") else content[::-1] if "data/" in name else content
+
+    assert loaded(rezipped(saved(torch.tensor([1.5])), swap)).item() == 1.5
+
+
+@pytest.mark.parametrize(("name", "options", "share"), [("x.pt", {}, 1.1), ("x.pt", {"mmap": True}, 0.05)])
+def test_peak_memory(tmp_path, name, options, share):
+    torch.save({"w": torch.ones(size := 40_000_000, dtype=torch.uint8)}, tmp_path / name)
+    tracemalloc.start()
+    state = torch.load(tmp_path / name, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    state["w"][0] = 7
+    assert peak < share * size and torch.load(tmp_path / name)["w"][0] == 1
+
+
+def test_safetensors(tmp_path):
+    state = {"t": torch.arange(6.0).view(2, 3).T, "half": torch.ones(2).bfloat16(), "scalar": torch.tensor(True)}
+    torch.save(state, path := tmp_path / "x.safetensors")
+    for result in torch.load(path), loaded(path.read_bytes()):
+        assert described(result) == described({name: x.contiguous() for name, x in state.items()})
+        result["t"].add_(1)
+    with pytest.raises(TypeError, match="step"):
+        torch.save({"step": 1}, path)
+    with pytest.raises(RuntimeError, match="damaged"):
+        loaded(path.read_bytes()[:-3])
+
+
+def test_a_class_needs_permission():
+    data = saved(Settings())
+    with pytest.raises(pickle.UnpicklingError, match=r"Settings.*add_safe_globals.*weights_only=False"):
+        loaded(data)
+    with serialization.safe_globals([Settings]):
+        assert loaded(data).rate == 0.1
+    assert serialization.get_safe_globals() == [] and loaded(data, weights_only=False).rate == 0.1
+
+
+def test_a_whole_model():
+    model = torch.nn.Linear(2, 3)
+    twin = loaded(saved(model), weights_only=False)
+    assert torch.equal(twin(torch.ones(2)), model(torch.ones(2))) and twin.weight.requires_grad
+
+
+def test_a_file_runs_no_code(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(pickle.UnpicklingError, match="mkdir"):
+        loaded(saved(Payload()))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        b"ctorch\nTensor\n\x8a\x06\0\0\0\0\0\x01\x85R.",  # calls Tensor(2**40)
+        b"c__builtin__\nbytearray\n\x8a\x06\0\0\0\0\0\x01\x85R.",
+        b"ctorch\nfloat32\n}X\x08\0\0\0itemsizeK\x01sb.",  # sets an attribute of a dtype
+        b"})" + b"\x85" * 100_000 + b"Ns.",  # hashes a deep tuple
+        b"})" + b"2\x86" * 60 + b"Ns.",  # hashes a tuple of 2**60 members
+        b"\x96" + (1 << 40).to_bytes(8, "little"),
+    ],
+    ids=range(6),
+)
+def test_a_pickle_cannot_exhaust_or_change_the_process(code):
+    with pytest.raises(RuntimeError, match="damaged"):
+        loaded(with_pickle(b"\x80\x02" + code))
+    assert torch.float32.itemsize == 4
+
+
+def test_sizes_are_checked_against_the_data():
+    data = saved(torch.ones(7))
+    for change in (
+        lambda name, content: content[:-4] if "data/" in name else content,
+        lambda name, content: content.replace(b"K\x07\x85", b"K\x08\x85"),
+        lambda name, content: content.replace(b"K\x01\x85", b"K\x02\x85"),
+    ):
+        with pytest.raises(RuntimeError, match="damaged"):
+            loaded(rezipped(data, change))
+
+
+def test_unpacked_size_is_limited(monkeypatch):
+    monkeypatch.setattr(serialization.archive, "UNPACKED_BYTES", 1 << 20)
+    with pytest.raises(RuntimeError, match="unpacks"):
+        loaded(rezipped(saved(torch.zeros(1 << 20)), compression=zipfile.ZIP_DEFLATED))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (saved(torch.ones(99))[:-99], "cut off"),
+        (saved(torch.ones(99), legacy=True)[:-9], "damaged"),
+        (saved(torch.ones(9)).replace(b"\x80\x3f", b"\x80\x3e", 1), "checksum"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0", "git lfs pull"),
+        (b"\n<!DOCTYPE html><title>404", "HTML"),
+        (rezipped(saved(None), extra=["constants.pkl"]), "TorchScript"),
+        (pickle.dumps(list(range(20))), "plain pickle"),
+    ],
+    ids=range(8),
+)
+def test_the_error_names_the_cause(data, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        loaded(data)
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_mutated_and_truncated_files_load_or_fail_clearly(legacy):
+    data, rng = saved(checkpoint(torch), legacy), random.Random(0)
+
+    def mutated(content):
+        changed = bytearray(content)
+        for _ in range(rng.randint(1, 3) * bool(content)):
+            changed[rng.randrange(len(changed))] = rng.choice([0, 255, rng.randrange(256)])
+        return bytes(changed)
+
+    for _ in range(100):
+        with pytest.raises(pickle.UnpicklingError, match=r"^load: "):
+            loaded(data[: rng.randrange(len(data) - 1)])
+        inside = (
+            data if legacy else rezipped(data, lambda name, content: mutated(content) if "pkl" in name else content)
+        )
+        for damaged in mutated(data), inside:
+            with contextlib.suppress(pickle.UnpicklingError):
+                loaded(damaged)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    torch.save(1, path := tmp_path / "x.pt")
+    with pytest.raises(pickle.PicklingError):
+        torch.save(lambda: 0, path)
+
+    def full_disk(file, records):
+        file.write(b"half")
+        raise OSError("no space left")
+
+    monkeypatch.setattr(serialization.archive, "write", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        torch.save(2, path)
+    assert torch.load(path) == 1 and list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_links_modes_and_mapped_tensors(tmp_path):
+    torch.save(torch.ones(2), path := tmp_path / "x.pt")
+    path.chmod(0o640)
+    (link := tmp_path / "link.pt").symlink_to(path)
+    mapped = torch.load(path, mmap=True)
+    torch.save(mapped * 2, link)
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
+    assert (mapped.tolist(), torch.load(path).tolist()) == ([1, 1], [2, 2])
+
+
+def test_storage():
+    x = torch.arange(4, dtype=torch.int16)
+    storage = x[2:].untyped_storage()
+    assert (storage.data_ptr(), storage.nbytes(), x.storage().tolist()) == (x.data_ptr(), 8, [0, 1, 2, 3])
+    other = x.new_empty(0).set_(storage, 1, (2,), (2,))
+    assert other.is_set_to(x[1::2]) and other.add_(1)._version == x._version == 1
