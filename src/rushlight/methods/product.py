@@ -1,6 +1,9 @@
 """Products and linear algebra."""
 
+import rushlight
+
 from ..core.forms import inplace
+from ..core.lazy import deferred
 from ..ops import matmul, norm, products
 from ..ops.pointwise import infix, reflected
 
@@ -19,3 +22,24 @@ class ProductMethods:
     renorm, renorm_ = norm.renorm, inplace(norm.renorm)
     dist = norm.dist
     norm = norm.norm
+
+    cholesky = deferred(lambda: rushlight.cholesky)
+    cholesky_inverse = deferred(lambda: rushlight.cholesky_inverse)
+    cholesky_solve = deferred(lambda: rushlight.cholesky_solve)
+    det = deferred(lambda: rushlight.det)
+    geqrf = deferred(lambda: rushlight.geqrf)
+    inverse = deferred(lambda: rushlight.inverse)
+    logdet = deferred(lambda: rushlight.logdet)
+    lu = deferred(lambda: rushlight.lu)
+    lu_solve = deferred(lambda: rushlight.lu_solve)
+    matrix_exp = deferred(lambda: rushlight.matrix_exp)
+    matrix_power = deferred(lambda: rushlight.matrix_power)
+    orgqr = deferred(lambda: rushlight.orgqr)
+    ormqr = deferred(lambda: rushlight.ormqr)
+    pinverse = deferred(lambda: rushlight.pinverse)
+    qr = deferred(lambda: rushlight.qr)
+    slogdet = deferred(lambda: rushlight.slogdet)
+    svd = deferred(lambda: rushlight.svd)
+    triangular_solve = deferred(lambda: rushlight.triangular_solve)
+    stft = deferred(lambda: rushlight.stft)
+    istft = deferred(lambda: rushlight.istft)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ..core.dispatch import bind
+from ..core.dispatch import bind, is_recording
 from ..core.primitive import CONSTANT, GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor
 from .create import eye
 from .diagonals import diag_embed
 from .packing import pack_arrays, unpack
+
+Sides = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class LinAlgError(RuntimeError):
@@ -48,17 +52,23 @@ def require_no_turning(name: str, overlaps: Tensor) -> None:
         bind(_check_phases, overlaps, name)
 
 
-@primitive(GENERAL, name="spectrum", x=lambda grad, left, right: (left * grad[..., None, :]) @ right)
-def _spectrum(x: Array, left: Array, values: Array, right: Array) -> Array:
+def _spectrum_rule(grad: Tensor, x: Tensor, left: Tensor, right: Tensor, sides: Sides) -> Tensor:
+    if is_recording():  # the saved factors are constants here, but a second derivative must see them move
+        left, right = sides(x)
+    return (left * grad[..., None, :]) @ right
+
+
+@primitive(GENERAL, x=_spectrum_rule)
+def _spectrum(x: Array, values: Array, left: Array, right: Array, sides: Sides) -> Array:
     return values[..., 0, :].copy()
 
 
-def spectrum(x: Tensor, left: Tensor, values: Tensor, right: Tensor) -> Tensor:
-    """The values in `x = left @ diag(values) @ right`, where the two factors are orthonormal.
+def spectrum(x: Tensor, values: Tensor, left: Tensor, right: Tensor, sides: Sides) -> Tensor:
+    """The values of a factorisation of `x`, with the gradient `left @ diag(grad) @ right`. `sides` gives those two.
 
-    Their gradient goes straight to `x`. It exists even where values tie, and the factorisation's own does not.
+    That gradient goes straight to `x`, so it exists even where values tie, and the factorisation's own does not.
     """
-    return bind(_spectrum, x, left, values[..., None, :], right)
+    return bind(_spectrum, x, values[..., None, :], left, right, sides)
 
 
 def _factors(packed: Tensor, shape: Shape, full: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -94,8 +104,12 @@ def _svd(x: Array, full: bool) -> Array:
     return pack_arrays(x.shape[:-2], *np.linalg.svd(require_finite("svd", x), full))
 
 
+def _sides(x: Tensor) -> tuple[Tensor, Tensor]:
+    return _factors(bind(_svd, x, False), x.shape, False)[::2]
+
+
 def _svdvals_rule(grad: Tensor, x: Tensor) -> Tensor:
-    u, _, vh = singular_factors(x, full=False)
+    u, vh = _sides(x)
     return (u * grad[..., None, :]) @ vh
 
 
@@ -106,7 +120,7 @@ def _svdvals(x: Array) -> Array:
 
 def singular_factors(x: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor]:
     u, s, vh = _factors(bind(_svd, x, full), x.shape, full)
-    return u.clone(), spectrum(x, u[..., : s.shape[-1]], s, vh[..., : s.shape[-1], :]), vh.clone()
+    return u.clone(), spectrum(x, s, u[..., : s.shape[-1]], vh[..., : s.shape[-1], :], _sides), vh.clone()
 
 
 def singular_values(x: Tensor) -> Tensor:

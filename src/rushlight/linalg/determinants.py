@@ -1,0 +1,89 @@
+"""Determinants, and their logarithms."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.dispatch import bind
+from ..core.forms import deliver, deliver_all
+from ..core.primitive import GENERAL, primitive
+from ..core.tensor import Array, Tensor
+from ..ops.join import stack
+from .checks import require_square
+from .elimination import eliminate
+from .inverses import invert
+
+_SMALL = 16
+
+
+class SignedLog(NamedTuple):
+    """A determinant as `sign * exp(logabsdet)`."""
+
+    sign: Tensor
+    logabsdet: Tensor
+
+
+def _cofactors_rule(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
+    inverse, cofactors = invert(a, "the second derivative of det").mH, result.conj()
+    return (grad * inverse).sum((-2, -1), keepdim=True) * cofactors - cofactors @ grad.mT @ inverse
+
+
+@primitive(GENERAL, a=_cofactors_rule)
+def _cofactors(a: Array) -> Array:
+    """The derivative of the determinant. A singular matrix has one too, which the SVD gives without a division."""
+    with contextlib.suppress(np.linalg.LinAlgError):
+        return np.linalg.det(a)[..., None, None] * np.linalg.inv(a).mT
+    finite = np.isfinite(a).all((-2, -1), keepdims=True)
+    u, s, vh = np.linalg.svd(np.where(finite, a, 0))
+    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
+    return np.where(finite, np.linalg.det(u @ vh)[..., None, None] * ((u * others[..., None, :]) @ vh).conj(), np.nan)
+
+
+@primitive(GENERAL, a=lambda grad, a: grad[..., None, None] * bind(_cofactors, a).conj())
+def _det(a: Array) -> Array:
+    if a.shape[-1] > _SMALL or a.dtype.char in "fF":
+        return np.linalg.det(a)
+    # NumPy goes through float64 logarithms, which shows in the last digits: 2 * eye(3) would give 7.999999999999998.
+    lu, pivots = eliminate(a)
+    diagonal = np.diagonal(lu, 0, -2, -1)
+    return np.where(pivots == np.arange(1, a.shape[-1] + 1), diagonal, -diagonal).prod(-1) + 0
+
+
+def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The determinant of each matrix."""
+    return deliver("linalg.det", bind(_det, require_square("linalg.det", A)), out)
+
+
+def _slogdet_rule(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
+    scale = grad[..., 1].real
+    if a.is_complex():
+        scale = scale + 1j * (grad[..., 0] * result[..., 0].conj()).imag
+    return scale[..., None, None] * invert(a).mH
+
+
+def _slogdet_tangent(tangents: Sequence[Tensor], result: Tensor, a: Tensor) -> Tensor:
+    change = (invert(a).mT * tangents[0]).sum((-2, -1))
+    turn = 1j * change.imag * result[..., 0] if a.is_complex() else change.new_zeros(change.shape)
+    return stack([turn, change.real], -1)
+
+
+@primitive(GENERAL, a=_slogdet_rule, jvp=_slogdet_tangent)
+def _slogdet(a: Array) -> Array:
+    return np.stack(np.linalg.slogdet(a), -1)
+
+
+def slogdet(A: Tensor, *, out: Sequence[Tensor] | None = None) -> SignedLog:
+    """The sign of each determinant and the logarithm of its size, which does not overflow as `det` can."""
+    sign, size = bind(_slogdet, require_square("linalg.slogdet", A)).unbind(-1)
+    return SignedLog(*deliver_all("linalg.slogdet", (sign.clone(), size.real.clone()), out))
+
+
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of each determinant: NaN for a negative real one."""
+    sign, size = slogdet(require_square("logdet", input))
+    return size + sign.log() if input.is_complex() else size.masked_fill(sign < 0, math.nan)

@@ -1,0 +1,87 @@
+"""Powers of matrices, and their exponential."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..core.arguments import as_int, require_tensor
+from ..core.dispatch import bind
+from ..core.forms import deliver
+from ..core.primitive import GENERAL, primitive
+from ..core.tensor import Array, Tensor
+from ..ops.create import eye
+from ..ops.join import cat
+from ..ops.norm import require_inexact
+from .checks import require_square
+from .inverses import invert
+
+# The Padé approximant of degree 9 gives the exponential to float64's precision for matrices of norm up to 2.
+_PADE = [math.comb(9, k) / math.perm(18, k) for k in range(10)]
+
+
+def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
+    """Each matrix multiplied by itself `n` times. A negative `n` takes powers of the inverse."""
+    name = "linalg.matrix_power"
+    n = as_int(name, "n", n)
+    require_square(name, input, any_dtype=n >= 0)
+    if n == 0:
+        ones = eye(input.shape[-1], dtype=input.dtype)
+        return deliver(name, ones.where(input.new_ones((), dtype=bool), input), out)  # its gradient is 0, not missing
+    result = base = input if n > 0 else invert(input, name)
+    for bit in f"{abs(n):b}"[1:]:
+        result = result @ result @ base if bit == "1" else result @ result
+    return deliver(name, result.clone() if n == 1 else result, out)
+
+
+def _exp_along(x: Tensor, direction: Tensor) -> Tensor:
+    """The derivative of the exponential: a corner of the exponential of `[[x, direction], [0, x]]`."""
+    scale = direction.detach().abs().sum((-2, -1), keepdim=True)  # a long direction would cost precision
+    scale, size = scale.where((scale > 0) & scale.isfinite(), 1), x.shape[-1]
+    blocks = cat([cat([x, direction / scale], -1), cat([x.new_zeros(x.shape), x], -1)], -2)
+    return bind(_matrix_exp, blocks)[..., :size, size:] * scale
+
+
+@primitive(
+    GENERAL, widen=True, x=lambda grad, x: _exp_along(x.mH, grad), jvp=lambda tangents, _, x: _exp_along(x, tangents[0])
+)
+def _matrix_exp(x: Array) -> Array:
+    """Halve each matrix until it is small, approximate its exponential, and square that as many times."""
+    if x.shape[-1] <= 1:
+        return np.exp(x)
+    a = x.astype(np.promote_types(x.dtype, np.float64))
+    norms = np.abs(a).sum(-2, keepdims=True).max(-1, keepdims=True)
+    finite = np.isfinite(norms)
+    halvings = np.where(finite, np.maximum(np.frexp(norms)[1] - 1, 0), 0)
+    a = np.where(finite, a, 0) * 0.5**halvings
+    powers = [np.eye(a.shape[-1]), a @ a]
+    for _ in range(3):
+        powers.append(powers[-1] @ powers[1])
+    even, odd = [sum([factor * power for factor, power in zip(_PADE[first::2], powers)]) for first in (0, 1)]
+    odd = a @ odd
+    result = np.linalg.solve(even - odd, even + odd)
+    for done in range(halvings.max(initial=0)):
+        result = np.where(halvings > done, result @ result, result)
+    return np.where(finite, result, np.nan).astype(x.dtype)
+
+
+def matrix_exp(input: Tensor) -> Tensor:
+    """The exponential of each matrix: the sum of `matrix_power(input, k) / k!` over all `k`."""
+    name = "linalg.matrix_exp"
+    return bind(_matrix_exp, require_inexact(name, require_square(name, input, any_dtype=True)))
+
+
+def rising_powers(x: Tensor, count: int) -> Tensor:
+    """The powers 0 to `count - 1` of each element, along a new last dim."""
+    factors = cat([x.new_ones(*x.shape, 1), x[..., None].expand(*x.shape, max(count - 1, 0))], -1)
+    return factors[..., :count].cumprod(-1)
+
+
+def vander(x: Tensor, *, N: int | None = None) -> Tensor:
+    """The Vandermonde matrix of each vector: its powers 0 to `N - 1` as columns. It is square by default."""
+    name = "linalg.vander"
+    vectors = x if require_tensor(name, x, "x").ndim else x[None]
+    if (count := vectors.shape[-1] if N is None else as_int(name, "N", N)) < 2:
+        raise RuntimeError(f"{name}: N is {count}; pass 2 or more")
+    return rising_powers(vectors, count)

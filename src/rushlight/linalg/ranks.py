@@ -1,0 +1,137 @@
+"""Matrices that may be singular or oblong: their rank, pseudoinverse and least-squares solutions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.arguments import require_broadcasts_to
+from ..core.dispatch import bind
+from ..core.forms import deliver, deliver_all
+from ..core.primitive import CONSTANT, GENERAL, LOOP, primitive
+from ..core.promotion import promote_types
+from ..core.tensor import Array, Tensor
+from ..ops.convert import as_tensor
+from ..ops.create import empty
+from ..ops.svd import require_finite, singular_values
+from .checks import holds_vectors, require_matrices, require_square, require_system
+from .spectra import eigvalsh
+
+Tolerance: TypeAlias = float | Tensor | None
+
+
+class LeastSquares(NamedTuple):
+    """The solutions, their squared errors, and the matrices' ranks and singular values."""
+
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+def _tolerances(name: str, x: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Tensor]:
+    """Both as float64, with two dims added so that they broadcast against the matrices."""
+
+    def widened(tolerance: float | Tensor) -> Tensor:
+        if isinstance(tolerance, complex) or (isinstance(tolerance, Tensor) and tolerance.is_complex()):
+            raise RuntimeError(f"{name}: a tolerance is complex; pass a real one")
+        wide = as_tensor(tolerance, dtypes.float64).detach()
+        require_broadcasts_to(name, wide.shape, x.shape[:-2])
+        return wide[..., None, None]
+
+    absolute, rounding = widened(0.0 if atol is None else atol), dtypes.finfo(x.dtype).eps * max(x.shape[-2:])
+    return absolute, (absolute <= 0).double() * rounding if rtol is None else widened(rtol)
+
+
+def _one_of(name: str, older: Tolerance, newer: Tolerance) -> Tolerance:
+    if older is not None and newer is not None:
+        raise TypeError(f"{name}: got a tolerance under two names; pass only atol and rtol")
+    return newer if older is None else older
+
+
+def _rank(sizes: Tensor, atol: Tensor, rtol: Tensor) -> Tensor:
+    largest = sizes.amax(-1, keepdim=True) if sizes.shape[-1] else sizes
+    return (sizes > atol[..., 0].maximum(rtol[..., 0] * largest)).sum(-1)
+
+
+def matrix_rank(
+    input: Tensor, tol: Tolerance = None, hermitian: bool = False, *, atol: Tolerance = None, rtol: Tolerance = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """How many singular values exceed both `atol` (or `tol`) and `rtol` times the largest.
+
+    `rtol` defaults to the dtype's `eps` times the longer side, or to 0 if `atol` is positive.
+    """
+    name = "linalg.matrix_rank"
+    x = (require_square if hermitian else require_matrices)(name, input).detach()
+    tolerances = _tolerances(name, x, _one_of(name, tol, atol), _one_of(name, None if tol is None else 0.0, rtol))
+    return deliver(name, _rank(eigvalsh(x).abs() if hermitian else singular_values(x), *tolerances), out)
+
+
+def _pinv_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
+    """It holds while the rank stays the same. No product here is square on the longer side."""
+    if x.shape[-2] < x.shape[-1]:
+        return _pinv_rule(grad.mH, x.mH, result.mH).mH
+    left, right = grad.mH @ (result @ result.mH), result.mH @ (result @ grad.mH)
+    return left - x @ (result @ left) + right - right @ (result @ x) - result.mH @ (grad @ result.mH)
+
+
+@primitive(GENERAL, x=_pinv_rule)
+def _pinv(x: Array, atol: Array, rtol: Array, hermitian: bool) -> Array:
+    u, s, vh = np.linalg.svd(require_finite("linalg.pinv", x), full_matrices=False, hermitian=hermitian)
+    s = s[..., None, :]
+    return (vh.mT.conj() * np.where(s > np.maximum(atol, rtol * s[..., :1]), 1 / s, 0)) @ u.mT.conj()
+
+
+def pinv(
+    input: Tensor, rcond: Tolerance = None, hermitian: bool = False, *, atol: Tolerance = None, rtol: Tolerance = None,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """The Moore-Penrose pseudoinverse. Singular values count as in `matrix_rank`; `rcond` is `rtol`."""
+    name = "linalg.pinv"
+    x = (require_square if hermitian else require_matrices)(name, input)
+    return deliver(name, bind(_pinv, x, *_tolerances(name, x, atol, _one_of(name, rcond, rtol)), hermitian), out)
+
+
+@primitive(CONSTANT, name="linalg.lstsq", batch=LOOP)
+def _if_all(full: Array) -> Array:
+    """One element if all hold, and else none. Unlike a value, a shape can be read under vmap."""
+    return np.zeros(int(full.all()), bool)
+
+
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None,
+    out: Sequence[Tensor] | None = None,
+) -> LeastSquares:  # fmt: skip
+    """The shortest `X` that minimises the norm of `input @ X - b`. `rcond` is the `rtol` of `matrix_rank`.
+
+    The SVD always does the work, and `driver` says which results are not left empty: "gelsy" (the default) gives the
+    rank, "gels" assumes a full rank and gives the residuals, and "gelsd" and "gelss" give all. Only tall matrices of
+    full rank have residuals.
+    """
+    name, driver = "linalg.lstsq", "gelsy" if driver is None else driver.lower()
+    if driver not in ("gels", "gelsy", "gelsd", "gelss"):
+        raise RuntimeError(f'{name}: driver is {driver!r}; pass "gels", "gelsy", "gelsd" or "gelss"')
+    vectors = holds_vectors(name, require_matrices(name, input), b)
+    require_system(name, input, b := b[..., None] if vectors else b)
+    if b.ndim != input.ndim:
+        raise RuntimeError(f"{name}: got {input.ndim} dims and {b.ndim}; give b as many dims as the matrices have")
+    if rcond is not None and rcond < 0:  # LAPACK's way to ask for the precision of the dtype
+        rcond = dtypes.finfo(input.dtype).eps
+    tolerances = _tolerances(name, input, None, 0.0 if driver == "gels" else rcond)
+    (m, n), wide = input.shape[-2:], promote_types(input.dtype, dtypes.float64)  # a pseudoinverse magnifies rounding
+    solution = (bind(_pinv, input.to(wide), *tolerances, False) @ b.to(wide)).to(input.dtype)
+    residuals, sizes = [empty(0, dtype=input.dtype.to_real()) for _ in range(2)]
+    rank = empty(0, dtype=dtypes.int64)
+    if driver != "gels":
+        found = singular_values(input.detach()).expand(*solution.shape[:-2], min(m, n)).clone()
+        rank, sizes = _rank(found, *tolerances), sizes if driver == "gelsy" else found
+    if m > n and driver != "gelsy" and bind(_if_all, rank == n).numel():
+        errors = input @ solution - b
+        residuals = (errors * errors.conj()).real.sum(-2)
+    return LeastSquares(
+        *deliver_all(name, (solution.squeeze(-1) if vectors else solution, residuals, rank, sizes), out)
+    )

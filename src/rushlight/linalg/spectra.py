@@ -1,0 +1,156 @@
+"""Eigenvalues and singular values. Their vectors are fixed only up to sign or phase, and may differ from PyTorch's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..core.dispatch import bind
+from ..core.forms import deliver, deliver_all
+from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.tensor import Array, Tensor
+from ..ops.diagonals import diag_embed
+from ..ops.packing import pack, pack_arrays, unpack
+from ..ops.svd import over_gaps, require_finite, require_no_turning, singular_factors, singular_values, spectrum
+from .checks import require_matrices, require_square
+from .inverses import invert
+
+Triangle = Literal["L", "U"]
+
+
+class Eigenpairs(NamedTuple):
+    """Eigenvalues, and in the columns of a matrix their eigenvectors of length 1."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class SVD(NamedTuple):
+    """The factors in `U @ diag(S) @ Vh`."""
+
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def _pairs(packed: Tensor, size: int) -> list[Tensor]:
+    return unpack(packed, (size,), (size, size))
+
+
+def _eigh_rule(grad: Tensor, result: Tensor, input_shape: Sequence[int]) -> Tensor:
+    (values, v), (to_values, to_v) = _pairs(result, input_shape[-1]), _pairs(grad, input_shape[-1])
+    require_no_turning("linalg.eigh", overlaps := v.mH @ to_v)
+    return v @ (over_gaps((overlaps - overlaps.mH) / 2, values.real) + diag_embed(to_values.real)) @ v.mH
+
+
+def _eigh_tangent(tangents: Sequence[Tensor], result: Tensor, x: Tensor, _: Triangle) -> Tensor:
+    values, v = _pairs(result, x.shape[-1])
+    change = v.mH @ tangents[0] @ v
+    return pack(x.shape[:-2], change.diagonal(0, -2, -1).real, v @ over_gaps(change, values.real))
+
+
+def _finite_triangle(name: str, x: Array, triangle: Triangle) -> Array:
+    return x if np.isfinite(x).all() else require_finite(name, np.tril(x) if triangle == "L" else np.triu(x))
+
+
+@primitive(GENERAL, x=_eigh_rule, jvp=_eigh_tangent)
+def _eigh(x: Array, triangle: Triangle) -> Array:
+    return pack_arrays(x.shape[:-2], *np.linalg.eigh(_finite_triangle("linalg.eigh", x, triangle), triangle))
+
+
+def _eigh_sides(x: Tensor, triangle: Triangle) -> tuple[Tensor, Tensor]:
+    v = _pairs(bind(_eigh, x, triangle), x.shape[-1])[1]
+    return v, v.mH
+
+
+def _eigvalsh_rule(grad: Tensor, x: Tensor, triangle: Triangle) -> Tensor:
+    v, vh = _eigh_sides(x, triangle)
+    return (v * grad[..., None, :]) @ vh
+
+
+@primitive(GENERAL, x=_eigvalsh_rule)
+def _eigvalsh(x: Array, triangle: Triangle) -> Array:
+    return np.linalg.eigvalsh(_finite_triangle("linalg.eigvalsh", x, triangle), triangle)
+
+
+def _triangle(name: str, given: str) -> Triangle:
+    if given not in ("L", "l", "U", "u"):
+        raise RuntimeError(f'{name}: UPLO is {given!r}; pass "L" or "U"')
+    return "L" if given in "Ll" else "U"
+
+
+def eigh(input: Tensor, UPLO: str = "L", *, out: Sequence[Tensor] | None = None) -> Eigenpairs:
+    """The rising eigenvalues and the eigenvectors of Hermitian matrices, read from the "L"ower or "U"pper triangle."""
+    name, triangle = "linalg.eigh", _triangle("linalg.eigh", UPLO)
+    values, v = _pairs(bind(_eigh, require_square(name, input), triangle), input.shape[-1])
+    values = spectrum(input, values.real, v, v.mH, lambda x: _eigh_sides(x, triangle))
+    return Eigenpairs(*deliver_all(name, (values, v.clone()), out))
+
+
+def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor:
+    """The eigenvalues of `eigh` alone."""
+    name = "linalg.eigvalsh"
+    return deliver(name, bind(_eigvalsh, require_square(name, input), _triangle(name, UPLO)), out)
+
+
+def _eig_rule(grad: Tensor, result: Tensor, input_shape: Sequence[int]) -> Tensor:
+    (values, v), (to_values, to_v) = _pairs(result, input_shape[-1]), _pairs(grad, input_shape[-1])
+    require_no_turning("linalg.eig", overlaps := v.mH @ to_v)
+    overlaps = overlaps - v.mH @ (v * overlaps.diagonal(0, -2, -1).real[..., None, :])  # the lengths stay 1
+    return invert(v).mH @ (over_gaps(overlaps, values.conj()) + diag_embed(to_values)) @ v.mH
+
+
+def _as_complex(x: Array) -> Array:
+    return x.astype(np.promote_types(x.dtype, np.complex64), copy=False)
+
+
+@primitive(GENERAL, x=_eig_rule)
+def _eig(x: Array) -> Array:
+    return _as_complex(pack_arrays(x.shape[:-2], *np.linalg.eig(require_finite("linalg.eig", x))))
+
+
+def _eig_sides(x: Tensor) -> tuple[Tensor, Tensor]:
+    v = _pairs(bind(_eig, x), x.shape[-1])[1]
+    return invert(v).mH, v.mH
+
+
+@primitive(CONSTANT)
+def _eigvals(x: Array) -> Array:
+    return _as_complex(np.linalg.eigvals(require_finite("linalg.eigvals", x)))
+
+
+def eig(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Eigenpairs:
+    """The eigenvalues and eigenvectors of square matrices: always complex, and in no particular order."""
+    values, v = _pairs(bind(_eig, require_square("linalg.eig", input)), input.shape[-1])
+    values = spectrum(input, values, invert(v.detach()).mH, v.mH, _eig_sides)
+    return Eigenpairs(*deliver_all("linalg.eig", (values, v.clone()), out))
+
+
+def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The eigenvalues of `eig` alone."""
+    # A derivative needs the vectors from the same run: another might list the values in another order.
+    is_plain = require_square("linalg.eigvals", input)._family.trace is None
+    return deliver("linalg.eigvals", bind(_eigvals, input) if is_plain else eig(input).eigenvalues, out)
+
+
+def _require_no_driver(name: str, driver: str | None) -> None:
+    if driver is not None:
+        raise RuntimeError(f"{name}: driver={driver!r} picks a method on a GPU, which rushlight lacks; leave it out")
+
+
+def svd(
+    A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Sequence[Tensor] | None = None
+) -> SVD:
+    """The singular value decomposition, with `S` falling. `full_matrices` completes `U` and `Vh` to squares."""
+    name = "linalg.svd"
+    _require_no_driver(name, driver)
+    return SVD(*deliver_all(name, singular_factors(require_matrices(name, A), full_matrices), out))
+
+
+def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) -> Tensor:
+    """The singular values alone, falling."""
+    name = "linalg.svdvals"
+    _require_no_driver(name, driver)
+    return deliver(name, singular_values(require_matrices(name, A)), out)
