@@ -37,7 +37,7 @@ def _high_rule(grad: Tensor, x: Tensor, low: Operand | None, high: Tensor) -> Te
 
 @primitive(POINTWISE, widen=True, x=_input_rule, low=_low_rule, high=_high_rule)
 def _clamp(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
-    return x.clip(low, high)
+    return x.clip(low, high)  # type: ignore[arg-type]
 
 
 def clamp(
@@ -58,16 +58,22 @@ def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tens
 
 
 def _bounded(name: str, x: Tensor, low: Operand | None, high: Operand | None, out: Tensor | None) -> Tensor:
-    given = [as_operand(name, bound) for bound in (low, high) if bound is not None]
-    if not given:
+    if low is None and high is None:
         raise RuntimeError(f"{name}: no bound was given; pass min, max or both")
     dtype = require_tensor(name, x).dtype
-    if not dtype.is_floating_point or not all(isinstance(bound, (int, float)) for bound in given):
+    if dtype.is_floating_point and _fits_any_float(low) and _fits_any_float(high):
+        result = bind(_clamp, x, low, high)
+    else:
+        given = [as_operand(name, bound) for bound in (low, high) if bound is not None]
         broadcast(name, x._data.shape, *[bound._data.shape for bound in given if isinstance(bound, Tensor)])
         dtype = common_dtype(x, *given)
         require_category(name, dtype, REAL)
-    result = bind(_clamp, x.to(dtype), _as_bound(name, low, dtype), _as_bound(name, high, dtype))
+        result = bind(_clamp, x.to(dtype), _as_bound(name, low, dtype), _as_bound(name, high, dtype))
     return result if out is None else deliver_elementwise(name, result, out, x, low, high)
+
+
+def _fits_any_float(bound: object) -> bool:
+    return bound is None or ((type(bound) is float or type(bound) is int) and abs(bound) < 1e18)
 
 
 def _as_bound(name: str, bound: Operand | None, dtype: dtypes.dtype) -> Operand | None:

@@ -50,12 +50,17 @@ def erfc64(x: Array) -> Array:
     return np.where(x < 0, 2 - start + gain, start - gain)
 
 
+def exp_of_square(x: Array, factor: float) -> Array:
+    """`exp(factor * x * x)`, in two parts, of which the large one is exact: exp would magnify its rounding."""
+    x = x.clip(-40, 40)
+    node = np.trunc(x * _STEPS) / _STEPS
+    return np.exp(factor * node * node) * np.exp(factor * (x - node) * (x + node))
+
+
 def erfcx64(x: Array) -> Array:
     """`exp(x * x) * erfc(x)`. Far out, where erfc is about to underflow, by its asymptotic series."""
-    node = np.trunc(np.maximum(x, -28) * _STEPS) / _STEPS  # exp would magnify the rounding of x * x
-    near = np.exp(node * node) * erfc64(x) * np.exp((x - node) * (x + node))
     far = polynomial(-0.5 / (x * x), [math.prod(range(1, 2 * n, 2)) for n in range(9)]) * (SLOPE / 2) / x
-    return np.where(x < 20, near, far)
+    return np.where(x < 20, exp_of_square(x, 1) * erfc64(x), far)
 
 
 @functools.cache

@@ -9,6 +9,8 @@ import numpy as np
 from ..core.primitive import Compute
 from ..core.tensor import Array
 
+_BLOCK = 1 << 13  # so many elements at a time keep a formula's temporaries in the cache
+
 
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """Horner's rule, with the constant first. It needs no array but its result."""
@@ -25,7 +27,12 @@ def in_float64(function: Callable[[Array], Array]) -> Compute:
 
     def compute(x: Array) -> Array:
         result = np.empty_like(x)
-        result[...] = function(x.astype(np.float64, copy=False).reshape(-1)).reshape(x.shape)
+        with np.nditer(
+            [x, result], ["external_loop", "buffered", "zerosize_ok"], [["readonly"], ["writeonly"]],
+            [np.float64, np.float64], casting="same_kind", buffersize=_BLOCK,
+        ) as blocks:  # fmt: skip
+            for block, dest in blocks:
+                dest[...] = function(block)
         return result
 
     return compute

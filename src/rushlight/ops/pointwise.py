@@ -123,13 +123,16 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
 def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
     """The general form of `unary` and `binary`: any number of tensors, then parameters, which are not promoted."""
     first = require_tensor(op.name, operands[0])._data
-    promoted = operands
+    promoted, plain = operands, out is None and first.flags.c_contiguous
     for x in operands:
         data = require_tensor(op.name, x, "each operand")._data
         if data.dtype is not first.dtype or data.shape != first.shape or data.dtype not in op.direct:
             dtype = op.dtype_for(_common_dtype_of(op.name, operands))
-            promoted = [each.to(dtype) for each in operands]
+            promoted, plain = [each.to(dtype) for each in operands], False
             break
+        plain = plain and x._family.trace is None
+    if plain:
+        return wrap(np.asarray(quiet().run(op.function, *[x._data for x in operands], *parameters)))
     result = bind(op, *promoted, *parameters)
     return result if out is None else deliver_elementwise(op.name, result, out, *operands)
 

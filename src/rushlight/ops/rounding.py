@@ -80,7 +80,9 @@ def _ldexp(x: Array, exponent: Array) -> Array:
 
 
 _mantissa = Pointwise("frexp", _mantissa_of, lambda grad, x: ldexp(grad, -bind(_exponent, x)), takes=REAL & INEXACT)
-_nextafter = Pointwise("nextafter", np.nextafter, lambda grad: grad, flat, takes=REAL & INEXACT, widen=False)
+_nextafter = Pointwise(
+    "nextafter", np.nextafter, lambda grad, x, y: grad.where(x != y, 0), flat, takes=REAL & INEXACT, widen=False
+)
 
 
 class MantissaExponent(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.tensor import Array, Tensor
 from ..ops.elementary import times_logarithm
-from ..ops.erf import SLOPE, erfc64, erfcx64, invert_erf
+from ..ops.erf import SLOPE, erfcx64, exp_of_square, invert_erf
 from ..ops.gamma import hurwitz_zeta
 from ..ops.numerics import in_float64, in_float64_of_two
 from ..ops.pointwise import REAL, Operand, Pointwise, binary, no_rule, unary
@@ -23,7 +23,8 @@ def _density(x: Tensor) -> Tensor:
 
 
 def _cumulative(x: Array) -> Array:
-    return erfc64(x * -_ROOT_HALF) / 2
+    tail = erfcx64(np.abs(x) * _ROOT_HALF) / 2 * exp_of_square(x, -0.5)  # unlike erfc, erfcx forgives a rounded input
+    return np.where(x < 0, tail, 1 - tail)
 
 
 def _log_cumulative(x: Array) -> Array:

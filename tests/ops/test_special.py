@@ -1,0 +1,78 @@
+"""The special functions that are computed here, held against SciPy over their whole range."""
+
+import math
+import sys
+
+import numpy as np
+import pytest
+from scipy import special
+
+import rushlight as torch
+
+
+def between(low, high):
+    return np.random.default_rng(0).uniform(low, high, 10_000)
+
+
+TINY = 10 ** between(-300, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "reference", "x"),
+    [
+        ("erf", np.vectorize(math.erf), np.r_[between(-7, 7), TINY]),
+        ("erfc", np.vectorize(math.erfc), between(-7, 26)),
+        ("erfcx", special.erfcx, np.r_[between(-1, 40), 1 / TINY]),
+        ("erfinv", special.erfinv, np.r_[between(-1, 1), TINY, 1 - 10 ** between(-15, 0)]),
+        ("ndtr", special.ndtr, between(-2, 9)),
+        ("ndtri", special.ndtri, np.r_[between(0, 1), TINY]),
+        ("log_ndtr", special.log_ndtr, between(-100, 1)),
+        ("gammaln", special.gammaln, np.r_[between(2.5, 30), TINY / 2, 3 / TINY]),
+        ("digamma", special.digamma, np.r_[between(1.3, 1.6), between(2, 30), TINY, 2 / TINY]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_double_precision_is_within_a_few_ulp(name, reference, x):
+    np.testing.assert_array_max_ulp(getattr(torch.special, name)(torch.from_numpy(x)).numpy(), reference(x), 16)
+
+
+def test_single_precision_erf_is_within_a_few_ulp_and_never_beyond_one():
+    x = np.linspace(-10, 10, 200_001, dtype=np.float32)
+    found = torch.from_numpy(x).erf().numpy()
+    np.testing.assert_array_max_ulp(found, special.erf(x), 8)
+    assert (found.min(), found.max()) == (-1, 1)
+
+
+def test_lgamma_keeps_its_digits_beside_its_zeros():
+    step = 2.0**-50
+    found = torch.tensor([1 + step, 2 + step], dtype=torch.float64).lgamma()
+    np.testing.assert_allclose(found, [-np.euler_gamma * step, (1 - np.euler_gamma) * step], rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc", "erfcx", "erfinv", "ndtr", "ndtri", "log_ndtr", "digamma", "entr"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_poles_ends_and_nan(name, dtype):
+    x = np.array([0, -0.0, 1, -1, 2, -2.5, 1e30, np.inf, -np.inf, np.nan], dtype)
+    np.testing.assert_allclose(getattr(torch.special, name)(torch.from_numpy(x)), getattr(special, name)(x), rtol=1e-6)
+
+
+def test_empty_and_transposed_inputs_keep_their_layout():
+    assert torch.empty(0, 3).lgamma().shape == (0, 3)
+    x = torch.linspace(0.1, 20, 30_000).view(100, 300)
+    assert x.T.lgamma().stride() == (1, 300)
+    assert torch.equal(x.T.lgamma(), x.lgamma().T)
+
+
+def test_only_the_rare_functions_need_scipy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.special", None)
+    x = torch.tensor([0.25], requires_grad=True)
+    for name in "erf", "erfc", "erfinv", "ndtr", "ndtri", "log_ndtr", "gammaln", "digamma":
+        assert torch.autograd.grad(getattr(torch.special, name)(x), x)[0].isfinite()
+    with pytest.raises(ImportError, match=r"bessel_j0.*rushlight\[scipy\]"):
+        torch.special.bessel_j0(x)
+
+
+def test_a_derivative_with_no_closed_form_is_refused():
+    shape = torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="igamma"):
+        torch.igamma(shape, torch.tensor(1.0)).backward()
