@@ -6,7 +6,7 @@ divided by the number of points: "backward" (the default), "forward", or "ortho"
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
@@ -31,8 +31,18 @@ _Norm: TypeAlias = _Scaling | None
 _Sizes: TypeAlias = Sequence[int] | None
 _Out: TypeAlias = Tensor | None
 
+_LARGE = 4096
 # The adjoint of a transform is the opposite transform, with the division moved to the other direction.
 _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
+
+
+def _run(transform: Callable[..., Array], x: Array, size: int, dim: int, norm: _Scaling, inverse: bool) -> Array:
+    if x.size < _LARGE or x.dtype.char not in "fF" or norm != ("forward" if inverse else "backward"):
+        return transform(x, size, dim, norm)
+    # Where it has nothing to divide by, NumPy computes float32 in float64, which takes four times as long.
+    result = transform(x, size, dim, _OPPOSITE[norm])
+    result *= size
+    return result
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:
@@ -42,7 +52,7 @@ def _resized(x: Tensor, dim: int, size: int) -> Tensor:
 
 @primitive(LINEAR, x=lambda grad, dim, norm, inverse: bind(_fft, grad, dim, _OPPOSITE[norm], not inverse))
 def _fft(x: Array, dim: int, norm: _Scaling, inverse: bool) -> Array:
-    return (np.fft.ifft if inverse else np.fft.fft)(x, None, dim, norm)
+    return _run(np.fft.ifft if inverse else np.fft.fft, x, x.shape[dim], dim, norm, inverse)
 
 
 def _rfft_rule(grad: Tensor, input_shape: Sequence[int], dim: int, norm: _Scaling) -> Tensor:
@@ -61,12 +71,12 @@ def _multiplicities(like: Tensor, dim: int, size: int) -> Tensor:
 
 @primitive(LINEAR, x=_rfft_rule)
 def _rfft(x: Array, dim: int, norm: _Scaling) -> Array:
-    return np.fft.rfft(x, None, dim, norm)
+    return _run(np.fft.rfft, x, x.shape[dim], dim, norm, inverse=False)
 
 
 @primitive(LINEAR, x=_irfft_rule)
 def _irfft(x: Array, dim: int, norm: _Scaling, size: int) -> Array:
-    return np.fft.irfft(x, size, dim, norm)
+    return _run(np.fft.irfft, x, size, dim, norm, inverse=True)
 
 
 def _lengths(name: str, x: Tensor, s: _Sizes, dim: Dims | None, from_half: bool) -> dict[int, int]:

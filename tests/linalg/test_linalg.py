@@ -112,3 +112,8 @@ def test_low_rank_matrices_are_recovered(shape):
     for (u, s, v), expected in [(torch.svd_lowrank(a, 4), a), (torch.pca_lowrank(a, 4), a - a.mean(-2, True))]:
         assert s.shape[-1] == 4
         assert_allclose((u * s[..., None, :]) @ v.mH, expected, atol=1e-10)
+
+
+def test_nan_reaches_only_the_rows_that_depend_on_it():
+    x = linalg.solve_triangular(torch.ones(2, 2), torch.tensor([[torch.nan], [3.0]]), upper=True)
+    assert_allclose(x, [[np.nan], [3]])

@@ -40,9 +40,11 @@ def _substitute_in_place(a: Array, x: Array, upper: bool, unit: bool) -> None:
         # LAPACK's general solver finds nothing to eliminate in an upper triangle, so it only substitutes.
         order = slice(None, None, 1 if upper else -1)
         block = np.triu(a[..., order, order], unit) + np.eye(size, dtype=a.dtype) * unit
-        with contextlib.suppress(np.linalg.LinAlgError):  # it refuses a zero on the diagonal, which we divide by
-            x[..., order, :] = np.linalg.solve(block, x[..., order, :])
-            return
+        # It refuses a zero on the diagonal, and spreads a NaN to rows that do not depend on it: those we do below.
+        with contextlib.suppress(np.linalg.LinAlgError):
+            if np.isfinite(solved := np.linalg.solve(block, x[..., order, :])).all():
+                x[..., order, :] = solved
+                return
     head, tail = slice(size // 2), slice(size // 2, None)
     first, second = (tail, head) if upper else (head, tail)
     _substitute_in_place(a[..., first, first], x[..., first, :], upper, unit)

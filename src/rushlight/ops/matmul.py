@@ -28,7 +28,7 @@ def in_full_precision(x: Tensor) -> Tensor:
 
 @primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=lambda grad, x: x.mH @ grad)
 def _matmul(x: Array, y: Array) -> Array:
-    return np.matmul(x, y, order="C")
+    return (np.multiply if x.shape[-1] == 1 else np.matmul)(x, y, order="C")  # NumPy gives BLAS no outer products
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -42,7 +42,9 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
     require_same_dtype("matmul", input, other)
     if input.dtype is dtypes.bool_:
         raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
-    if len(b) == 1:
+    if len(a) == len(b) == 1:
+        result = bind(_matmul, input[None], other[:, None])[0, 0]
+    elif len(b) == 1:
         result = matmul(input, other[:, None]).squeeze(-1)
     elif len(b) == 2 and len(a) != 2:  # one large product is quicker than a batch, and so is its gradient
         result = bind(_matmul, input.reshape(math.prod(a[:-1]), a[-1]), other).reshape(*a[:-1], b[1])

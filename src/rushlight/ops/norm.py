@@ -48,7 +48,7 @@ def _length_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: 
 @primitive(GENERAL, name="norm", widen=True, x=_length_rule)
 def _length(x: Array, dims: Shape, keepdim: bool) -> Array:
     if not dims or dims[0] != -len(dims):
-        squares = np.add.reduce((x * x.conj()).real, dims, dtype=np.dtype(np.float64), keepdims=keepdim)
+        squares = (x * x.conj()).real.sum(dims, np.float64, keepdims=keepdim)
         return np.asarray(np.sqrt(squares), x.real.dtype, "C")
     kept = x.shape[: dims[0]]
     rows = x.reshape(math.prod(kept), math.prod(x.shape[dims[0] :]))

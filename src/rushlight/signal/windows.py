@@ -22,12 +22,12 @@ Profile = Callable[[Array, int], Array]  # the heights at some offsets from the 
 BLACKMAN = (0.42, 0.5, 0.08)
 
 
-def sample(name: str, profile: Profile, points: int, sym: bool, options: Options) -> Tensor:
-    """A periodic window is a symmetric one with one more point, which is left off."""
+def sample(name: str, profile: Profile, points: int, sym: bool, options: Options, lone: float = 1) -> Tensor:
+    """A periodic window is a symmetric one with one more point, which is left off. A single point is `lone`."""
 
     def build(dtype: np.dtype) -> Array:
         span = points - 1 if sym else points
-        return (profile(np.arange(points) - span / 2, span) if points > 1 else np.ones(points)).astype(dtype)
+        return (profile(np.arange(points) - span / 2, span) if points > 1 else np.full(points, lone)).astype(dtype)
 
     return make(name, build, dtypes.get_default_dtype(), **options)
 
@@ -44,12 +44,12 @@ def bessel(beta: float) -> Profile:
     return lambda offsets, span: np.i0(beta * np.sqrt(1 - (2 * offsets / span) ** 2)) / np.i0(beta)
 
 
-def _window(name: str, profile: Profile, M: int, sym: bool, options: Options) -> Tensor:
+def _window(name: str, profile: Profile, M: int, sym: bool, options: Options, lone: float = 1) -> Tensor:
     if (points := as_int(name, "M", M)) < 0:
         raise ValueError(f"{name}: M is {points}; pass 0 or more")
     if (dtype := chosen_dtype(name, dtypes.get_default_dtype(), options)) not in (dtypes.float32, dtypes.float64):
         raise ValueError(f"{name}: dtype is {dtype}; pass float32 or float64, and convert the result")
-    return sample(name, profile, points, sym, options)
+    return sample(name, profile, points, sym, options, lone)
 
 
 def general_cosine(M: int, *, a: Sequence[float], sym: bool = True, **options: Unpack[Options]) -> Tensor:
@@ -122,4 +122,4 @@ def exponential(
     def profile(offsets: Array, span: int) -> Array:
         return np.exp(-np.abs(offsets if center is None else offsets + span / 2 - center) / tau)
 
-    return _window("exponential", profile, M, sym, options)
+    return _window("exponential", profile, M, sym, options, lone=math.exp(-abs(center or 0) / tau))
