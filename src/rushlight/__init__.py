@@ -31,7 +31,9 @@ from .ops.diagonals import *
 from .ops.elementary import *
 from .ops.erf import *
 from .ops.extremes import *
+from .ops.fused import *
 from .ops.gather import *
+from .ops.generator import *
 from .ops.isnan import *
 from .ops.join import *
 from .ops.like import *
@@ -40,6 +42,7 @@ from .ops.matmul import *
 from .ops.nonzero import *
 from .ops.norm import *
 from .ops.order import *
+from .ops.power import *
 from .ops.products import *
 from .ops.random import *
 from .ops.rearrange import *
@@ -65,13 +68,18 @@ if _typing.TYPE_CHECKING:
     from . import fft as fft
     from . import func as func
     from . import linalg as linalg
+    from . import nested as nested
     from . import nn as nn
+    from . import optim as optim
     from . import random as random
     from . import serialization as serialization
     from . import signal as signal
+    from . import sparse as sparse
     from . import special as special
     from . import storage as storage
     from . import testing as testing
+    from . import utils as utils
+    from . import variants as variants
     from .compat.aliasing import *
     from .func.vectorize import *
     from .linalg.legacy import *
@@ -83,13 +91,19 @@ if _typing.TYPE_CHECKING:
     from .serialization import *
     from .signal.spectral import *
     from .storage import *
+    from .variants.quantized import *
+    from .variants.sparse import *
 else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
-        modules=["fft", "func", "linalg", "nn", "random", "serialization", "signal", "special", "storage", "testing"],
-        members_of=[
-            "ops.einsum", "ops.gamma", "ops.distance", "ops.calculus", "ops.histogram", "func.vectorize",
-            "linalg.legacy", "signal.spectral", "storage", "compat.aliasing", "serialization",
+        modules=[
+            "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal", "sparse", "special",
+            "storage", "testing", "utils", "variants",
+        ],
+        members_of=[  # searched in this order, so the quick and common come first
+            "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
+            "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
+            "variants.sparse",
         ],
     )  # fmt: skip
 

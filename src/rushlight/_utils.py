@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 from .core import dtypes
+from .core.attributes import sparse_coo
 from .core.tensor import Tensor, repoint
 from .nn.parameter import Parameter
 from .storage import TypedStorage, UntypedStorage, elements
+from .variants import nested, quantized, sparse
+
+NAMES = "_dim_names"  # the attribute that holds them in a file, where PyTorch leaves them alone
 
 Flags = Mapping[str, bool] | None
 
@@ -60,4 +65,35 @@ def _with_attributes(x: Tensor, state: object) -> Tensor:
         return x
     for attributes in state if isinstance(state, tuple) else (state,):  # the second of a pair is for slots
         vars(x).update({key: value for key, value in (attributes or {}).items() if not hasattr(Tensor, key)})
-    return x
+    return x.rename_(*vars(x).pop(NAMES)) if NAMES in vars(x) else x
+
+
+def _rebuild_qtensor(
+    storage: TypedStorage, offset: int, size: Sequence[int], stride: Sequence[int], scaling: Sequence[object],
+    requires_grad: bool, hooks: object,
+) -> Tensor:  # fmt: skip
+    if not isinstance(storage.dtype, quantized.QuantizedType):
+        raise TypeError(f"{storage.dtype} is not quantized")
+    integers = _rebuild_tensor_v3(storage, offset, size, stride, False, None, storage.dtype.integer)
+    _, scale, zero_point, axis = (*scaling, None)[:4]
+    if any(isinstance(each, Tensor) and each.numel() > max(size, default=1) for each in (scale, zero_point)):
+        raise ValueError("there are more scales than channels")
+    return quantized.from_integers(integers, scale, zero_point, cast(int | None, axis))
+
+
+def _rebuild_sparse_tensor(layout: object, parts: tuple[Tensor, Tensor, Sequence[int], bool]) -> Tensor:
+    if layout is not sparse_coo:
+        raise NotImplementedError("only the sparse_coo layout is supported")
+    indices, values, size, coalesced = (*parts, None)[:4]
+    if indices.nbytes > indices.untyped_storage().nbytes():
+        raise ValueError("the indices are larger than their memory")
+    return sparse.sparse_coo_tensor(indices, values, size, is_coalesced=coalesced)
+
+
+def _rebuild_nested_tensor(vector: Tensor, sizes: Tensor, strides: Tensor, offsets: Tensor) -> Tensor:
+    if any(x.nbytes > x.untyped_storage().nbytes() for x in (vector, sizes, strides, offsets)):
+        raise ValueError("a part of a nested tensor is larger than its memory")
+    members = list(map(vector.detach().as_strided, sizes.tolist(), strides.tolist(), offsets.tolist()))
+    if sum(member.nbytes for member in members) > vector.untyped_storage().nbytes():
+        raise ValueError("the members of a nested tensor are larger than their memory")
+    return nested.nested_tensor(members, requires_grad=vector.requires_grad)

@@ -9,6 +9,11 @@ exempt("""
     Tensor.item Tensor.tolist Tensor.numpy Tensor.cuda Tensor.resize_ resize_as_ Tensor.dim_order is_same_size
     save load alias add_safe_globals clear_safe_globals get_safe_globals safe_globals
     Tensor.untyped_storage Tensor.storage Tensor.set_ Tensor.is_set_to
+    quantize_per_tensor quantize_per_channel dequantize int_repr q_scale q_zero_point q_per_channel_scales
+    q_per_channel_zero_points q_per_channel_axis Tensor.qscheme Tensor.to_padded_tensor
+    Tensor.has_names Tensor.rename Tensor.rename_ Tensor.refine_names Tensor.align_to Tensor.align_as
+    sparse_coo_tensor Tensor.to_sparse Tensor.to_dense Tensor.coalesce Tensor.is_coalesced Tensor.indices Tensor.values
+    Tensor.sparse_dim Tensor.dense_dim
     Tensor.backward Tensor.requires_grad_ Tensor.retain_grad Tensor.register_hook
     Tensor.register_post_accumulate_grad_hook
 """)

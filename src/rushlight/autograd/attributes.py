@@ -10,6 +10,7 @@ from ..core.arguments import require_tensor
 from ..core.dispatch import detach
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Family, Storage, Tensor, repoint, root_of, storage_of
+from ..core.variant import dressed_as, undressed, variant_of
 from ..levels.graph import Hook, Leaf, Node
 from ..levels.reverse import TAPE, history_of, make_leaf
 
@@ -25,6 +26,9 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     if not isinstance(requires_grad, bool):
         raise TypeError(f"{name}: got {requires_grad!r}; pass True or False")
     if requires_grad == input.requires_grad:
+        return input
+    if (variant := variant_of(input)) is not None:
+        requires_grad_(variant.parts(input)[0], requires_grad)
         return input
     _require_eager(name, input)
     if not requires_grad:
@@ -46,7 +50,7 @@ def set_requires_grad(input: Tensor, value: bool) -> None:
 
 def _require_eager(name: str, x: Tensor) -> None:
     while (trace := x._family.trace) is not None:
-        if trace[0] is not TAPE and trace[0].running:
+        if trace[0] is not TAPE and trace[0].running and not trace[0].is_variant:
             raise RuntimeError(f"{name}: not possible on a tensor inside a transform; do it outside, or use func.grad")
         x = trace[1]
 
@@ -71,7 +75,10 @@ def is_leaf(input: Tensor) -> bool:
 
 def get_grad(input: Tensor) -> Tensor | None:
     """The sum of the gradients that `backward` has brought, or None."""
-    return input._grad
+    if (trace := input._family.trace) is None or not trace[0].is_variant:
+        return input._grad
+    grad = undressed(input)._grad
+    return None if grad is None else dressed_as(input, grad)
 
 
 def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
@@ -83,7 +90,7 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
             )
         if grad is input:
             raise RuntimeError("grad: a tensor cannot be its own gradient; assign a clone() of it")
-    input._grad = grad
+    undressed(input)._grad = None if grad is None else undressed(grad)
 
 
 def get_data(input: Tensor) -> Tensor:
@@ -95,6 +102,10 @@ def get_data(input: Tensor) -> Tensor:
 def set_data(input: Tensor, values: Tensor) -> None:
     _require_eager("data", input)
     _require_eager("data", require_tensor("data", values, "the new value"))
+    if variant_of(input) or variant_of(values):
+        trainable = input.requires_grad
+        repoint(input, detach(values)).requires_grad_(trainable)
+        return
     history, plain = history_of(input), get_data(values)
     storage_of(plain).version = input._version
     if history is None:
@@ -128,7 +139,7 @@ def _node(name: str, x: Tensor) -> Node:
 def retain_grad(input: Tensor) -> None:
     """Have `backward` fill `grad` although the tensor is no leaf."""
     if not isinstance(node := _node("retain_grad", input), Leaf):
-        node.retained = weakref.ref(input)
+        node.retained = weakref.ref(undressed(input))
 
 
 def retains_grad(input: Tensor) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arguments import require_tensor
 from ..core.dispatch import recording_from
 from ..core.tensor import Tensor, wrap
+from ..core.variant import dressed_as, undressed, variant_of
 from ..levels.batch import Batch
 from ..levels.forward import zeros_as
 from ..levels.graph import Leaf, Node, backpropagate, is_spare, shared
@@ -49,13 +50,16 @@ def _seed(name: str, position: int, output: Tensor, given: Tensor | None) -> Ten
                 f"{name}: a gradient can be implicitly created only for real scalar outputs, but output {position} is "
                 f"{output.dtype} {list(output.shape)}; reduce it, as with sum(), or pass its gradient"
             )
-        return wrap(np.ones(output._data.shape, output._data.dtype))
+        return wrap(np.ones(undressed(output)._data.shape, output._data.dtype))
     if require_tensor(name, given, "each gradient").shape != output.shape or given.is_complex() != output.is_complex():
         raise RuntimeError(
             f"{name}: output {position} is {output.dtype} {list(output.shape)} but its gradient is {given.dtype} "
             f"{list(given.shape)}; pass a gradient like the output"
         )
-    return given
+    if (variant := variant_of(output)) is None:
+        return undressed(given)
+    seed = output.detach().clone().copy_(given) if variant.kind != "sparse" else variant.refuse(" as an output")
+    return undressed(seed)
 
 
 def _run(
@@ -96,7 +100,7 @@ def backward(
     name = "backward"
     chosen = None if inputs is None else as_tensors(name, "inputs", inputs)
     found, targets = _run(name, as_tensors(name, "tensors", tensors), grad_tensors, chosen, retain_graph, create_graph)
-    owners = dict(zip(targets, chosen or ()))
+    owners = dict(zip(targets, map(undressed, chosen or ())))
     with recording_from(0 if create_graph else math.inf):
         while found:
             node, gradient = found.popitem()
@@ -161,10 +165,10 @@ def grad(
         found, targets = _run("grad", ends, seeds, starts, retain_graph, create_graph)
         for position, (x, node) in enumerate(zip(starts, targets)):
             if node not in found and materialize_grads:
-                found[node] = zeros_as(x).requires_grad_(create_graph)
+                found[node] = zeros_as(undressed(x)).requires_grad_(create_graph)
             elif node not in found and not allow_unused:
                 raise RuntimeError(f"grad: input {position} was not used in the graph; pass allow_unused=True for None")
-        return tuple([found.get(node) for node in targets])
+        return tuple([dressed_as(x, found[node]) if node in found else None for x, node in zip(starts, targets)])
 
     if not is_grads_batched:
         return gradients(grad_outputs)

@@ -24,6 +24,17 @@ class _NotScalar(TypeError, RuntimeError):
     """PyTorch raises one or the other, depending on the operator."""
 
 
+class NamedRank(int):
+    """The `ndim` of a named tensor, by which `wrap_dim` finds a dim from its name."""
+
+    names: tuple[str | None, ...]
+
+    def __new__(cls, names: tuple[str | None, ...]) -> NamedRank:
+        rank = super().__new__(cls, len(names))
+        rank.names = names
+        return rank
+
+
 def numpy_names(function: _Function) -> _Function:
     """Accept NumPy's keywords too: `axis` for `dim`, `keepdims` for `keepdim`, and so on."""
 
@@ -67,11 +78,15 @@ def as_ints(name: str, role: str, given: object) -> tuple[int, ...]:
     return (as_int(name, role, given),)
 
 
-def spread_ints(name: str, role: str, starred: tuple[object, ...], keyword: object = None) -> tuple[int, ...]:
+def spread(name: str, role: str, starred: tuple[object, ...], keyword: object = None) -> object:
     """An argument that may come as `f(2, 3)`, as `f((2, 3))`, or by keyword."""
     if bool(starred) == (keyword is not None):
         raise TypeError(f"{name}: pass {role} once, as ints or as one sequence of ints")
-    return as_ints(name, role, starred[0] if len(starred) == 1 else starred or keyword)
+    return starred[0] if len(starred) == 1 else starred or keyword
+
+
+def spread_ints(name: str, role: str, starred: tuple[object, ...], keyword: object = None) -> tuple[int, ...]:
+    return as_ints(name, role, spread(name, role, starred, keyword))
 
 
 def as_number(name: str, role: str, value: object) -> Number:
@@ -90,16 +105,24 @@ def as_number(name: str, role: str, value: object) -> Number:
 
 def wrap_dim(name: str, dim: object, ndim: int) -> int:
     """`dim` counted from the front. A 0-d tensor accepts 0 and -1, as if it had one dim."""
-    index = dim if type(dim) is int else as_int(name, "dim", dim)
+    index = dim if type(dim) is int else _number_of(name, dim, ndim)
     rank = ndim or 1
     if not -rank <= index < rank:
         raise IndexError(f"{name}: dim {index} is out of range; use one in the range [{-rank}, {rank - 1}]")
     return index % rank
 
 
+def _number_of(name: str, dim: object, ndim: int) -> int:
+    if not isinstance(dim, str) or not isinstance(ndim, NamedRank):
+        return as_int(name, "dim", dim)
+    if dim not in ndim.names:
+        raise RuntimeError(f"{name}: no dim is named {dim!r}; use one of {ndim.names}")
+    return ndim.names.index(dim)
+
+
 def wrap_dims(name: str, dims: object, ndim: int) -> tuple[int, ...]:
     """One dim or several distinct ones, counted from the front."""
-    given = as_ints(name, "dim", dims)
+    given = tuple(dims) if isinstance(dims, (tuple, list, range)) else (dims,)
     wrapped = tuple([wrap_dim(name, dim, ndim) for dim in given])
     if len(wrapped) > 1 and len(set(wrapped)) < len(wrapped):
         twice = max(wrapped, key=wrapped.count)

@@ -8,8 +8,17 @@ from collections.abc import Iterable
 from typing import SupportsIndex, overload
 
 __all__ = [
-    "Size", "channels_last", "channels_last_3d", "contiguous_format", "device", "layout", "memory_format",
-    "preserve_format", "strided",
+    "Size",
+    "channels_last",
+    "channels_last_3d",
+    "contiguous_format",
+    "device",
+    "jagged",
+    "layout",
+    "memory_format",
+    "preserve_format",
+    "sparse_coo",
+    "strided",
 ]  # fmt: skip
 
 
@@ -114,7 +123,7 @@ class memory_format(_Constant):
     __module__ = "rushlight"
 
 
-strided = layout("strided")
+strided, jagged, sparse_coo = layout("strided"), layout("jagged"), layout("sparse_coo")
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")

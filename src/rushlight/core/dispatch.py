@@ -46,7 +46,9 @@ _ranks = itertools.count(1)
 class Level(abc.ABC, Generic[Payload]):
     """One running transform. A level that starts later wraps outside the earlier ones, and has a higher rank."""
 
-    def __init__(self, rank: int | None = None) -> None:
+    is_variant = False  # see `variant.py`
+
+    def __init__(self, rank: float | None = None) -> None:
         self.rank = next(_ranks) if rank is None else rank
         self.running = True  # a tensor can outlive its level, in a closure or a global
 
@@ -139,7 +141,7 @@ def bind(primitive: Primitive, *args: Any) -> Tensor:
         arrays = [arg._data if isinstance(arg, Tensor) else arg for arg in args]
     else:
         result = level.apply(primitive, args)
-        return view_of(x, result._data, result._family.trace) if primitive.is_view else result
+        return view_of(x, result._data, result._family.trace) if primitive.is_view and not level.is_variant else result
     if primitive.is_view:
         return view_of(x, primitive.compute(*arrays))
     try:

@@ -20,7 +20,10 @@ Operator = Callable[Concatenate[Tensor, _Rest], Tensor]
 
 def require_writable(name: str, dest: Tensor, *, distinct_cells: bool = True) -> None:
     """Refuse a write that could not be right, before anything has changed."""
-    data = dest._data
+    data, trace = dest._data, dest._family.trace
+    if trace is not None and trace[0].is_variant:
+        require_writable(name, trace[1], distinct_cells=distinct_cells)  # its own array may be only a stand-in
+        return
     if not data.flags.writeable:
         raise RuntimeError(f"{name}: the tensor lies in read-only memory; write to a clone() of it")
     if distinct_cells and overlaps_itself(data):
@@ -28,8 +31,8 @@ def require_writable(name: str, dest: Tensor, *, distinct_cells: bool = True) ->
             f"{name}: more than one element of the tensor to write (shape {list(data.shape)}, strides {dest.stride()}) "
             "refers to a single memory location, as after expand; write to a clone() of it"
         )
-    if dest._family.trace is not None:
-        dest._family.trace[0].check_write(dest, name)
+    if trace is not None:
+        trace[0].check_write(dest, name)
 
 
 def require_no_partial_overlap(name: str, dest: Tensor, source: object) -> None:

@@ -9,6 +9,8 @@ A rule is written with Tensor operators, so it can itself be differentiated and 
 parameters name what it needs, and only that is saved: any parameter of the function, `result`, or these facts about
 its own operand: `input_shape`, and its `position` among the arguments.
 
+An operand without a rule is a constant, also in the rules of the others.
+
 A primitive must act on trailing dims and broadcast over leading ones, so pass dims as negative numbers. Then vmap
 needs no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each, or else
 `batch=LOOP` runs the examples one by one.

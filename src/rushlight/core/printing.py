@@ -15,6 +15,7 @@ import numpy as np
 from . import dispatch, dtypes
 from .arguments import as_int
 from .tensor import Array, Number, Tensor
+from .variant import variant_of
 
 __all__ = ["set_printoptions"]
 
@@ -89,6 +90,8 @@ def _limit(option: str, value: float) -> float:
 
 def tensor_repr(x: Tensor) -> str:
     """The tensor's values, followed by whatever they do not reveal: size, dtype and gradient."""
+    if (variant := variant_of(x)) is not None:
+        return variant.describe(x)
     options, default = _options, dtypes.get_default_dtype()
     try:
         data = dispatch.values(x, "repr")
@@ -106,6 +109,18 @@ def tensor_repr(x: Tensor) -> str:
     elif x.requires_grad:
         notes.append("requires_grad=True")
     return _annotate(_OPENING + body, notes, options.linewidth) + ")"
+
+
+def annotated(x: Tensor, notes: list[str]) -> str:
+    """The values of a plain tensor, with other notes than its own."""
+    return (
+        _annotate(_OPENING + (_values_text(x._data, _options) if x.numel() else "[]"), notes, _options.linewidth) + ")"
+    )
+
+
+def with_note(text: str, note: str) -> str:
+    """A `repr` with one more note."""
+    return _annotate(text[:-1], [note], _options.linewidth) + ")"
 
 
 def _annotate(text: str, notes: list[str], linewidth: float) -> str:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
-from .attributes import CPU, DeviceLike, Size, strided
+from .attributes import CPU, DeviceLike, Size
 from .dtypes import FROM_NUMPY, dtype
 
 if TYPE_CHECKING:
@@ -78,9 +78,9 @@ class Tensor(Methods):
 
         def __new__(cls, *args: object, device: DeviceLike = None) -> Self: ...
 
-    device, layout = CPU, strided
+    device = CPU
     is_cpu = True
-    is_cuda = is_mps = is_xpu = is_meta = is_sparse = is_quantized = is_nested = False
+    is_cuda = is_mps = is_xpu = is_meta = False
 
     @property
     def shape(self) -> Size:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from ..core.tensor import Tensor
 from ..levels.batch import Batch, Randomness
+from ..ops.generator import default_generator
 from ..ops.join import cat
-from ..ops.random import default_generator
 from .trees import Tree, leaves, spread, with_leaves
 
 __all__ = ["vmap"]

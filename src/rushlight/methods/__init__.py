@@ -12,9 +12,12 @@ from .product import ProductMethods
 from .random import RandomMethods
 from .reduction import ReductionMethods
 from .shape import ShapeMethods
+from .variant import VariantMethods
 
 
-class Methods(BasicMethods, PointwiseMethods, ProductMethods, RandomMethods, ReductionMethods, ShapeMethods):
+class Methods(
+    BasicMethods, PointwiseMethods, ProductMethods, RandomMethods, ReductionMethods, ShapeMethods, VariantMethods
+):
     pass
 
 

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     device: DeviceLike
     requires_grad: bool
     pin_memory: bool
+    names: Sequence[str | None] | None
 
 
 class OutOptions(Options, total=False):
@@ -61,6 +62,8 @@ def finish(name: str, result: Tensor, options: OutOptions | Options) -> Tensor:
     """Apply a factory's `out` and `requires_grad`. A factory resizes its `out` without a warning."""
     if (out := cast(Tensor | None, options.get("out"))) is not None:
         result = deliver(name, result, out.resize_(result.shape) if out.dtype is result.dtype else out)
+    if (names := options.get("names")) is not None:
+        result = result.refine_names(*names)
     return result.requires_grad_() if options.get("requires_grad") else result
 
 

@@ -8,28 +8,12 @@ import numpy as np
 
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .fused import addcdiv, addcmul, lerp
 from .pointwise import INEXACT, REAL, Operand, Pointwise, as_real, binary, nary, unary
-from .power import float_power, hypot, pow, reciprocal, reciprocal_, rsqrt, rsqrt_, sqrt, sqrt_, square, square_
 
 __all__ = [
     "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "log", "log1p", "log1p_", "log2", "log2_", "log10", "log10_",
     "log_", "logaddexp", "logaddexp2", "logit", "logit_", "sigmoid", "sigmoid_", "xlogy", "xlogy_",
 ]  # fmt: skip
-__all__ += ["addcdiv", "addcmul", "lerp"]
-__all__ += [
-    "float_power",
-    "hypot",
-    "pow",
-    "reciprocal",
-    "reciprocal_",
-    "rsqrt",
-    "rsqrt_",
-    "sqrt",
-    "sqrt_",
-    "square",
-    "square_",
-]
 
 _LN2, _LN10 = math.log(2), math.log(10)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copyreg
+from collections.abc import Callable
 from typing import Any, NotRequired, SupportsIndex, TypedDict
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.dispatch import is_recording, values
 from ..core.tensor import Array, Tensor, repoint, wrap
+from ..core.variant import variant_of
 from ..kernels.strides import inverse, memory_order
 from .convert import as_tensor
 
@@ -85,6 +87,8 @@ class _Pickled(TypedDict):
 
 
 def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
+    if (variant := variant_of(input)) is not None:
+        return _restore_variant, (*variant.recipe(input), type(input), input.requires_grad)
     data = values(input, "pickle")
     bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
     order = memory_order(data.shape, data.strides)
@@ -103,3 +107,9 @@ def restore(input: Tensor, state: _Pickled) -> None:
     vars(input).update(state["attributes"])
     if state["requires_grad"]:
         input.requires_grad_()
+
+
+def _restore_variant(
+    make: Callable[..., Tensor], args: tuple[object, ...], kind: type[Tensor], requires_grad: bool
+) -> Tensor:
+    return repoint(object.__new__(kind), make(*args)).requires_grad_(requires_grad)

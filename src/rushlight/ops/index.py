@@ -314,7 +314,7 @@ def length(input: Tensor) -> int:
     """The size of the first dim."""
     if input._data.ndim == 0:
         raise TypeError("len: a 0-d tensor has no length and cannot be iterated over; use item() to get its number")
-    return len(input._data)
+    return input._data.shape[0]
 
 
 def iterate(input: Tensor) -> Iterator[Tensor]:

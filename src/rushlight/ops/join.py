@@ -47,11 +47,12 @@ def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
     members = in_common_dtype("cat", tensors)
-    members = [x for x in members if x._data.shape != (0,)] or members[:1]
+    if any(x._data.ndim != 1 for x in members):
+        members = [x for x in members if x._data.shape != (0,)]
     first = members[0]._data.shape
     if not all(x._data.ndim for x in members):
         raise RuntimeError("cat: a 0-d tensor has no dim to join along; use stack")
-    dim = 0 if first == (0,) else wrap_dim("cat", dim, len(first))
+    dim = 0 if first == (0,) == members[-1]._data.shape else wrap_dim("cat", dim, members[0]._data.ndim)
     before, after = first[:dim], first[dim + 1 :]
     for x in members[1:]:
         shape = x._data.shape

@@ -11,7 +11,7 @@ from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import MULTILINEAR, is_half, primitive
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Shape, Tensor
 
 __all__ = ["matmul"]
 
@@ -26,9 +26,17 @@ def in_full_precision(x: Tensor) -> Tensor:
     return x.to(dtypes.float32) if is_half(x._data.dtype) else x
 
 
-@primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=lambda grad, x: x.mH @ grad)
+def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
+    if len(input_shape) == 2 < grad.ndim:  # one large product, and no batch of gradients to add up
+        x, grad = x.flatten(0, -2), grad.flatten(0, -2)
+    return x.mH @ grad
+
+
+@primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=_right_rule)
 def _matmul(x: Array, y: Array) -> Array:
-    return (np.multiply if x.shape[-1] == 1 else np.matmul)(x, y, order="C")  # NumPy gives BLAS no outer products
+    if y.ndim == 2 < x.ndim:
+        return (x.reshape(math.prod(x.shape[:-1]), len(y)) @ y).reshape(*x.shape[:-1], y.shape[1])
+    return np.matmul(x, y, order="C")
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -46,11 +54,10 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
         result = bind(_matmul, input[None], other[:, None])[0, 0]
     elif len(b) == 1:
         result = matmul(input, other[:, None]).squeeze(-1)
-    elif len(b) == 2 and len(a) != 2:  # one large product is quicker than a batch, and so is its gradient
-        result = bind(_matmul, input.reshape(math.prod(a[:-1]), a[-1]), other).reshape(*a[:-1], b[1])
     elif len(a) == 1:
         result = bind(_matmul, input[None], other).squeeze(-2)
     else:
-        broadcast("matmul", a[:-2], b[:-2])
+        if a[:-2] != b[:-2]:
+            broadcast("matmul", a[:-2], b[:-2])
         result = bind(_matmul, input, other)
     return result if out is None else deliver("matmul", result, out)

@@ -18,13 +18,10 @@ from ..core.primitive import quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.strides import inverse, memory_order
 from .create import Options, OutOptions, chosen_dtype, finish, shape_argument
-from .generator import Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from .generator import Generator, default_generator
 from .like import empty_like
 
-__all__ = [
-    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "seed", "set_rng_state",
-]  # fmt: skip
+__all__ = ["rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm"]
 
 Recipe = Callable[[Generator, int], Array]  # draws so many numbers, as a vector
 

@@ -17,6 +17,7 @@ from ..core.arguments import (
     from_end,
     numpy_names,
     require_tensor,
+    spread,
     spread_ints,
     wrap_dim,
     wrap_dims,
@@ -40,7 +41,7 @@ def _flip(x: Array, dims: Shape) -> Array:
 def flip(input: Tensor, *listed: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the given dims reversed."""
     ndim = require_tensor("flip", input).ndim
-    return bind(_flip, input, from_end(wrap_dims("flip", spread_ints("flip", "dims", listed, dims), ndim), ndim))
+    return bind(_flip, input, from_end(wrap_dims("flip", spread("flip", "dims", listed, dims), ndim), ndim))
 
 
 def _flip_one(name: str, x: Tensor, dim: int) -> Tensor:

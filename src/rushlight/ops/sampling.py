@@ -16,7 +16,8 @@ from ..core.primitive import CONSTANT, LOOP, POINTWISE, primitive
 from ..core.promotion import common_dtype
 from ..core.tensor import Array, Tensor
 from .create import OutOptions, chosen_dtype, finish, shape_argument
-from .random import Generator, Recipe, draw, draw_like, fill_randomly, normal_recipe
+from .generator import Generator
+from .random import Recipe, draw, draw_like, fill_randomly, normal_recipe
 from .reduce import require_all, widened
 from .unique import search_rows
 

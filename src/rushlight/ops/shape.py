@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import overload
 
@@ -14,6 +15,7 @@ from ..core.arguments import (
     broadcast,
     check_shape,
     require_tensor,
+    spread,
     spread_ints,
     wrap_dim,
     wrap_dims,
@@ -151,8 +153,9 @@ def _permute(x: Array, order: Shape) -> Array:
 
 def permute(input: Tensor, *order: Dims, dims: Dims | None = None) -> Tensor:
     """A view with the dims in the given order."""
-    ndim, given = require_tensor("permute", input).ndim, spread_ints("permute", "dims", order, dims)
-    if len(given) != ndim:
+    ndim = require_tensor("permute", input).ndim
+    listed = spread("permute", "dims", order, dims)
+    if len(given := listed if isinstance(listed, (tuple, list, range)) else (listed,)) != ndim:
         raise RuntimeError(f"permute: got the order {list(given)} for a tensor of {ndim} dims; list each dim once")
     return bind(_permute, input, wrap_dims("permute", given, ndim))
 
@@ -250,7 +253,7 @@ def size(input: Tensor, dim: None = None) -> Size: ...
 def size(input: Tensor, dim: int) -> int: ...
 def size(input: Tensor, dim: int | None = None) -> Size | int:
     """The shape, or the size of one dim."""
-    return input.shape if dim is None else input._data.shape[existing_dim("size", dim, input)]
+    return input.shape if dim is None else operator.index(input._data.shape[existing_dim("size", dim, input)])
 
 
 def existing_dim(name: str, dim: int, x: Tensor) -> int:

@@ -104,7 +104,7 @@ def on_diagonal(x: Tensor, offset: int) -> Tensor:
     return bind(_embed, x, 1, (size, size), _diagonal, offset)
 
 
-@primitive(VIEW, x=lambda grad, input_shape, dim, step: bind(_fold, grad, dim, input_shape[dim], step))
+@primitive(VIEW, x=lambda grad, input_shape, dim, step: bind(fold_windows, grad, dim, input_shape[dim], step))
 def _unfold(x: Array, dim: int, size: int, step: int) -> Array:
     shape, strides = [*x.shape, size], [*x.strides, x.strides[dim]]
     shape[dim - 1], strides[dim - 1] = (x.shape[dim] - size) // step + 1, x.strides[dim] * min(step, x.shape[dim])
@@ -112,7 +112,7 @@ def _unfold(x: Array, dim: int, size: int, step: int) -> Array:
 
 
 @primitive(LINEAR, widen=True, x=lambda grad, input_shape, dim, step: bind(_unfold, grad, dim, input_shape[-1], step))
-def _fold(x: Array, dim: int, length: int, step: int) -> Array:
+def fold_windows(x: Array, dim: int, length: int, step: int) -> Array:
     """The transpose of `_unfold`: add up the windows."""
     shape = list(x.shape[:-1])
     shape[dim], size = length, x.shape[-1]

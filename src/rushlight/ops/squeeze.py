@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from ..core.arguments import Dims, as_ints, check_shape, from_end, numpy_names, require_tensor, wrap_dims
 from ..core.attributes import contiguous_format
 from ..core.dispatch import bind
@@ -35,13 +37,15 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | Non
     if axis is not None or more:
         if axis is not None and dim is not None:
             raise TypeError("squeeze: dim and axis name the same argument; pass one")
-        dim = as_ints("squeeze", "dim", (dim, *more)) if more else axis
+        dim = cast(Dims, (dim, *more)) if more else axis
     if input._family.trace is None and (dim is None or type(dim) is int or type(dim) is tuple):
         try:  # NumPy agrees whenever it does not raise, and checks the dims in a fraction of the time
             return view_of(input, x.squeeze(dim))
         except (ValueError, TypeError, OverflowError):
             pass
     listed = range(x.ndim) if dim is None else wrap_dims("squeeze", dim, x.ndim)
+    if 0 in listed and input.is_nested:
+        raise RuntimeError("squeeze: dim 0 of a nested tensor counts its members, and must stay; list the other dims")
     return bind(_squeeze, input, tuple([d for d in from_end(listed, x.ndim) if x.shape[d] == 1]))
 
 
@@ -57,5 +61,5 @@ def unsqueeze(input: Tensor, dim: Dims) -> Tensor:
     """A view with a new dim of size 1 at each of the given positions of the result."""
     x = require_tensor("unsqueeze", input)._data
     dims = as_ints("unsqueeze", "dim", dim)
-    ndim = len(check_shape("unsqueeze", x.shape + (1,) * len(dims)))
+    ndim = len(check_shape("unsqueeze", (1,) * (x.ndim + len(dims))))
     return bind(_unsqueeze, input, from_end(wrap_dims("unsqueeze", dims, ndim), ndim))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..core import dtypes
 from ..ops.copy import LEGACY_TYPES
+from ..variants.quantized import qint8, qint32, quint8
 
 
 class StorageType(NamedTuple):
@@ -18,6 +19,9 @@ class StorageType(NamedTuple):
 
 
 STORAGE_TYPES = {f"{name}Storage": StorageType(dtype) for name, dtype in LEGACY_TYPES.items() if name[0] != "U"}
+STORAGE_TYPES |= {
+    f"{name}Storage": StorageType(each) for name, each in [("QUInt8", quint8), ("QInt8", qint8), ("QInt32", qint32)]
+}
 LEGACY_MAGIC, LEGACY_PROTOCOL = 119547037146038801333356, 1001
 
 

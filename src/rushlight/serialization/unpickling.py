@@ -15,6 +15,7 @@ from .. import _utils
 from ..core import attributes, dtypes
 from ..core.tensor import Tensor
 from ..nn.parameter import Buffer, Parameter
+from ..variants import quantized
 from .names import STORAGE_TYPES, StorageType, find
 
 Allowed: TypeAlias = Callable[..., object] | tuple[Callable[..., object], str]
@@ -53,6 +54,7 @@ _CONSTANTS: dict[str, object] = {
     "torch.Tensor": Tensor, "torch.nn.parameter.Parameter": Parameter, "torch.nn.parameter.Buffer": Buffer,
     "torch.storage.UntypedStorage": StorageType(dtypes.uint8),
     **{f"torch.{name}": value for name, value in (dtypes.BY_NAME | STORAGE_TYPES).items()},
+    **{repr(each): each for each in vars(quantized).values() if isinstance(each, (dtypes.dtype, quantized.qscheme))},
     **{f"torch.cuda.{name}": value for name, value in STORAGE_TYPES.items()},
     **{repr(value): value for value in vars(attributes).values() if isinstance(value, attributes._Constant)},
 }  # fmt: skip

@@ -9,7 +9,6 @@ import pickle
 import secrets
 import shutil
 import sys
-from collections import OrderedDict
 from collections.abc import Iterator
 from types import FunctionType, NotImplementedType
 from typing import IO, ClassVar, cast
@@ -18,11 +17,11 @@ from .. import _utils
 from ..core import attributes, dtypes
 from ..core.geometry import address
 from ..core.tensor import Tensor
-from ..nn.parameter import Parameter
 from ..storage import TypedStorage, UntypedStorage
 from . import archive, safetensors_format
 from .names import LEGACY_MAGIC, LEGACY_PROTOCOL, STORAGE_TYPES, StorageType, module_in_pytorch
 from .reading import FileLike
+from .recipes import recipe
 from .unpickling import _layout
 
 _STORAGE_NAMES = {kind.dtype: name for name, kind in STORAGE_TYPES.items()}
@@ -46,7 +45,7 @@ class _Pickler(pickle._Pickler):
 
     def reducer_override(self, obj: object) -> tuple[object, ...] | str | NotImplementedType:  # type: ignore[override]
         if isinstance(obj, Tensor) and type(obj).__reduce_ex__ is Tensor.__reduce_ex__:
-            return _recipe(obj)
+            return recipe(obj)
         if isinstance(obj, attributes.device):
             return attributes.device, (obj.type,) if obj.index is None else (obj.type, obj.index)
         if isinstance(obj, attributes.Size):
@@ -75,31 +74,7 @@ class _Pickler(pickle._Pickler):
             raise pickle.PicklingError(f"save: {name} is a local function, which has no name to save; remove it first")
         self.write(pickle.GLOBAL + special.get(id(obj), f"{home}\n{name}").encode() + b"\n")  # type: ignore[attr-defined]
 
-    dispatch: ClassVar = {**pickle._Pickler.dispatch, FunctionType: save_global}  # type: ignore[assignment]
-
-
-def _no_hooks() -> OrderedDict[int, object]:
-    return OrderedDict()
-
-
-def _recipe(x: Tensor) -> tuple[object, tuple[object, ...]]:
-    """The function that rebuilds a tensor, and its arguments."""
-    state = {key: value for key, value in vars(x).items() if not hasattr(Tensor, key)}
-    if type(x) is Parameter:
-        parts = x.detach(), x.requires_grad, _no_hooks()
-        return (_utils._rebuild_parameter_with_state, (*parts, state)) if state else (_utils._rebuild_parameter, parts)
-    plain = x.detach()
-    if (address(plain._data) - plain.untyped_storage().data_ptr()) % x.itemsize:
-        plain = plain.clone()  # a view of bytes that starts between two elements
-    geometry = plain.storage_offset() if x.numel() else 0, tuple(x.shape), plain.stride(), x.requires_grad, _no_hooks()
-    recipe: tuple[object, tuple[object, ...]] = _utils._rebuild_tensor_v2, (plain.storage(), *geometry)
-    if x.dtype not in _STORAGE_NAMES:
-        recipe = _utils._rebuild_tensor_v3, (plain.untyped_storage(), *geometry, x.dtype)
-    return (
-        recipe
-        if type(x) is Tensor and not state
-        else (_utils._rebuild_from_type_v2, (recipe[0], type(x), recipe[1], state))
-    )
+    dispatch: ClassVar = {**pickle._Pickler.dispatch, FunctionType: save_global}  # type: ignore[dict-item]
 
 
 def save(

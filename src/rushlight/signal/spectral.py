@@ -17,7 +17,7 @@ from ..ops.create import Options, chosen_dtype, ones
 from ..ops.join import cat
 from ..ops.norm import require_inexact
 from ..ops.rearrange import constant_pad_nd
-from ..ops.slicing import _fold
+from ..ops.slicing import fold_windows
 from .windows import BLACKMAN, Profile, bessel, cosines, sample, triangle
 
 __all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "istft", "kaiser_window", "stft"]
@@ -157,7 +157,7 @@ def istft(
     if (length := total - 2 * start if length is None else as_int(name, "length", length)) < 1:
         raise RuntimeError(f"{name}: the signal would have {length} samples; pass more frames, or a positive length")
     signal, envelope = [
-        bind(_fold, overlapping, -1, total, hop)[..., start : start + length]
+        bind(fold_windows, overlapping, -1, total, hop)[..., start : start + length]
         for overlapping in (frames * window, (window * window).expand(count, n_fft))
     ]
     bind(_check_coverage, envelope)

@@ -1,0 +1,201 @@
+"""Named tensors: each dim may have a name, which operators check, carry along, and accept in place of its number."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from ..core.arguments import NamedRank, require_tensor
+from ..core.dispatch import bind, values, write
+from ..core.primitive import Primitive
+from ..core.printing import with_note
+from ..core.tensor import Array, Tensor, repoint
+from ..core.variant import Recipe, Variant, calling_operator
+from .dims import origins
+
+Names: TypeAlias = tuple[str | None, ...]
+Pattern: TypeAlias = str | EllipsisType | None
+
+
+class _NamedArray(np.ndarray):
+    """The array of a named tensor. Operators check a dim against `ndim`, so that is where they find the names."""
+
+    names: Names = ()
+
+    @property
+    def ndim(self) -> int:
+        return NamedRank(self.names or (None,) * len(self.shape))
+
+
+class _Named(Variant[Names]):
+    kind, way_out = "named", "drop the names with rename(None) first"
+
+    def rebox(self, inner: Tensor, payload: Names) -> Tensor:
+        if not any(payload):
+            return inner
+        if len(set(given := list(filter(None, payload)))) < len(given):
+            raise RuntimeError(f"{calling_operator()}: the names {payload} would repeat; rename one of the dims")
+        data = inner._data.view(_NamedArray)
+        data.names = payload
+        return self.box(inner, payload, data)
+
+    def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        inner = self.peel_all(args)[0]
+        result = bind(primitive, *inner)
+        operands = [names(arg) for arg in args if isinstance(arg, Tensor)]
+        parameters = dict(zip(primitive.parameters, inner))
+        if primitive.is_view:
+            return self.rebox(result, self._through_view(primitive, inner, operands[0]))
+        if "keepdim" in parameters and "dims" in parameters:
+            gone = () if parameters["keepdim"] else parameters["dims"]
+            kept = enumerate(_unified(*operands), -max(map(len, operands)))
+            return self.rebox(result, tuple(name for dim, name in kept if dim not in gone))
+        if primitive.name == "mm":
+            a, b = operands
+            return self.rebox(result, (*_unified(a[:-2], b[:-2]), a[-2], b[-1]))
+        if primitive.name == "addmm":
+            return self.rebox(result, (*operands[0][:-1], operands[1][0]))
+        if primitive.name == "filled_like":
+            return self.rebox(result, operands[0] if result.shape == inner[0].shape else ())
+        if primitive.name in ("nonzero", "argwhere", "count_nonzero", "check_range"):  # none has a dim of the input
+            return result
+        if primitive.name == "index" and len(operands) != 1 + len(operands[0]):
+            self.refuse()
+        if len(merged := _unified(*operands)) != result.ndim:
+            self.refuse()
+        return self.rebox(result, merged)  # elementwise, or at least dim for dim
+
+    def _through_view(self, primitive: Primitive, args: Sequence[Tensor], old: Names) -> Names:
+        if (dims := origins(primitive, args[0].shape, args[1:])) is None:
+            self.refuse()
+        if primitive.name == "view" and any(name and dim not in dims for dim, name in enumerate(old)):
+            self.refuse(" where it merges or splits a named dim")
+        return tuple(None if dim is None else old[dim] for dim in dims)
+
+    def write(self, dest: Tensor, source: Tensor) -> None:
+        merged, inner = _unified(names(dest), names(source)), self.peel(dest)[0]
+        renamed = dest if merged == names(dest) else self.rebox(inner[...] if inner is dest else inner, merged)
+        write(inner, self.peel(source)[0])
+        repoint(dest, renamed)
+
+    def values(self, x: Tensor, name: str) -> Array:
+        return values(self.peel(x)[0], name)
+
+    def describe(self, x: Tensor) -> str:
+        return with_note(repr(self.peel(x)[0]), f"names={names(x)}")
+
+    def recipe(self, x: Tensor) -> Recipe:
+        return with_names, (self.peel(x.detach())[0], names(x))
+
+
+NAMED = _Named(rank=0.8)
+
+
+def _unified(*all_names: Names) -> Names:
+    """Names matched from the right, as sizes are in broadcasting. None matches any name."""
+    columns = [set(filter(None, column)) for column in itertools.zip_longest(*[each[::-1] for each in all_names])]
+    merged = [name for column in columns for name in column]
+    if any(len(column) > 1 for column in columns) or len(set(merged)) < len(merged):
+        raise RuntimeError(
+            f"{calling_operator()}: the names {' and '.join(str(each) for each in all_names if each)} do not match, "
+            "counting from the last dim; use align_to or align_as"
+        )
+    return tuple(column.pop() if column else None for column in columns)[::-1]
+
+
+def names(input: Tensor) -> Names:
+    """The name of each dim, or None."""
+    return NAMED.peel(input)[1] or (None,) * input.ndim
+
+
+def has_names(input: Tensor) -> bool:
+    """Whether any dim has a name."""
+    return any(names(input))
+
+
+def with_names(x: Tensor, new: Sequence[str | None]) -> Tensor:
+    if len(new) != x.ndim:
+        raise RuntimeError(f"{calling_operator()}: got {len(new)} names for {x.ndim} dims; pass one for each, or None")
+    for name in new:
+        if name is not None and not (isinstance(name, str) and name.isidentifier()):
+            raise RuntimeError(f"{calling_operator()}: {name!r} cannot be a name; use a Python identifier, or None")
+    return NAMED.rebox(NAMED.require_outside_transforms(NAMED.peel(x)[0])[...], tuple(new))
+
+
+def _is_ellipsis(item: Pattern) -> bool:
+    return item is ... or item == "..."
+
+
+def _expanded(pattern: Sequence[Pattern], rest: Sequence[str | None]) -> list[str | None]:
+    if sum(map(_is_ellipsis, pattern)) > 1:
+        raise RuntimeError(f"{calling_operator()}: {pattern} has more than one ellipsis; spell out all but one")
+    return [name for item in pattern for name in (rest if _is_ellipsis(item) else [cast(str | None, item)])]
+
+
+def _positional(x: Tensor, pattern: Sequence[Pattern]) -> list[str | None]:
+    """The names, with an ellipsis standing for those that the tensor has in its place."""
+    start = next((place for place, item in enumerate(pattern) if _is_ellipsis(item)), 0)
+    return _expanded(pattern, names(x)[start : max(start + x.ndim - len(pattern) + 1, 0)])
+
+
+def rename(input: Tensor, *new_names: Pattern, **rename_map: str | None) -> Tensor:
+    """A view with other names: all in order, or some as `old="new"`. `rename(None)` drops them all.
+
+    >>> torch.zeros(2, 3, names=("N", "C")).rename(C="channel").sum("N").names
+    ('channel',)
+    """
+    old = names(input)
+    if new_names and rename_map:
+        raise RuntimeError("rename: got names both in order and by keyword; use one way")
+    if unknown := rename_map.keys() - set(old):
+        raise RuntimeError(f"rename: there is no dim {unknown.pop()!r}; the names are {old}")
+    if rename_map:
+        return with_names(input, [name and rename_map.get(name, name) for name in old])
+    return with_names(input, [None] * input.ndim if new_names == (None,) else _positional(input, new_names))
+
+
+def rename_(input: Tensor, *new_names: Pattern, **rename_map: str | None) -> Tensor:
+    """The in-place form of `rename`."""
+    renamed = rename(input, *new_names, **rename_map)
+    if input.requires_grad and input.is_leaf:
+        renamed = renamed.detach().requires_grad_()
+    return repoint(input, renamed)
+
+
+def set_names(input: Tensor, new: Sequence[str | None] | None) -> None:
+    rename_(input, *([None] * input.ndim if new is None else new))
+
+
+def refine_names(input: Tensor, *new_names: Pattern) -> Tensor:
+    """A view in which unnamed dims get names. A dim that has a name must keep it."""
+    refined = with_names(input, _positional(input, new_names))
+    if any(old not in (None, new) for old, new in zip(names(input), names(refined))):
+        raise RuntimeError(f"refine_names: {names(refined)} would change a name of {names(input)}; use rename")
+    return refined
+
+
+def align_to(input: Tensor, *order: Pattern) -> Tensor:
+    """A view with the dims in the order of the given names. A new name gets size 1; `...` stands for the others.
+
+    >>> torch.zeros(2, 3, names=("N", "C")).align_to("C", "H", ...).shape
+    torch.Size([3, 1, 2])
+    """
+    old = names(input)
+    others = [dim for dim, name in enumerate(old) if name is None or name not in order]
+    if None in order or (others and not any(map(_is_ellipsis, order))):
+        raise RuntimeError(f"{calling_operator()}: {order} must name each of the dims {old}; use refine_names or `...`")
+    new = _expanded(order, [old[dim] for dim in others])
+    sources = [
+        d for item in order for d in (others if _is_ellipsis(item) else [old.index(item) if item in old else -1])
+    ]
+    moved = NAMED.peel(input)[0].permute([dim for dim in sources if dim >= 0])
+    return with_names(moved.unsqueeze([place for place, dim in enumerate(sources) if dim < 0]), new)
+
+
+def align_as(input: Tensor, other: Tensor) -> Tensor:
+    """`align_to` the names of another tensor, so that the two broadcast."""
+    return align_to(input, *names(require_tensor("align_as", other, "other")))

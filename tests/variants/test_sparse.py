@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rushlight as torch
+
+entries = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3), st.integers(-3, 3)))
+
+
+def pair(listed):
+    dense = torch.zeros(3, 4)
+    for row, column, value in listed:
+        dense[row, column] += value
+    columns = torch.tensor(listed).view(-1, 3).T
+    return torch.sparse_coo_tensor(columns[:2].long(), columns[2].float(), (3, 4)), dense
+
+
+@given(entries)
+def test_it_matches_the_dense_matrix(listed):
+    sparse, dense = pair(listed)
+    for operator in torch.clone, torch.t, torch.abs, torch.isnan, lambda t: 2 * t / 4 + t, lambda t: t.double():
+        assert operator(sparse).is_sparse and torch.equal(operator(sparse).to_dense(), operator(dense))
+    cells = sparse.coalesce().indices().T.tolist()
+    assert cells == sorted(map(list, {entry[:2] for entry in listed})) and sparse.sum() == dense.sum()
+    assert torch.equal(dense.to_sparse().indices(), dense.nonzero().T)
+    assert torch.equal(dense.to_sparse(1).to_dense(), dense)
+
+
+@given(entries)
+def test_products_and_their_gradients(listed):
+    other = torch.arange(8.0).view(4, 2).requires_grad_()
+    results = []
+    for matrix in pair(listed):
+        products = matrix @ other, torch.sparse.mm(matrix, other), matrix @ other[:, 0], other.T @ matrix.T
+        results.append([*products, *torch.autograd.grad(sum((y * y).sum() for y in products), other)])
+    assert all(map(torch.equal, *results))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [([[0, 2]], [1, 2], (2,)), ([[-1]], [1], (2,)), ([[0, 1]], [1], (2,)), ([[0.5]], [1], (2,)), ([0], [1])],
+)
+def test_indices_are_checked(arguments):
+    with pytest.raises(RuntimeError, match="sparse_coo_tensor"):
+        torch.sparse_coo_tensor(*arguments)
+
+
+def test_as_a_buffer():
+    module = torch.nn.Module()
+    module.register_buffer("edges", torch.eye(2).to_sparse())
+    module.double().load_state_dict({"edges": torch.ones(2, 2).to_sparse()})
+    assert module.edges.layout is torch.sparse_coo and module.edges.values().tolist() == [1] * 4
+    assert module.edges.dtype is torch.float64
+
+
+@pytest.mark.parametrize(("name", "call"), [("exp", torch.exp), ("triu", torch.triu), ("add", lambda t: t + 1)])
+def test_other_operators_are_refused(name, call):
+    with pytest.raises(RuntimeError, match=rf"{name}: .*sparse.*to_dense"):
+        call(torch.eye(2).to_sparse())
