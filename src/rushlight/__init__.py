@@ -18,6 +18,7 @@ from .core.printing import *
 from .core.promotion import *
 from .core.tensor import *
 from .kernels.cores import *
+from .ops.activation import *
 from .ops.arithmetic import *
 from .ops.bincount import *
 from .ops.clamp import *

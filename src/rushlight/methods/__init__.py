@@ -6,6 +6,7 @@ checkers see Tensor inherit from `Methods`; at run time the loop below installs 
 
 from ..core.tensor import Tensor
 from ..ops.convert import construct
+from .activation import ActivationMethods
 from .basic import BasicMethods
 from .pointwise import PointwiseMethods
 from .product import ProductMethods
@@ -16,7 +17,14 @@ from .variant import VariantMethods
 
 
 class Methods(
-    BasicMethods, PointwiseMethods, ProductMethods, RandomMethods, ReductionMethods, ShapeMethods, VariantMethods
+    ActivationMethods,
+    BasicMethods,
+    PointwiseMethods,
+    ProductMethods,
+    RandomMethods,
+    ReductionMethods,
+    ShapeMethods,
+    VariantMethods,
 ):
     pass
 

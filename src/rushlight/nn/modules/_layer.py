@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from ...core import dtypes
 from ...core.attributes import DeviceLike
@@ -13,7 +13,24 @@ from ..parameter import Parameter
 from .module import Module
 
 
-class Layer(Module):
+def settings(module: Module, names: str) -> list[str]:
+    return [f"{name}={getattr(module, name)}" for name in names.split()]
+
+
+def changed_settings(module: Module, **defaults: object) -> list[str]:
+    return settings(module, " ".join(name for name, default in defaults.items() if getattr(module, name) != default))
+
+
+class Described(Module):
+    """A module whose `repr` lists some of its attributes."""
+
+    _shown: ClassVar[str] = ""
+
+    def extra_repr(self) -> str:
+        return ", ".join(settings(self, self._shown))
+
+
+class Layer(Described):
     """A module from one tensor to one tensor, as far as type checkers are concerned."""
 
     if TYPE_CHECKING:
