@@ -14,7 +14,9 @@ from .module import Module
 
 
 def settings(module: Module, names: str) -> list[str]:
-    return [f"{name}={getattr(module, name)}" for name in names.split()]
+    """Attributes as `repr` shows them. Of a bias, it shows only whether there is one."""
+    values = {name: getattr(module, name) for name in names.split()}
+    return [f"{name}={value is not None if name == 'bias' else value}" for name, value in values.items()]
 
 
 def changed_settings(module: Module, **defaults: object) -> list[str]:
@@ -47,3 +49,17 @@ def uniform_within(bound: float, *parameters: Tensor | None) -> None:
     for each in parameters:
         if each is not None:
             each.detach().uniform_(-bound, bound)
+
+
+def add_affine(
+    module: Module, shape: Sequence[int], weight: bool, bias: bool, device: DeviceLike, dtype: dtypes.dtype | None
+) -> None:
+    """Register a norm's scale and shift, or None for each that is not wanted."""
+    for name, wanted in ("weight", weight), ("bias", bias):
+        module.register_parameter(name, parameter(shape, device, dtype) if wanted else None)
+
+
+def reset_affine(weight: Tensor | None, bias: Tensor | None) -> None:
+    for each, start in (weight, 1), (bias, 0):
+        if each is not None:
+            each.detach().fill_(start)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...autograd.modes import no_grad
 from ...core.hooks import RemovableHandle, add_hook
 from ...core.tensor import Tensor
-from ..parameter import Parameter
+from ..parameter import Parameter, UninitializedTensorMixin, is_lazy
 from ._registry import Registry
 
 StateDict: TypeAlias = dict[str, Any]  # tensors, and whatever `get_extra_state` returns
@@ -160,9 +160,13 @@ class Stateful(Registry):
     def _restore(self, name: str, current: Tensor | None, value: Tensor, assign: bool) -> None:
         if current is None:
             self.set_extra_state(value)
+        elif is_lazy(value):
+            return
         elif not assign:
+            if isinstance(current, UninitializedTensorMixin):
+                current.materialize(value.shape)
             with no_grad():
-                current.copy_(value.reshape(current.shape))
+                current.copy_(value if value.shape == current.shape else value[0])
         elif name in self._parameters:
             adopted = value if isinstance(value, Parameter) else Parameter(value, False)
             setattr(self, name, adopted.requires_grad_(current.requires_grad))
@@ -196,7 +200,9 @@ class Stateful(Registry):
 def _misfit(key: str, value: object, current: Tensor, metadata: Metadata) -> str | None:
     if not isinstance(value, Tensor):
         return f"{key} is a {type(value).__name__}; pass a tensor"
-    if value.shape != current.shape and (value.shape, current.shape) != ((1,), ()):
+    if is_lazy(value):
+        return None if is_lazy(current) else f"{key} has no values yet; call the lazy module before saving its state"
+    if not is_lazy(current) and value.shape != current.shape and (value.shape, current.shape) != ((1,), ()):
         return f"size mismatch for {key}: the state has {list(value.shape)} and the module {list(current.shape)}"
     if metadata.get("assign_to_params_buffers") and current.requires_grad and value._data.dtype.kind in "biu":
         return f"{key} is {value.dtype}, which cannot require grad; convert it, or drop assign=True"

@@ -6,12 +6,13 @@ import math
 
 from ...core import dtypes
 from ...core.attributes import DeviceLike
-from ...core.tensor import Tensor
+from ...core.tensor import Shape, Tensor
 from .. import functional as F
-from ._layer import Layer, parameter, uniform_within
+from ._layer import Described, Layer, parameter, uniform_within
+from .lazy import LazyModuleMixin
 from .module import Module
 
-__all__ = ["Bilinear", "Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
 
 
 class Identity(Module):
@@ -31,6 +32,8 @@ class Linear(Layer):
     torch.Size([5, 2])
     """
 
+    _shown = "in_features out_features bias"
+
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, device: DeviceLike = None,
         dtype: dtypes.dtype | None = None,
@@ -47,12 +50,34 @@ class Linear(Layer):
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
 
-    def extra_repr(self) -> str:
-        return f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """The name under which PyTorch prints and pickles the output projection of an attention layer."""
 
 
-class Bilinear(Module):
+class LazyLinear(LazyModuleMixin, Linear):
+    """`Linear` without `in_features`, which its first input settles."""
+
+    cls_to_become = Linear
+
+    def __init__(
+        self, out_features: int, bias: bool = True, device: DeviceLike = None, dtype: dtypes.dtype | None = None
+    ) -> None:
+        super().__init__(0, 0, bias, device, dtype)
+        self.out_features = out_features
+        self._postpone("weight", "bias")
+
+    def _shapes_for(self, input: Tensor) -> dict[str, Shape]:
+        return {"weight": (self.out_features, input.shape[-1]), "bias": (self.out_features,)}
+
+    def _note_sizes(self) -> None:
+        self.in_features = self.weight.shape[1]
+
+
+class Bilinear(Described):
     """`input1 @ weight[k] @ input2 + bias[k]`, for each output feature `k`."""
+
+    _shown = "in1_features in2_features out_features bias"
 
     def __init__(
         self, in1_features: int, in2_features: int, out_features: int, bias: bool = True, device: DeviceLike = None,
@@ -69,7 +94,3 @@ class Bilinear(Module):
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
         return F.bilinear(input1, input2, self.weight, self.bias)
-
-    def extra_repr(self) -> str:
-        features = f"in1_features={self.in1_features}, in2_features={self.in2_features}"
-        return f"{features}, out_features={self.out_features}, bias={self.bias is not None}"

@@ -14,6 +14,7 @@ from ...core.hooks import RemovableHandle
 from ...core.tensor import Tensor
 from ...ops.create import empty
 from ...ops.like import empty_like
+from ..parameter import UninitializedTensorMixin
 from ._hooks import Everywhere, call_with_hooks, register
 from ._state import Hooks, Stateful
 
@@ -137,12 +138,16 @@ class Module(Stateful):
         """Convert every tensor. A parameter stays the same object, so optimizers and tied weights follow."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        with no_grad():
-            for parameter in self._parameters.values():
-                if parameter is not None and (converted := fn(parameter)) is not parameter:
-                    parameter.data = converted
-                    parameter.grad = None if parameter.grad is None else fn(parameter.grad)
-        self._buffers.update({name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None})
+        for name, x in {**self._parameters, **self._buffers}.items():
+            if isinstance(x, UninitializedTensorMixin):
+                x._template = fn(x._template.detach()).requires_grad_(x.requires_grad)
+            elif x is not None and name in self._buffers:
+                self._buffers[name] = fn(x)
+            elif x is not None:
+                with no_grad():
+                    if (converted := fn(x)) is not x:
+                        x.data = converted
+                        x.grad = None if x.grad is None else fn(x.grad)
         return self
 
     def to(
@@ -154,13 +159,7 @@ class Module(Stateful):
         new = probes[0].dtype if probes[0].dtype is probes[1].dtype else None
         if new is not None and new._category < dtypes.FLOATING:
             raise TypeError(f"Module.to: parameters cannot be {new}; pass a floating or complex dtype")
-        ndim = (
-            4
-            if memory_format is attributes.channels_last
-            else 5
-            if memory_format is attributes.channels_last_3d
-            else None
-        )
+        ndim = {attributes.channels_last: 4, attributes.channels_last_3d: 5, None: None}.get(memory_format)
 
         def convert(x: Tensor) -> Tensor:
             format = memory_format if ndim in (None, x.ndim) else None

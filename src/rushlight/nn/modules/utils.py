@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from ...core.forms import named
 from ._state import StateDict
 
 __all__ = ["consume_prefix_in_state_dict_if_present"]
 
-_Item = TypeVar("_Item")
+_Item = TypeVar("_Item", int, float)
 
 
-def _ntuple(n: int, name: str = "parse") -> Callable[[_Item | Iterable[_Item]], tuple[_Item, ...]]:
-    """A function that repeats a lone value `n` times, and leaves several as they are."""
+def repeated(x: _Item | Iterable[_Item], n: int) -> tuple[_Item, ...]:
+    """A lone value `n` times, or several as they are."""
+    return tuple(x) if isinstance(x, Iterable) else (x,) * n
 
-    def repeated(x: _Item | Iterable[_Item]) -> tuple[_Item, ...]:
-        return tuple(x) if isinstance(x, Iterable) else (x,) * n
 
-    repeated.__name__ = name
-    return repeated
+def _ntuple(n: int, name: str = "parse") -> Callable[[float | Iterable[float]], tuple[float, ...]]:
+    return named(lambda x: repeated(x, n), name, f"A lone value {n} times, or several as they are.")
 
 
 _single, _pair = _ntuple(1, "_single"), _ntuple(2, "_pair")
