@@ -1,8 +1,10 @@
 """The layers."""
 
 from .activation import *
+from .adaptive import *
 from .attention import *
 from .batchnorm import *
+from .channelshuffle import *
 from .container import *
 from .conv import *
 from .distance import *
@@ -15,6 +17,7 @@ from .loss import *
 from .module import *
 from .normalization import *
 from .padding import *
+from .pixelshuffle import *
 from .pooling import *
 from .rnn import *
 from .sparse import *

@@ -1,0 +1,184 @@
+"""Resizing. Every mode works on one dim at a time, and makes each output a weighted sum of a few inputs."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core import dtypes
+from ...core.arguments import as_int, require_tensor, warn
+from ...core.dispatch import bind
+from ...core.primitive import LINEAR, primitive
+from ...core.tensor import Array, Shape, Tensor
+from ._arguments import require_floating
+
+__all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
+
+Sizes: TypeAlias = int | Sequence[int] | None
+Factors: TypeAlias = float | Sequence[float] | None
+
+_NEAREST = ("nearest", "nearest-exact")
+_UNALIGNED = (*_NEAREST, "area")
+_SPATIAL_DIMS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
+
+
+class _Taps:
+    """A sparse matrix: output `i` is the sum over `k` of `weights[k, i] * input[sources[k, i]]`."""
+
+    def __init__(self, sources: Array, weights: Array, inputs: int) -> None:
+        self.sources, self.weights, self.inputs = sources.clip(0, inputs - 1).astype(np.intp), weights, inputs
+
+    @functools.cached_property
+    def transposed(self) -> _Taps:
+        taps, outputs = self.weights.nonzero()
+        order = self.sources[taps, outputs].argsort(kind="stable")
+        taps, outputs = taps[order], outputs[order]
+        inputs = self.sources[taps, outputs]
+        slots = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
+        sources, weights = np.zeros((2, slots.max(initial=0) + 1, self.inputs))
+        sources[slots, inputs], weights[slots, inputs] = outputs, self.weights[taps, outputs]
+        return _Taps(sources, weights, self.sources.shape[1])
+
+
+@primitive(
+    LINEAR, name="interpolate", widen=True, x=lambda grad, dim, taps: bind(_resample, grad, dim, taps.transposed)
+)
+def _resample(x: Array, dim: int, taps: _Taps) -> Array:
+    def term(sources: Array, weights: Array) -> Array:
+        picked = x.take(sources, dim)
+        if (weights != 1).any():
+            picked *= weights.astype(x.real.dtype).reshape(-1, *[1] * (-1 - dim))
+            np.moveaxis(picked, dim, 0)[weights == 0] = 0  # or an infinity would leak as NaN
+        return picked
+
+    return functools.reduce(np.ndarray.__iadd__, map(term, taps.sources, taps.weights))
+
+
+def _cubic(x: Array, slope: float) -> Array:
+    """Keys' kernel, which has this slope at a distance of 1."""
+    return np.where(x < 1, ((slope + 2) * x - slope - 3) * x * x + 1, slope * (x - 1) * (x - 2) ** 2 * (x < 2))
+
+
+def _filter(mode: str, antialias: bool) -> tuple[int, Callable[[Array], Array]]:
+    """How far a mode reaches, and its weight as a function of distance."""
+    if mode == "lanczos":
+        return 3, lambda x: np.sinc(x) * np.sinc(x / 3) * (x < 3)
+    if mode == "bicubic":
+        return 2, lambda x: _cubic(x, -0.5 if antialias else -0.75)
+    return 1, lambda x: np.maximum(1 - x, 0)
+
+
+@functools.lru_cache(64)
+def _taps(
+    mode: str, inputs: int, outputs: int, factor: float | None, corners: bool, antialias: bool, double: bool
+) -> _Taps:
+    real = np.float64 if double else np.float32  # positions must round as PyTorch's do, or "nearest" picks others
+    if corners:
+        step = real(inputs - 1) / real(outputs - 1) if outputs > 1 else real(0)
+    else:
+        step = real(1 / factor) if factor else real(inputs) / real(outputs)
+    places = np.arange(outputs, dtype=real)
+    if mode in _NEAREST:
+        sources = ((places + 0.5 * (mode == "nearest-exact")) * step).astype(np.float32)
+        return _Taps(sources[None], np.ones((1, outputs)), inputs)
+    if mode == "area":
+        edges = np.arange(outputs + 1) * inputs
+        start, stop = edges[:-1] // outputs, -(-edges[1:] // outputs)
+        sources = start + np.arange((stop - start).max())[:, None]
+        return _Taps(sources, (sources < stop) / (stop - start), inputs)
+    reach, weigh = _filter(mode, antialias)
+    stretch = max(float(step), 1) if antialias else 1
+    centres = places * step if corners and not antialias else (places + 0.5) * step - 0.5
+    radius = math.ceil(reach * stretch)
+    sources = np.floor(centres) + np.arange(1 - radius, 1 + radius)[:, None]
+    weights = weigh(np.abs(sources - centres) / stretch)
+    if antialias:  # the filter ends at the border, whereas otherwise the border repeats
+        weights *= (sources >= 0) & (sources < inputs)
+        weights /= weights.sum(0)
+    return _Taps(sources, weights, inputs)
+
+
+def _output_shape(shape: Shape, size: Sizes, scale_factor: Factors) -> tuple[Shape, Sequence[float | None]]:
+    name, dims = "interpolate", len(shape)
+    if (size is None) == (scale_factor is None):
+        raise ValueError(f"{name}: size is {size} and scale_factor is {scale_factor}; pass exactly one of them")
+    given = scale_factor if size is None else size
+    each = list(given) if isinstance(given, Sequence) else [given] * dims
+    if len(each) != dims:
+        raise ValueError(f"{name}: got {given} for the spatial dims {list(shape)}; pass one number, or {dims}")
+    if size is not None:
+        return tuple([as_int(name, "size", n) for n in each]), [None] * dims
+    factors = [float(n) for n in each if isinstance(n, (numbers.Real, Tensor))]
+    if len(factors) != dims:
+        raise TypeError(f"{name}: scale_factor is {scale_factor!r}; pass numbers")
+    return tuple([math.floor(n * factor) for n, factor in zip(shape, factors)]), factors
+
+
+def _check_mode(x: Tensor, mode: str, align_corners: bool | None, antialias: bool) -> None:
+    name, dims = "interpolate", x.ndim - 2
+    if antialias and (_SPATIAL_DIMS.get(mode), dims) != (2, 2):
+        raise ValueError(f"{name}: got antialias for {mode!r} of {list(x.shape)}; it needs a smooth mode and 4 dims")
+    modes = [*_UNALIGNED, *[each for each, needed in _SPATIAL_DIMS.items() if needed == dims]]
+    if not 1 <= dims <= 3:
+        raise NotImplementedError(f"{name}: expected (N, C) and 1 to 3 spatial dims, but got {list(x.shape)}")
+    if mode not in modes:
+        raise NotImplementedError(f"{name}: mode is {mode!r}; for the shape {list(x.shape)} pass one of {modes}")
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError(f"{name}: 'lanczos' needs antialias=True, and cannot align corners")
+
+
+def interpolate(
+    input: Tensor, size: Sizes = None, scale_factor: Factors = None, mode: str = "nearest",
+    align_corners: bool | None = None, recompute_scale_factor: bool | None = None, antialias: bool = False,
+) -> Tensor:  # fmt: skip
+    """Resize the dims after (N, C) to a size, or by a factor.
+
+    `mode` is "nearest", "nearest-exact", "area", "linear", "bilinear", "trilinear", "bicubic" or "lanczos".
+    `align_corners` lines up the centres of the outermost cells, instead of their edges. `antialias` widens the filter
+    when shrinking. `recompute_scale_factor` samples by the ratio of the rounded sizes, instead of by the factor.
+
+    >>> torch.nn.functional.interpolate(torch.tensor([[[0.0, 4.0]]]), 4, mode="linear")
+    tensor([[[0., 1., 3., 4.]]])
+    """
+    name, shape = "interpolate", require_tensor("interpolate", input).shape[2:]
+    if mode in _UNALIGNED and align_corners is not None:
+        raise ValueError(f"{name}: align_corners has no meaning for the mode {mode!r}; leave it out")
+    sizes, factors = _output_shape(shape, size, scale_factor)
+    if recompute_scale_factor and size is not None:
+        raise ValueError(f"{name}: recompute_scale_factor has no meaning with a size; leave it out")
+    _check_mode(input, mode, align_corners, antialias)
+    if min(*input.shape[1:], *sizes) < 1:
+        raise RuntimeError(f"{name}: cannot resize {list(input.shape)} to {list(sizes)}; only the batch may be empty")
+    rounds = input.dtype is dtypes.uint8 and mode not in _NEAREST
+    x = input.float() if rounds else input if input.dtype is dtypes.uint8 else require_floating(name, input)
+    for dim in range(-1, -1 - len(shape), -1):
+        inputs, outputs, factor = shape[dim], sizes[dim], None if recompute_scale_factor else factors[dim]
+        if inputs != outputs or (mode == "bicubic" and not antialias and factor not in (None, 1)):
+            taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, x.dtype is dtypes.float64)
+            x = bind(_resample, x, dim, taps)
+            x = (x + 0.5).floor().clamp(0, 255) if rounds else x
+    return x.clone() if x is input else x.to(input.dtype)
+
+
+def upsample(
+    input: Tensor, size: Sizes = None, scale_factor: Factors = None, mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:  # fmt: skip
+    """An older name for `interpolate`."""
+    warn("upsample and its variants are deprecated; use interpolate")
+    return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+def upsample_nearest(input: Tensor, size: Sizes = None, scale_factor: Factors = None) -> Tensor:
+    """An older name for `interpolate` with the mode "nearest"."""
+    return upsample(input, size, scale_factor)
+
+
+def upsample_bilinear(input: Tensor, size: Sizes = None, scale_factor: Factors = None) -> Tensor:
+    """An older name for `interpolate` with the mode "bilinear" and aligned corners."""
+    return upsample(input, size, scale_factor, "bilinear", True)

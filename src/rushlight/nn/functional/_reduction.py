@@ -1,0 +1,23 @@
+"""How the losses turn one value for each element into their result."""
+
+from __future__ import annotations
+
+from ...core.arguments import warn
+from ...core.tensor import Tensor
+
+
+def chosen_reduction(name: str, reduction: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
+    """A valid reduction. The two older flags, which both default to True, override it."""
+    if size_average is not None or reduce is not None:
+        reduction = "none" if reduce is not None and not reduce else "mean" if size_average in (None, True) else "sum"
+        warn(f"{name}: size_average and reduce are deprecated; pass reduction={reduction!r}")
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"{name}: reduction is {reduction!r}; pass 'mean', 'sum' or 'none'")
+    return reduction
+
+
+def reduced(
+    name: str, losses: Tensor, reduction: str, size_average: bool | None = None, reduce: bool | None = None
+) -> Tensor:
+    reduction = chosen_reduction(name, reduction, size_average, reduce)
+    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
