@@ -2,5 +2,8 @@
 
 from . import functional as functional
 from . import init as init
+from . import utils as _utils
 from .modules import *
 from .parameter import *
+
+utils = _utils  # the star above brings `modules.utils` under this name

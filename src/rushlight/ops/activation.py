@@ -14,7 +14,7 @@ from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor
 from .erf import _error_function
 from .generator import Generator
-from .pointwise import Pointwise, as_real, flat, nary, require_category, unary
+from .pointwise import Fused, Pointwise, as_real, flat, nary, require_category, unary
 
 __all__ = [
     "celu", "celu_", "hardshrink", "prelu", "relu", "relu_", "rrelu", "rrelu_", "selu", "selu_", "threshold",
@@ -37,8 +37,20 @@ def _unless_rectified(x: Array, y: Array) -> Array:
     return (x.view(f"i{x.itemsize}") * ~(y <= 0)).view(x.dtype)
 
 
-_relu = Pointwise("relu", _rectify, lambda grad, result: bind(_relu_backward, grad, result), takes=ORDERED)
-_relu_backward = Pointwise("relu_backward", _unless_rectified, lambda grad, y: bind(_relu_backward, grad, y), flat)
+_relu = Pointwise(
+    "relu",
+    _rectify,
+    lambda grad, result: bind(_relu_backward, grad, result),
+    takes=ORDERED,
+    kernel=Fused("relu", 0.5, exact=True),
+)
+_relu_backward = Pointwise(
+    "relu_backward",
+    _unless_rectified,
+    lambda grad, y: bind(_relu_backward, grad, y),
+    flat,
+    kernel=Fused("relu_backward", 1, exact=True),
+)
 
 _BELL_PEAK = 1 / math.sqrt(2 * math.pi)
 _LINEAR, _CUBIC = 2 * _BELL_PEAK, 2 * _BELL_PEAK * 0.044715  # of the polynomial inside the approximate gelu's tanh
@@ -56,12 +68,15 @@ def _gelu_slope(x: Array, y: Array) -> Array:
     return x * (_normal_cdf(y) + _BELL_PEAK * y * np.exp(-0.5 * y * y))
 
 
-exact_gelu = Pointwise("gelu", _gelu_value, lambda grad, x: bind(_gelu_backward, grad, x), takes=FLOATS)
+exact_gelu = Pointwise(
+    "gelu", _gelu_value, lambda grad, x: bind(_gelu_backward, grad, x), takes=FLOATS, kernel=Fused("gelu", 8)
+)
 _gelu_backward = Pointwise(
     "gelu_backward",
     _gelu_slope,
     lambda grad, y: bind(_gelu_backward, grad, y),
     lambda grad, x, y: grad * x * _BELL_PEAK * (-0.5 * y * y).exp() * (2 - y * y),
+    kernel=Fused("gelu_backward", 8),
 )
 
 
@@ -80,9 +95,19 @@ def _tanh_gelu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * x * (1 - t * t) * (inner_slope + y * (3 * _CUBIC * y - t * inner_slope * inner_slope))
 
 
-tanh_gelu = Pointwise("gelu", _tanh_gelu_value, lambda grad, x: bind(_tanh_gelu_backward, grad, x), takes=FLOATS)
+tanh_gelu = Pointwise(
+    "gelu",
+    _tanh_gelu_value,
+    lambda grad, x: bind(_tanh_gelu_backward, grad, x),
+    takes=FLOATS,
+    kernel=Fused("gelu_tanh", 4),
+)
 _tanh_gelu_backward = Pointwise(
-    "gelu_backward", _tanh_gelu_slope, lambda grad, y: bind(_tanh_gelu_backward, grad, y), _tanh_gelu_curvature
+    "gelu_backward",
+    _tanh_gelu_slope,
+    lambda grad, y: bind(_tanh_gelu_backward, grad, y),
+    _tanh_gelu_curvature,
+    kernel=Fused("gelu_tanh_backward", 4),
 )
 
 
@@ -100,8 +125,16 @@ def _silu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * x * gate * (1 - gate) * (2 + y * (1 - 2 * gate))
 
 
-real_silu = Pointwise("silu", _silu_value, lambda grad, x: bind(_silu_backward, grad, x), takes=FLOATS)
-_silu_backward = Pointwise("silu_backward", _silu_slope, lambda grad, y: bind(_silu_backward, grad, y), _silu_curvature)
+real_silu = Pointwise(
+    "silu", _silu_value, lambda grad, x: bind(_silu_backward, grad, x), takes=FLOATS, kernel=Fused("silu", 2)
+)
+_silu_backward = Pointwise(
+    "silu_backward",
+    _silu_slope,
+    lambda grad, y: bind(_silu_backward, grad, y),
+    _silu_curvature,
+    kernel=Fused("silu_backward", 4),
+)
 
 
 def relu(input: Tensor) -> Tensor:

@@ -46,7 +46,8 @@ def _for_dims(
 
 
 def _output_shape(name: str, dims: int, x: Tensor, output_size: OutputSize) -> Shape:
-    require_floating(name, x)
+    if require_floating(name, x).ndim == dims > 1 and isinstance(output_size, Sequence):
+        raise ValueError(f"{name}: expected channels before the {dims} spatial dims, but got {list(x.shape)}")
     wanted = output_size if isinstance(output_size, Sequence) else [output_size] * dims
     if len(wanted) != dims or any(n is not None and as_int(name, "output_size", n) < 0 for n in wanted):
         raise RuntimeError(f"{name}: output_size is {output_size}; pass a size of 0 or more, or {dims} of them")
@@ -98,8 +99,8 @@ def _adaptive_max_pool_with_indices(
     name: str, dims: int, /, input: Tensor, output_size: OutputSize, return_indices: bool = True
 ) -> tuple[Tensor, Tensor]:
     """The adaptive max pool that always returns the indices too."""
-    require_spatial(name, input, dims)
     shape = _output_shape(name, dims, input, output_size)
+    require_spatial(name, input, dims)
     if shape == (1,) * dims:
         maxima, winners = input.flatten(-dims).max(-1)
         return maxima.view(*maxima.shape, *shape), winners.view(*maxima.shape, *shape)

@@ -37,6 +37,8 @@ class Everywhere:
 
     _forward_pre_hooks: ClassVar[Hooks] = OrderedDict()
     _forward_hooks: ClassVar[Hooks] = OrderedDict()
+    _backward_pre_hooks: ClassVar[Hooks] = OrderedDict()
+    _backward_hooks: ClassVar[Hooks] = OrderedDict()
 
 
 def register(hooks: Hooks, hook: Callable[..., object], prepend: bool = False, *options: bool) -> RemovableHandle:
@@ -67,7 +69,15 @@ def call_with_hooks(module: Module, args: Values, kwargs: dict[str, object]) -> 
                 raise RuntimeError(
                     f"{type(module).__name__}: a pre-hook with_kwargs must return (args, kwargs) or None"
                 )
-        watch = _BackwardHooks(module) if module._backward_hooks or module._backward_pre_hooks else None
+        watched = any(
+            (
+                module._backward_hooks,
+                module._backward_pre_hooks,
+                Everywhere._backward_hooks,
+                Everywhere._backward_pre_hooks,
+            )
+        )
+        watch = _BackwardHooks(module) if watched else None
         result = module.forward(*(watch.inputs(args) if watch else args), **kwargs)
         after = _configured(Everywhere._forward_hooks, module._forward_hooks)
         while after:
@@ -134,13 +144,15 @@ class _BackwardHooks:
         return watched if type(result) is tuple else cast(Callable[..., object], type(result))(*watched)
 
     def _at_outputs(self, grads: Values) -> Values:
-        self.grad_outputs = self._through(list(self.module._backward_pre_hooks.values()), grads)
+        hooks = _configured(Everywhere._backward_pre_hooks, self.module._backward_pre_hooks)
+        self.grad_outputs = self._through(hooks, grads)
         if self.unwatched is not None:
             self._at_inputs(self.unwatched)
         return self.grad_outputs
 
     def _at_inputs(self, grads: Values) -> Values:
-        return self._through(list(self.module._backward_hooks.values()), grads, self.grad_outputs)
+        hooks = _configured(Everywhere._backward_hooks, self.module._backward_hooks)
+        return self._through(hooks, grads, self.grad_outputs)
 
     def _through(self, hooks: Sequence[Callable[..., object]], grads: Values, *more: Values) -> Values:
         for hook in hooks:

@@ -54,7 +54,7 @@ class Stateful(Registry):
         """Take back what `get_extra_state` gave."""
         raise RuntimeError(f"{type(self).__name__} has no extra state; override set_extra_state")
 
-    def _overrides(self, method: str) -> bool:
+    def _overrides_state_method(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Stateful, method)
 
     def _own_state(self) -> dict[str, Tensor]:
@@ -83,7 +83,7 @@ class Stateful(Registry):
 
     def _save_to_state_dict(self, destination: StateDict, prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: x if keep_vars else x.detach() for name, x in self._own_state().items()})
-        if self._overrides("get_extra_state"):
+        if self._overrides_state_method("get_extra_state"):
             destination[prefix + _EXTRA] = self.get_extra_state()
 
     def load_state_dict(
@@ -99,7 +99,9 @@ class Stateful(Registry):
         for rehearsal in (False,) if hooked else (True, False):
             keys, errors = _IncompatibleKeys([], []), list[str]()
             settings: Metadata = {"assign_to_params_buffers": assign, "rehearsal": rehearsal}
-            self._load(dict(state_dict), "", getattr(state_dict, "_metadata", None) or {}, settings, keys, errors)
+            self._load_state_of_subtree(
+                dict(state_dict), "", getattr(state_dict, "_metadata", None) or {}, settings, keys, errors
+            )
             for kind, names in zip(("Unexpected", "Missing"), keys[::-1]) if strict else ():
                 if names:
                     listed = ", ".join(f'"{name}"' for name in names)
@@ -112,9 +114,9 @@ class Stateful(Registry):
 
     def _hooks_into_loading(self) -> bool:
         hooks = self._load_state_dict_pre_hooks or self._load_state_dict_post_hooks
-        return bool(hooks) or self._overrides("_load_from_state_dict")
+        return bool(hooks) or self._overrides_state_method("_load_from_state_dict")
 
-    def _load(
+    def _load_state_of_subtree(
         self, state: StateDict, prefix: str, metadata: Mapping[str, Metadata], settings: Metadata,
         keys: _IncompatibleKeys, errors: list[str],
     ) -> None:  # fmt: skip
@@ -122,7 +124,7 @@ class Stateful(Registry):
         for name, child in self._modules.items():
             if child is not None:
                 start = f"{prefix}{name}."
-                child._load(
+                child._load_state_of_subtree(
                     {k: v for k, v in state.items() if k.startswith(start)}, start, metadata, settings, keys, errors
                 )
         for hook in self._load_state_dict_post_hooks.values():
@@ -142,7 +144,7 @@ class Stateful(Registry):
             hook(*owner, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
         own: dict[str, Tensor | None] = {
             **self._own_state(),
-            **({_EXTRA: None} if self._overrides("set_extra_state") else {}),
+            **({_EXTRA: None} if self._overrides_state_method("set_extra_state") else {}),
         }
         for name, current in own.items():
             if (key := prefix + name) not in state_dict:
@@ -151,13 +153,15 @@ class Stateful(Registry):
             elif current is not None and (fault := _misfit(key, state_dict[key], current, local_metadata)):
                 error_msgs.append(fault)
             elif not local_metadata.get("rehearsal"):
-                self._restore(name, current, state_dict[key], bool(local_metadata.get("assign_to_params_buffers")))
+                self._load_state_entry(
+                    name, current, state_dict[key], bool(local_metadata.get("assign_to_params_buffers"))
+                )
         for key in state_dict if strict else ():
             first, dot, _ = key.removeprefix(prefix).partition(".")
             if key.startswith(prefix) and (self._modules.get(first) is None if dot else first not in own):
                 unexpected_keys.append(key)
 
-    def _restore(self, name: str, current: Tensor | None, value: Tensor, assign: bool) -> None:
+    def _load_state_entry(self, name: str, current: Tensor | None, value: Tensor, assign: bool) -> None:
         if current is None:
             self.set_extra_state(value)
         elif is_lazy(value):

@@ -67,7 +67,8 @@ class Module(Stateful):
     def __call__(self, *args: object, **kwargs: object) -> Any:
         if (
             self._forward_pre_hooks or self._forward_hooks or self._backward_pre_hooks or self._backward_hooks
-            or Everywhere._forward_pre_hooks or Everywhere._forward_hooks
+            or Everywhere._forward_pre_hooks or Everywhere._forward_hooks or Everywhere._backward_pre_hooks
+            or Everywhere._backward_hooks
         ):  # fmt: skip
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
@@ -167,7 +168,7 @@ class Module(Stateful):
 
         return self._apply(convert)
 
-    def _cast(self, dtype: dtypes.dtype) -> Self:
+    def _cast_floating_state(self, dtype: dtypes.dtype) -> Self:
         return self._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
 
     def cpu(self) -> Self:
@@ -210,19 +211,19 @@ class Module(Stateful):
 
     def half(self) -> Self:
         """Convert the floating parameters and buffers to float16."""
-        return self._cast(dtypes.float16)
+        return self._cast_floating_state(dtypes.float16)
 
     def bfloat16(self) -> Self:
         """Convert the floating parameters and buffers to bfloat16."""
-        return self._cast(dtypes.bfloat16)
+        return self._cast_floating_state(dtypes.bfloat16)
 
     def double(self) -> Self:
         """Convert the floating parameters and buffers to float64."""
-        return self._cast(dtypes.float64)
+        return self._cast_floating_state(dtypes.float64)
 
     def float(self) -> Self:
         """Convert the floating parameters and buffers to float32."""
-        return self._cast(dtypes.float32)
+        return self._cast_floating_state(dtypes.float32)
 
 
 def register_module_forward_pre_hook(hook: Callable[..., object]) -> RemovableHandle:
@@ -235,3 +236,16 @@ def register_module_forward_hook(
 ) -> RemovableHandle:
     """`register_forward_hook` on every module."""
     return register(Everywhere._forward_hooks, hook, False, with_kwargs, always_call)
+
+
+def register_module_full_backward_pre_hook(hook: Callable[..., object]) -> RemovableHandle:
+    """`register_full_backward_pre_hook` on every module."""
+    return register(Everywhere._backward_pre_hooks, hook)
+
+
+def register_module_full_backward_hook(hook: Callable[..., object]) -> RemovableHandle:
+    """`register_full_backward_hook` on every module."""
+    return register(Everywhere._backward_hooks, hook)
+
+
+register_module_backward_hook = register_module_full_backward_hook

@@ -100,7 +100,7 @@ class LocalResponseNorm(Layer):
 
 
 class CrossMapLRN2d(LocalResponseNorm):
-    """`LocalResponseNorm` for (N, C, H, W). A window of even size reaches further ahead than back."""
+    """`LocalResponseNorm` for (N, C, H, W). Its window is centred, so one of even size holds a channel less."""
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1) -> None:
         super().__init__(size, alpha, beta, k)
@@ -108,4 +108,5 @@ class CrossMapLRN2d(LocalResponseNorm):
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim != 4:
             raise ValueError(f"CrossMapLRN2d: expected an input of shape (N, C, H, W), but got {list(input.shape)}")
-        return super().forward(input.flip(1)).flip(1)
+        width = self.size - 1 + self.size % 2
+        return F.local_response_norm(input, width, self.alpha * width / self.size, self.beta, self.k)

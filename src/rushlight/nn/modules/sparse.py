@@ -73,7 +73,8 @@ class Embedding(_Table):
     ) -> Self:  # fmt: skip
         """A layer over the memory of a given table."""
         options = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
-        return cls(*_shape_of(cls.__name__, embeddings), *options, _weight=embeddings, _freeze=freeze)
+        rows, features = _shape_of(cls.__name__, embeddings)
+        return cls(rows, features, *options, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         options = self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse
@@ -107,7 +108,8 @@ class EmbeddingBag(_Table):
     ) -> Self:  # fmt: skip
         """A layer over the memory of a given table."""
         options = max_norm, norm_type, scale_grad_by_freq, mode, sparse, embeddings, include_last_offset, padding_idx
-        return cls(*_shape_of(cls.__name__, embeddings), *options).requires_grad_(not freeze)
+        rows, features = _shape_of(cls.__name__, embeddings)
+        return cls(rows, features, *options).requires_grad_(not freeze)
 
     def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
         return F.embedding_bag(
