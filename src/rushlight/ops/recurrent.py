@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .. import kernels
 from ..core.primitive import GENERAL, primitive
 from ..core.tensor import Array, Tensor
 from .join import cat
@@ -43,6 +44,8 @@ def _lstm_to_cell(grad: Tensor, gates: Tensor, result: Tensor) -> Tensor:
 @primitive(GENERAL, widen=True, gates=_lstm_to_gates, cell=_lstm_to_cell)
 def lstm_step(gates: Array, cell: Array) -> Array:
     """The new hidden and cell states, side by side. The gates are: input, forget, candidate, output."""
+    if gates.shape[:-1] == cell.shape[:-1] and kernels.wanted_for(gates, 32):
+        return kernels.updates.lstm_step(gates, cell)
     size, opened = cell.shape[-1], _sigmoid(gates)
     cell = opened[..., size : 2 * size] * cell + opened[..., :size] * np.tanh(gates[..., 2 * size : 3 * size])
     return np.concatenate([opened[..., 3 * size :] * np.tanh(cell), cell], -1)

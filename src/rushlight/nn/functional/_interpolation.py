@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-import numbers
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -82,7 +81,7 @@ def _taps(
         step = real(inputs - 1) / real(outputs - 1) if outputs > 1 else real(0)
     else:
         step = real(1 / factor) if factor else real(inputs) / real(outputs)
-    places = np.arange(outputs, dtype=real)
+    places: Array = np.arange(outputs, dtype=real)
     if mode in _NEAREST:
         sources = ((places + 0.5 * (mode == "nearest-exact")) * step).astype(np.float32)
         return _Taps(sources[None], np.ones((1, outputs)), inputs)
@@ -113,7 +112,7 @@ def _output_shape(shape: Shape, size: Sizes, scale_factor: Factors) -> tuple[Sha
         raise ValueError(f"{name}: got {given} for the spatial dims {list(shape)}; pass one number, or {dims}")
     if size is not None:
         return tuple([as_int(name, "size", n) for n in each]), [None] * dims
-    factors = [float(n) for n in each if isinstance(n, (numbers.Real, Tensor))]
+    factors = [float(n) for n in each if isinstance(n, SupportsFloat)]
     if len(factors) != dims:
         raise TypeError(f"{name}: scale_factor is {scale_factor!r}; pass numbers")
     return tuple([math.floor(n * factor) for n, factor in zip(shape, factors)]), factors

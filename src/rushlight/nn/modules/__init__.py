@@ -1,5 +1,7 @@
 """The layers."""
 
+from typing import TYPE_CHECKING
+
 from .activation import *
 from .adaptive import *
 from .attention import *
@@ -23,3 +25,6 @@ from .rnn import *
 from .sparse import *
 from .transformer import *
 from .upsampling import *
+
+if not TYPE_CHECKING:  # only the classes: a star would also carry the submodules, and `utils` would hide `nn.utils`
+    __all__ = [name for name, value in globals().items() if isinstance(value, type)]

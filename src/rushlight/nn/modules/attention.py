@@ -8,14 +8,10 @@ from ...core.tensor import Tensor
 from .. import functional as F
 from .. import init
 from ._layer import parameter
-from .linear import Linear
+from .linear import NonDynamicallyQuantizableLinear
 from .module import Module
 
 __all__ = ["MultiheadAttention"]
-
-
-class NonDynamicallyQuantizableLinear(Linear):
-    """A plain `Linear`, under the name by which PyTorch prints and pickles the output projection."""
 
 
 class MultiheadAttention(Module):
@@ -26,6 +22,8 @@ class MultiheadAttention(Module):
     >>> output.shape, weights.shape
     (torch.Size([5, 2, 8]), torch.Size([2, 5, 5]))
     """
+
+    __module__ = "rushlight.nn"  # for pickles: PyTorch keeps the class in another file
 
     def __init__(
         self, embed_dim: int, num_heads: int, dropout: float = 0.0, bias: bool = True, add_bias_kv: bool = False,

@@ -78,10 +78,10 @@ class PackedSequence(_Packed):
         return self.to(dtypes.uint8)
 
     def pin_memory(self) -> Self:
-        return self._replace(data=self.data.pin_memory())
+        raise RuntimeError("pin_memory: pinned memory serves a GPU, and there is none; leave the call out")
 
     def is_pinned(self) -> bool:
-        return self.data.is_pinned()
+        return False
 
     @property
     def is_cuda(self) -> bool:
