@@ -1,0 +1,138 @@
+"""Adam and its relatives, which step by the average gradient over a measure of its size."""
+
+from __future__ import annotations
+
+import math
+
+from ..core.tensor import Tensor
+from ._rule import Rule, average_square, counted, decayed, scalar
+from .optimizer import Group, ParamsT, State, StateDict
+
+__all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
+
+Betas = tuple[float | Tensor, float | Tensor]
+
+
+def _adam_update(
+    param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, peak: Tensor | None, step: float, lr: float,
+    beta1: float, beta2: float, eps: float, weight_decay: float, decoupled: bool,
+) -> None:  # fmt: skip
+    """One step, in place. The averages start at zero, a bias that `1 - beta**step` undoes. `peak` is AMSGrad's."""
+    if weight_decay and decoupled:
+        param.mul_(1 - lr * weight_decay)
+    elif weight_decay:
+        grad = grad.add(param, alpha=weight_decay)
+    mean.lerp_(grad, 1 - beta1)
+    average_square(square, grad, beta2)
+    if peak is not None:
+        square = peak.clamp_min_(square)
+    size = (square.sqrt() / math.sqrt(1 - beta2**step)).add_(eps)
+    param.addcdiv_(mean, size, value=-lr / (1 - beta1**step))
+
+
+class Adam(Rule):
+    """Step by the running mean of the gradient over its root mean square; with `amsgrad`, over the largest so far."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        weight_decay: float = 0, amsgrad: bool = False, *, foreach: bool | None = None, maximize: bool = False,
+        capturable: bool = False, differentiable: bool = False, fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "exp_avg", "exp_avg_sq", *(["max_exp_avg_sq"] if settings["amsgrad"] else []))
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        (beta1, beta2), peak = settings["betas"], state["max_exp_avg_sq"] if settings["amsgrad"] else None
+        _adam_update(
+            param, grad, state["exp_avg"], state["exp_avg_sq"], peak, state["step"].item(), settings["lr"], beta1,
+            beta2, settings["eps"], settings["weight_decay"], settings["decoupled_weight_decay"],
+        )  # fmt: skip
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the parameters directly, and stays out of the averages."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        weight_decay: float = 1e-2, amsgrad: bool = False, *, maximize: bool = False, foreach: bool | None = None,
+        capturable: bool = False, differentiable: bool = False, fused: bool | None = None,
+    ) -> None:  # fmt: skip
+        Rule.__init__(self, params, locals() | {"decoupled_weight_decay": True})
+
+    def __setstate__(self, state: StateDict) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # it may come from Adam
+            group["decoupled_weight_decay"] = True
+
+
+class Adamax(Rule):
+    """Adam that measures the gradient by a decaying maximum."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 2e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        weight_decay: float = 0, foreach: bool | None = None, *, maximize: bool = False, differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "exp_avg", "exp_inf")
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        (beta1, beta2), grad = settings["betas"], decayed(param, grad, settings)
+        mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+        size = state["exp_inf"].mul_(beta2).clamp_min_(grad.abs() + settings["eps"])
+        param.addcdiv_(mean, size, value=-settings["lr"] / (1 - beta1 ** state["step"].item()))
+
+
+class NAdam(Rule):
+    """Adam with Nesterov's look ahead, and a momentum that rises at the pace `momentum_decay`."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 2e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        weight_decay: float = 0, momentum_decay: float = 4e-3, decoupled_weight_decay: bool = False, *,
+        foreach: bool | None = None, maximize: bool = False, capturable: bool = False, differentiable: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "exp_avg", "exp_avg_sq") | {"mu_product": scalar(1)}
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        (beta1, beta2), lr, step = settings["betas"], settings["lr"], state["step"].item()
+        grad = decayed(param, grad, settings)
+        now, ahead = (beta1 * (1 - 0.96 ** (t * settings["momentum_decay"]) / 2) for t in (step, step + 1))
+        product = state["mu_product"].mul_(now).item()
+        mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+        size = (average_square(state["exp_avg_sq"], grad, beta2) / (1 - beta2**step)).sqrt() + settings["eps"]
+        param.addcdiv_(grad, size, value=-lr * (1 - now) / (1 - product))
+        param.addcdiv_(mean, size, value=-lr * ahead / (1 - product * ahead))
+
+
+class RAdam(Rule):
+    """Adam that trusts the mean square only as far as there are samples behind it, and so needs no warm-up."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        weight_decay: float = 0, decoupled_weight_decay: bool = False, *, foreach: bool | None = None,
+        maximize: bool = False, capturable: bool = False, differentiable: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "exp_avg", "exp_avg_sq")
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        (beta1, beta2), step, grad = settings["betas"], state["step"].item(), decayed(param, grad, settings)
+        mean, square = state["exp_avg"].lerp_(grad, 1 - beta1), average_square(state["exp_avg_sq"], grad, beta2)
+        rate, bias = settings["lr"] / (1 - beta1**step), 1 - beta2**step
+        limit = 2 / (1 - beta2) - 1
+        samples = limit - 2 * step * beta2**step / bias
+        if samples <= 5:
+            param.add_(mean, alpha=-rate)
+        else:
+            trust = (samples - 4) * (samples - 2) * limit / ((limit - 4) * (limit - 2) * samples)
+            param.addcdiv_(mean, square.sqrt() + settings["eps"], value=-rate * math.sqrt(trust * bias))

@@ -1,0 +1,76 @@
+"""Stochastic gradient descent, plain and averaged."""
+
+from __future__ import annotations
+
+from ..core.tensor import Tensor
+from ._rule import Rule, counted, decayed, scalar
+from .optimizer import Group, ParamsT, State
+
+__all__ = ["ASGD", "SGD"]
+
+
+def _sgd_update(
+    param: Tensor, grad: Tensor, velocity: Tensor | None, lr: float, momentum: float, dampening: float,
+    weight_decay: float, nesterov: bool,
+) -> Tensor | None:  # fmt: skip
+    """One step, in place. Returns the velocity, which starts as the first gradient."""
+    if weight_decay:
+        grad = grad.add(param, alpha=weight_decay)
+    if momentum:
+        velocity = grad.clone() if velocity is None else velocity.mul_(momentum).add_(grad, alpha=1 - dampening)
+        grad = grad.add(velocity, alpha=momentum) if nesterov else velocity
+    param.add_(grad, alpha=-lr)
+    return velocity
+
+
+class SGD(Rule):
+    """Step against the gradient or, with `momentum`, against a decaying sum of gradients.
+
+    >>> x = torch.tensor(1.0, requires_grad=True)
+    >>> (x * x).backward()
+    >>> torch.optim.SGD([x], lr=0.25).step()
+    >>> x
+    tensor(0.5000, requires_grad=True)
+    """
+
+    _complex = "as is"
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-3, momentum: float = 0, dampening: float = 0,
+        weight_decay: float | Tensor = 0, nesterov: bool = False, *, maximize: bool = False,
+        foreach: bool | None = None, differentiable: bool = False, fused: bool | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+        if nesterov and (not momentum or dampening):
+            raise ValueError(f"SGD: nesterov needs momentum and no dampening, not {momentum} and {dampening}")
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return {"momentum_buffer": None} if settings["momentum"] else {}
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        state["momentum_buffer"] = _sgd_update(
+            param, grad, state.get("momentum_buffer"), settings["lr"], settings["momentum"], settings["dampening"],
+            settings["weight_decay"], settings["nesterov"],
+        )  # fmt: skip
+
+
+class ASGD(Rule):
+    """SGD with a falling rate, which keeps the average of each parameter from step `t0` on in its state "ax"."""
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-2, lambd: float = 1e-4, alpha: float = 0.75, t0: float = 1e6,
+        weight_decay: float = 0, foreach: bool | None = None, maximize: bool = False, differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "ax") | {"eta": scalar(settings["lr"]), "mu": scalar(1)}
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        lr, lambd, step, rate = settings["lr"], settings["lambd"], state["step"].item(), state["eta"].item()
+        grad = decayed(param, grad, settings)
+        param.mul_(1 - lambd * rate).add_(grad, alpha=-rate)
+        state["ax"].lerp_(param, state["mu"].item())
+        state["eta"].fill_(lr / (1 + lambd * lr * step) ** settings["alpha"])
+        state["mu"].fill_(1 / max(1, step - settings["t0"]))
