@@ -1,0 +1,3 @@
+"""The path from which programs import the collation."""
+
+from . import collate as collate

@@ -1,0 +1,52 @@
+"""The sampler that gives each process of a distributed run its share of a dataset."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sized
+
+from ...ops.generator import Generator
+from ...ops.random import randperm
+from .sampler import Sampler, as_indices
+
+__all__ = ["DistributedSampler"]
+
+
+def _ask_process_group(question: str) -> int:
+    try:
+        distributed = importlib.import_module("rushlight.distributed")
+    except ModuleNotFoundError:
+        raise RuntimeError("DistributedSampler: there is no process group; pass num_replicas and rank") from None
+    return getattr(distributed, question)()
+
+
+class DistributedSampler(Sampler[int]):
+    """Every `num_replicas`-th index, from `rank` on. Both default to those of the process group.
+
+    The shares are made equal by repeating the first indices, or with `drop_last` by leaving out the last.
+    """
+
+    def __init__(
+        self, dataset: Sized, num_replicas: int | None = None, rank: int | None = None, shuffle: bool = True,
+        seed: int = 0, drop_last: bool = False,
+    ) -> None:  # fmt: skip
+        self.num_replicas = _ask_process_group("get_world_size") if num_replicas is None else num_replicas
+        self.rank = _ask_process_group("get_rank") if rank is None else rank
+        if not 0 <= self.rank < self.num_replicas:
+            raise ValueError(f"DistributedSampler: rank is {self.rank}; pass 0 to {self.num_replicas - 1}")
+        self.dataset, self.shuffle, self.seed, self.drop_last, self.epoch = dataset, shuffle, seed, drop_last, 0
+        whole, rest = divmod(len(dataset), self.num_replicas)
+        self.num_samples = whole + (rest > 0 and not drop_last)
+        self.total_size = self.num_samples * self.num_replicas
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the shuffle. Call it in every process before each epoch, or all epochs have the same order."""
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[int]:
+        size, generator = len(self.dataset), Generator().manual_seed(self.seed + self.epoch)
+        order = as_indices(randperm(size, generator=generator)) if self.shuffle else range(size)
+        return iter([order[place % size] for place in range(self.rank, self.total_size, self.num_replicas)])
+
+    def __len__(self) -> int:
+        return self.num_samples
