@@ -77,7 +77,9 @@ def test_a_bad_size(sizes, error):
         rl.zeros(*sizes)
 
 
-@pytest.mark.parametrize("option", [{"pin_memory": True}, {"layout": "sparse"}, {"names": ["a"]}, {"dtpye": rl.int8}])
+@pytest.mark.parametrize(
+    "option", [{"pin_memory": True}, {"layout": "sparse"}, {"names": ["a", "b", "c"]}, {"dtpye": rl.int8}]
+)
 def test_no_option_is_ignored(option):
     with pytest.raises((TypeError, RuntimeError), match=next(iter(option))):
         rl.ones(2, **option)

@@ -38,7 +38,7 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
             )
         return repoint(input, detach(input))
     _require_differentiable(name, input)
-    make_leaf(input, detach(input))
+    make_leaf(input, input)
     return input
 
 

@@ -40,7 +40,9 @@ def numpy_names(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def translate(*args: object, **kwargs: object) -> object:
-        if not kwargs or _NUMPY_NAMES.keys().isdisjoint(kwargs):
+        if not kwargs:
+            return function(*args)
+        if _NUMPY_NAMES.keys().isdisjoint(kwargs):
             return function(*args, **kwargs)
         renamed = {_NUMPY_NAMES.get(key, key): value for key, value in kwargs.items()}
         if len(renamed) < len(kwargs):

@@ -110,8 +110,8 @@ class Level(abc.ABC, Generic[Payload]):
         inner, payloads = [], []
         for arg in args:
             payload = None
-            if isinstance(arg, Tensor) and arg._family.trace is not None:
-                arg, payload = self.peel(arg)
+            if isinstance(arg, Tensor) and (trace := arg._family.trace) and trace[0] is self:
+                arg, payload = trace[1:] if arg._view is None else self.peel(arg)
             inner.append(arg)
             payloads.append(payload)
         return inner, payloads
@@ -132,18 +132,28 @@ def outermost(args: Iterable[object]) -> Level[Any] | None:
     return level
 
 
+def unobserved(*args: object) -> bool:
+    """Whether an operator may work on the arrays of these tensors, since no level needs to see it."""
+    level = outermost(args)
+    return level is None or level.rank == 0 < state.recording_from  # the tape, switched off
+
+
 def bind(primitive: Primitive, *args: Any) -> Tensor:
     """Apply a primitive to tensors and parameters, which the caller has already checked."""
-    x = args[0]
-    if primitive.is_unary and x._family.trace is None:
-        arrays: Sequence[object] = (x._data, *args[1:])
-    elif (level := outermost(args)) is None:
-        arrays = [arg._data if isinstance(arg, Tensor) else arg for arg in args]
-    else:
-        result = level.apply(primitive, args)
-        return view_of(x, result._data, result._family.trace) if primitive.is_view and not level.is_variant else result
+    level, arrays = None, []
+    for arg in args:  # `outermost`, spelled out: every operator comes through here
+        if isinstance(arg, Tensor):
+            if (trace := arg._family.trace) and (level is None or trace[0].rank > level.rank):
+                level = trace[0]
+            arg = arg._data
+        arrays.append(arg)
     if primitive.is_view:
-        return view_of(x, primitive.compute(*arrays))
+        if level is None:
+            return view_of(args[0], primitive.compute(*arrays))
+        result = level.apply(primitive, args)
+        return result if level.is_variant else view_of(args[0], result._data, result._family.trace)
+    if level is not None and not level.rank == 0 < state.recording_from:
+        return level.apply(primitive, args)
     try:
         data = quiet().run(primitive.compute, *arrays)
     except MemoryError as error:

@@ -60,6 +60,16 @@ CONSTANT, POINTWISE, LINEAR, VIEW, MULTILINEAR, GENERAL = Kind
 LOOP: Final = "loop"  # the batch rule that is always right, and slow
 
 
+class BoundRule:
+    """A rule, and where the values that its parameters name are found."""
+
+    def __init__(self, function: Rule, places: dict[str, Source]) -> None:
+        self.function = function
+        self.sources = [places.get(name, name) for name in parameters_of(function.__code__)[0][1:]]
+        self.places = [source for source in self.sources if isinstance(source, int)]
+        self.starred = next((source for source in self.sources if isinstance(source, slice)), None)
+
+
 class Primitive:
     """A function on arrays, with what the transforms need to know about it.
 
@@ -73,7 +83,7 @@ class Primitive:
     ) -> None:  # fmt: skip
         self.name = name or function.__name__.lstrip("_")
         self.function, self.kind, self.rules, self.jvp, self.batch = function, kind, rules, jvp, batch
-        self.compute = _in_float32(function) if widen else function
+        self.compute = in_float32(function) if widen else function
         self.is_view = kind is VIEW
         if isinstance(function, np.ufunc):
             self.parameters, self.variadic, operands = ("x", "y")[: function.nin], False, function.nin
@@ -82,27 +92,25 @@ class Primitive:
             operands = sum("Array" in function.__annotations__[parameter] for parameter in self.parameters)
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
 
-    def rule_at(self, position: int) -> tuple[Rule, list[Source]] | None:
-        """The rule for an argument and what it reads, or None if nothing flows to that argument."""
-        return self._rules_in_order[position if position < len(self.parameters) else -1]
+    def rule_at(self, position: int) -> BoundRule | None:
+        """The rule for an argument, or None if nothing flows to it."""
+        return self._bound_rules[position if position < len(self.parameters) else -1]
 
     def apply_rule(self, position: int, grad: Tensor, values: Sequence[object], input_shape: Shape) -> Tensor:
         """Run the rule for an argument. `values` are the arguments and then the result."""
-        found = self.rule_at(position)
-        assert found is not None
-        rule, sources = found
+        rule = self.rule_at(position)
+        assert rule is not None
+        if not rule.sources:
+            return rule.function(grad)
         facts = {"input_shape": input_shape, "position": position}
-        return rule(grad, *[facts[source] if isinstance(source, str) else values[source] for source in sources])
+        return rule.function(grad, *[facts[each] if isinstance(each, str) else values[each] for each in rule.sources])
 
     @functools.cached_property
-    def _rules_in_order(self) -> list[tuple[Rule, list[Source]] | None]:
+    def _bound_rules(self) -> list[BoundRule | None]:
         places: dict[str, Source] = {name: place for place, name in [*enumerate(self.parameters), (-1, "result")]}
         if self.variadic:
             places[self.parameters[-1]] = slice(len(self.parameters) - 1, -1)
-        return [
-            rule and (rule, [places.get(name, name) for name in parameters_of(rule.__code__)[0][1:]])
-            for rule in map(self.rules.get, self.parameters)
-        ]
+        return [rule and BoundRule(rule, places) for rule in map(self.rules.get, self.parameters)]
 
 
 def primitive(
@@ -128,7 +136,7 @@ def is_half(dtype: np.dtype) -> bool:
     return dtype.itemsize == 2 and dtype.kind not in "iu"
 
 
-def _in_float32(function: Compute) -> Compute:
+def in_float32(function: Compute) -> Compute:
     def compute(*args: object) -> Array:
         for arg in args:
             if type(arg) is np.ndarray and arg.itemsize == 2 and is_half(half := arg.dtype):

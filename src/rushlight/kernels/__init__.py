@@ -15,26 +15,55 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from . import bincount as bincount
     from . import copy as copy
+    from . import elementwise as elementwise
     from . import isnan as isnan
+    from . import lstm as lstm
     from . import nonzero as nonzero
+    from . import normalize as normalize
+    from . import product as product
+    from . import rows as rows
     from . import triangular as triangular
+    from . import updates as updates
+    from . import windows as windows
 
+_MODULES = (
+    "bincount", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows", "triangular",
+    "updates", "windows",
+)  # fmt: skip
 _THRESHOLDS = {"auto": 1 << 16, "always": 1, "never": sys.maxsize}
 _mode = os.environ.get("RUSHLIGHT_KERNELS") or "auto"
 if _mode not in _THRESHOLDS:
     raise ValueError(f"RUSHLIGHT_KERNELS is {_mode!r}; set it to one of {', '.join(_THRESHOLDS)}")
 
 threshold = _THRESHOLDS[_mode]
+_WORK_TO_LOAD = 4000  # in thresholds: NumPy does so much in about the time that it takes to import numba
+_work_done = 0.0
 
 # A child forked while another thread imports or compiles would inherit locks that nobody will release.
 loading = threading.RLock()
 
 
-def wanted(elements: int) -> bool:
+def wanted(elements: float) -> bool:
     """Whether an input of this size should take a kernel rather than NumPy."""
     return elements >= threshold and not sys.is_finalizing() and _numba_works()  # a late `__del__` cannot import
+
+
+def wanted_for(x: np.ndarray, cost: float = 1) -> bool:
+    """`wanted` for the kernels that compute, which take float32. `cost` is NumPy's work for each element, in passes."""
+    return x.size * cost >= threshold and x.dtype.char == "f" and x.size > 0 and wanted(threshold)
+
+
+def earned(x: np.ndarray, cost: float = 1) -> bool:
+    """`wanted_for` a kernel that gives NumPy's very bits, and so can wait until a program has shown that it is busy."""
+    global _work_done
+    if x.size * cost < threshold:
+        return False
+    _work_done += x.size * cost
+    return (_work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules) and wanted_for(x, cost)
 
 
 @functools.cache
@@ -52,7 +81,7 @@ def _numba_works() -> bool:
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name not in ("bincount", "copy", "isnan", "nonzero", "triangular"):
+    if name not in _MODULES:
         raise AttributeError(name)
     with loading:
         return importlib.import_module(f"{__name__}.{name}")

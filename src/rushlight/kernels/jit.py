@@ -58,4 +58,4 @@ def _numba_type(value: object) -> numba.types.Type:
         return numba.types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
     if isinstance(value, tuple):
         return numba.types.Tuple([_numba_type(item) for item in value])
-    return numba.types.none if value is None else numba.types.int64
+    return numba.types.none if value is None else numba.types.float64 if type(value) is float else numba.types.int64

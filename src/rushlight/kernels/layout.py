@@ -22,6 +22,8 @@ def span(x: Array) -> Array:
     """All the memory from the first cell of a non-empty `x` to its last, as a vector."""
     if x.flags.c_contiguous:
         return x.ravel()
+    if x.flags.f_contiguous:
+        return x.ravel("F")
     length = reach(x.shape, x.strides) // x.itemsize + 1
     return as_strided(x.view(BITS[x.itemsize]), (length,), (x.itemsize,)).view(x.dtype)
 

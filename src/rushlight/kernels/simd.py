@@ -70,23 +70,30 @@ def add_eight(emit: Emitter, out: Operand, to: Operand, array: Operand, index: O
     emit.store(out, emit.integer(to), emit.builder.add(emit.load(array, emit.integer(index), 8), addends))
 
 
-@instruction()
-def transpose_square(
-    emit: Emitter, out: Operand, to: Operand, out_step: Operand, array: Operand, index: Operand, step: Operand
-) -> None:
-    """Transpose a square whose rows are one vector long and `step` elements apart."""
-    side = VECTOR_BYTES * 8 // array.type.dtype.bitwidth
+def square_transposer(row_bytes: int) -> Callable[[Array, int, int, Array, int, int], object]:
+    """An instruction that transposes a square whose rows are so many bytes long, and `step` elements apart."""
 
-    def row(first: Operand, distance: Operand, number: int) -> ir.Value:
-        return emit.builder.add(emit.integer(first), emit.builder.mul(emit.integer(distance), I64(number)))
+    @instruction()
+    def transpose_square(
+        emit: Emitter, out: Operand, to: Operand, out_step: Operand, array: Operand, index: Operand, step: Operand
+    ) -> None:
+        side = row_bytes * 8 // array.type.dtype.bitwidth
 
-    rows = [emit.load(array, row(index, step, i), side) for i in range(side)]
-    zipped = [lane for i in range(side) for lane in (i, side + i)]
-    for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
-        pairs = zip(rows[: side // 2], rows[side // 2 :])
-        rows = [emit.shuffle(a, b, half) for a, b in pairs for half in (zipped[:side], zipped[side:])]
-    for i, vector in enumerate(rows):
-        emit.store(out, row(to, out_step, i), vector)
+        def row(first: Operand, distance: Operand, number: int) -> ir.Value:
+            return emit.builder.add(emit.integer(first), emit.builder.mul(emit.integer(distance), I64(number)))
+
+        rows = [emit.load(array, row(index, step, i), side) for i in range(side)]
+        zipped = [lane for i in range(side) for lane in (i, side + i)]
+        for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transpose
+            pairs = zip(rows[: side // 2], rows[side // 2 :])
+            rows = [emit.shuffle(a, b, half) for a, b in pairs for half in (zipped[:side], zipped[side:])]
+        for i, vector in enumerate(rows):
+            emit.store(out, row(to, out_step, i), vector)
+
+    return transpose_square
+
+
+transpose_square = square_transposer(VECTOR_BYTES)
 
 
 @instruction()
@@ -123,14 +130,14 @@ def rarely(emit: Emitter, condition: Operand) -> ir.Value:
     return emit.builder.call(expect, [condition.value, cgutils.false_bit])
 
 
-def stack_array(dtype: types.Integer, length: int) -> Callable[[], Array]:
+def stack_array(dtype: types.Number, length: int) -> Callable[[], Array]:
     """An instruction that gives uninitialised scratch, which lives until the calling function returns."""
     array_type = types.Array(dtype, 1, "C")
 
     @instruction(array_type)
     def allocate(emit: Emitter) -> ir.Value:
         context, builder = emit
-        data = cgutils.alloca_once(builder, ir.IntType(dtype.bitwidth), size=length)
+        data = cgutils.alloca_once(builder, context.get_value_type(dtype), size=length)
         data.align = 64
         array, itemsize = context.make_array(array_type)(context, builder), I64(dtype.bitwidth // 8)
         populate_array(array, data=data, shape=[I64(length)], strides=[itemsize], itemsize=itemsize, meminfo=None)

@@ -33,18 +33,19 @@ class Kernel:
     """A function `body(start, stop, *args)`, called as `kernel(total, grain, *args)`.
 
     The body runs on every `grain`-sized piece of `range(total)`, in any order and on any thread. Arguments are
-    C-contiguous arrays, ints and None. It is compiled once for each mix of dtypes and Nones, with the branches on
-    `is None` resolved.
+    C-contiguous arrays, ints, floats and None. It is compiled once for each mix of dtypes and Nones, with the branches
+    on `is None` resolved.
     """
 
-    def __init__(self, body: Callable[..., None]) -> None:
+    def __init__(self, body: Callable[..., None], name: str = "") -> None:
         self._body = body
+        self._name = f"{body.__module__.rpartition('.')[2]}.{name or body.__name__}"  # what the cache knows it by
         self._launchers: dict[tuple[object, ...], Callable[..., int]] = {}
 
-    def __call__(self, total: int, grain: int, *args: Array | int | None) -> None:
+    def __call__(self, total: int, grain: int, *args: Array | float | None) -> None:
         self.plan(total, grain, (), *args)()
 
-    def plan(self, total: int, grain: int, vectors: tuple[np.dtype, ...], *rest: Array | int | None) -> Plan:
+    def plan(self, total: int, grain: int, vectors: tuple[np.dtype, ...], *rest: Array | float | None) -> Plan:
         """A call that lacks only its first arguments: vectors, whose bits it will read as the given dtypes.
 
         A plan is worth caching: on a megabyte, working out the arguments takes as long as the loop.
@@ -58,7 +59,7 @@ class Kernel:
             if chunks > 1:
                 _pool.wake(chunks)
             if launch(_pool.board, total, grain, arrays + rest):
-                raise IndexError(f"kernel {self._body.__name__} left its buffer; please report this rushlight bug")
+                raise IndexError(f"kernel {self._name} left its buffer; please report this rushlight bug")
 
         return run
 
@@ -75,8 +76,7 @@ class Kernel:
             job, arguments = make_job((total, grain, args))
             return _run(board, job, arguments, (total + grain - 1) // grain)
 
-        name = f"{self._body.__module__.rpartition('.')[2]}.{self._body.__name__}"
-        return machine_code(launch, name, (_pool.board, 0, 0, args))
+        return machine_code(launch, self._name, (_pool.board, 0, 0, args))
 
 
 def grain_for(unit_bytes: int) -> int:

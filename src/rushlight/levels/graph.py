@@ -17,8 +17,9 @@ import numpy as np
 
 from ..core.dispatch import Level
 from ..core.dtypes import FROM_NUMPY
-from ..core.primitive import POINTWISE, Primitive
+from ..core.primitive import POINTWISE, Primitive, quiet
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, family_of, storage_of, wrap
+from ..ops.reduce import summed_to
 
 if TYPE_CHECKING:
     from traceback import StackSummary
@@ -56,6 +57,10 @@ class Node:
         """A gradient for each edge that is not None in `wanted`. It may still be broadcast, or in another dtype."""
         return ()
 
+    def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
+        """A slice adds its gradient straight to its operand's, or a loop over `x[t]` would take quadratic time."""
+        return False
+
     def release(self) -> None:
         """Let go of the values that were saved for `backward`."""
 
@@ -66,7 +71,7 @@ class Node:
         if so_far is None:
             return grad
         if is_spare(so_far) and grad._family.trace is None:
-            so_far.add_(grad)._family = SOLITARY
+            quiet().run(np.add, so_far._data, grad._data, so_far._data)
             return so_far
         return so_far + grad
 
@@ -105,22 +110,28 @@ class Step(Node):
     """One primitive, with the values that its rules read."""
 
     def __init__(self, primitive: Primitive, edges: list[Node | None], values: list[object], result: Tensor) -> None:
-        super().__init__(edges, result._data)
-        self.primitive, self.operator = primitive, primitive.name
+        Node.__init__(self, edges, result._data)
         values.append(result)
-        self.saved: list[object] | None = [None] * len(values)
+        saved: list[object] = [None] * len(values)
+        self.primitive, self.operator = primitive, primitive.name
+        self.saved: list[object] | None = saved
         self.versions: list[tuple[Storage, int]] = []
         for position, edge in enumerate(edges):
-            if edge is None or (found := primitive.rule_at(position)) is None:
+            if edge is None or (rule := primitive.rule_at(position)) is None:
                 edges[position] = None
                 continue
-            for source in found[1]:
-                if isinstance(source, str):
-                    continue
-                for place in range(len(values))[source] if isinstance(source, slice) else (source,):
-                    value = self.saved[place] = values[place]
+            for place in rule.places if rule.starred is None else (*rule.places, *range(len(values))[rule.starred]):
+                if saved[place] is not (value := values[place]):
+                    saved[place] = value
                     if isinstance(value, Tensor):
                         self.versions.append((storage := storage_of(value), storage.version))
+
+    def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
+        if self.operator != "slice" or self.saved is None or not is_spare(so_far) or grad._family.trace is not None:
+            return False
+        cells = self.primitive.compute(so_far._data, self.saved[1])
+        quiet().run(np.add, cells, grad._data, cells)
+        return True
 
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         values, primitive = self.saved, self.primitive
@@ -170,7 +181,7 @@ class Write(Node):
 def conform(grad: Tensor, shape: Shape, dtype: np.dtype) -> Tensor:
     """Undo broadcasting and promotion."""
     if grad._data.shape != shape:
-        grad = grad.sum_to_size(shape)
+        grad = summed_to(grad, shape)
     if grad._data.dtype != dtype:
         grad = (grad if dtype.kind == "c" else grad.real).to(FROM_NUMPY[dtype])
     return grad
@@ -209,14 +220,14 @@ def backpropagate(
         if (not node.edges or node.retained is not None) if targets is None else node in targets:
             found[node] = shared(grad) if node.edges else grad
         wanted = node.edges if useful is None else [edge if edge in useful else None for edge in node.edges]
-        if not any(wanted):
+        if not any(wanted) or (wanted[0] in pending and node.add_into(pending[wanted[0]], grad)):
             continue
         grads = (
             _backward_with_care(node, grad, wanted, recorder) if node.origin else node.backward(grad, wanted, recorder)
         )
         if not retain:
             node.release()
-        if len(grads) > 1 and sum([each is grad for each in grads]) > 1:
+        if len(grads) > 1 and operator.countOf(map(id, grads), id(grad)) > 1:
             shared(grad)
         for edge, each in zip(wanted, grads):
             if edge is not None and each is not None:

@@ -22,7 +22,7 @@ class Reverse(Level[Node]):
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         inner, edges = self.peel_all(args)
         result = bind(primitive, *inner)
-        if primitive.rules and self.records and result._data.dtype.kind not in "biu":
+        if primitive.rules and result._data.dtype.kind not in "biu" and self.records:
             step = Step(primitive, edges, inner, result)
             if any(step.edges):
                 return self.box(result, step)
@@ -86,12 +86,12 @@ def _is_cut_off(level: Reverse, view: Tensor) -> bool:
 def make_leaf(x: Tensor, values: Tensor) -> None:
     """Make `x` a leaf of the tape, in a family of its own, over the memory of the untraced tensor `values`."""
     data, storage, old = values._data, storage_of(values), x._leaf
-    repoint(x, TAPE.box(root_of(Family(data, storage)), None))
+    x._data, x._family, x._view = data, Family(data, storage), None
     if old is None or old.tensor() is not x or (old.shape, old.dtype) != (data.shape, data.dtype):
         x._leaf = Leaf(x)
         if old is not None and old.tensor() is x:
             x._leaf.hooks, x._leaf.after_accumulate = old.hooks, old.after_accumulate
-    x._family.trace = (TAPE, TAPE.peel(x)[0], x._leaf)
+    x._family.trace = (TAPE, root_of(Family(data, storage)), x._leaf)
 
 
 def history_of(x: Tensor) -> tuple[Reverse, Node] | None:

@@ -8,7 +8,7 @@ from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, elementary, fused, logic, power, rounding, trigonometry
 from ..ops import clamp as bounds
 from ..ops import erf as error_function
-from ..ops.pointwise import infix, reflected
+from ..ops.pointwise import infix, infix_ufunc, reflected
 
 
 def polygamma(input: Tensor, n: int) -> Tensor:
@@ -57,10 +57,14 @@ class PointwiseMethods:
     __neg__ = arithmetic.neg
     __pos__ = arithmetic.positive
     __abs__ = arithmetic.abs
-    __add__, __radd__, __iadd__ = infix(arithmetic.add), reflected(arithmetic.add), infix(add_)
-    __sub__, __rsub__, __isub__ = infix(arithmetic.sub), reflected(arithmetic.sub), infix(sub_)
-    __mul__, __rmul__, __imul__ = infix(arithmetic.mul), reflected(arithmetic.mul), infix(mul_)
-    __truediv__, __rtruediv__, __itruediv__ = infix(arithmetic.div), reflected(arithmetic.div), infix(div_)
+    __add__, __radd__, __iadd__ = infix_ufunc(arithmetic.add, arithmetic._add), reflected(arithmetic.add), infix(add_)
+    __sub__, __rsub__, __isub__ = infix_ufunc(arithmetic.sub, arithmetic._sub), reflected(arithmetic.sub), infix(sub_)
+    __mul__, __rmul__, __imul__ = infix_ufunc(arithmetic.mul, arithmetic._mul), reflected(arithmetic.mul), infix(mul_)
+    __truediv__, __rtruediv__, __itruediv__ = (
+        infix_ufunc(arithmetic.div, arithmetic._div),
+        reflected(arithmetic.div),
+        infix(div_),
+    )
     __div__, __rdiv__, __idiv__ = __truediv__, __rtruediv__, __itruediv__
     __floordiv__, __rfloordiv__, __ifloordiv__ = (
         infix(arithmetic.floor_divide),

@@ -12,7 +12,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver, inplace
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor
-from .erf import _error_function
+from .erf import error_function
 from .generator import Generator
 from .pointwise import Fused, Pointwise, as_real, flat, nary, require_category, unary
 
@@ -57,7 +57,7 @@ _LINEAR, _CUBIC = 2 * _BELL_PEAK, 2 * _BELL_PEAK * 0.044715  # of the polynomial
 
 
 def _normal_cdf(x: Array) -> Array:
-    return 0.5 + 0.5 * _error_function(x * math.sqrt(0.5))
+    return 0.5 + 0.5 * error_function(x * math.sqrt(0.5))
 
 
 def _gelu_value(x: Array) -> Array:

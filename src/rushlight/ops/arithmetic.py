@@ -16,6 +16,7 @@ from .pointwise import (
     INTEGRAL,
     NUMERIC,
     REAL,
+    Fused,
     Operand,
     Pointwise,
     as_operand,
@@ -33,11 +34,34 @@ __all__ = [
     "sign", "sub", "subtract", "true_divide",
 ]  # fmt: skip
 
-_add = Pointwise("add", np.add, lambda grad: grad, lambda grad: grad, numbers="both")
-_sub = Pointwise("sub", np.subtract, lambda grad: grad, lambda grad: -grad, takes=NUMERIC, numbers="both")
-_mul = Pointwise("mul", np.multiply, lambda grad, y: grad * y, lambda grad, x: grad * x, numbers="both")
+_add = Pointwise(
+    "add", np.add, lambda grad: grad, lambda grad: grad, numbers="both", kernel=Fused("add", 0.5, exact=True)
+)
+_sub = Pointwise(
+    "sub",
+    np.subtract,
+    lambda grad: grad,
+    lambda grad: -grad,
+    takes=NUMERIC,
+    numbers="both",
+    kernel=Fused("sub", 0.5, exact=True),
+)
+_mul = Pointwise(
+    "mul",
+    np.multiply,
+    lambda grad, y: grad * y,
+    lambda grad, x: grad * x,
+    numbers="both",
+    kernel=Fused("mul", 0.5, exact=True),
+)
 _div = Pointwise(
-    "div", np.divide, lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y), floating=True, numbers="both"
+    "div",
+    np.divide,
+    lambda grad, y: grad / y,
+    lambda grad, x, y: -grad * (x / y / y),
+    floating=True,
+    numbers="both",
+    kernel=Fused("div", 0.5, exact=True),
 )
 _neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC)
 

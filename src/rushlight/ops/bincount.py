@@ -12,11 +12,12 @@ from ..core import dtypes
 from ..core.arguments import as_int, require_tensor, wrap_dim
 from ..core.dispatch import bind, out_of_memory
 from ..core.primitive import LINEAR, primitive
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 from .index import take_along
 
 __all__ = ["bincount"]
 
+_FEW_BINS = 1 << 24  # so many always fit in memory
 _NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
 
 
@@ -57,7 +58,7 @@ def _histogram(x: Array, weights: Array | None, minlength: int) -> Array:
     if counts is None:
         x = x.copy()  # NumPy counts without checking, so a value that another thread raised would overrun the bins
         top = _largest(x)
-    if top >= 1 << 24 or minlength >= 1 << 24:
+    if top >= _FEW_BINS or minlength >= _FEW_BINS:
         _require_countable(x, top, minlength)
     if counts is None:
         return np.bincount(x.astype(np.intp, copy=False), weights, minlength)
@@ -107,6 +108,17 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
             [0, 1, 1]])
     """
     x = require_tensor("bincount", input)._data
+    is_plain = weights is None and dim is None and input._family.trace is None and type(minlength) is int
+    if (
+        is_plain
+        and x.dtype.char == "l"
+        and x.ndim == 1
+        and 0 < len(x) < kernels.threshold
+        and 0 <= minlength < _FEW_BINS
+    ):
+        x = x.copy()  # see `_histogram`
+        if x.item(x.argmax()) < _FEW_BINS and x.item(x.argmin()) >= 0:
+            return wrap(np.bincount(x, None, minlength))
     if x.dtype.kind not in "iub":
         raise NotImplementedError(f"bincount: cannot count {input.dtype} values; convert them with .long()")
     if as_int("bincount", "minlength", minlength) < 0:

@@ -6,6 +6,7 @@ from typing import overload
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor, warn
 from ..core.dispatch import bind
@@ -170,6 +171,10 @@ def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     LINEAR, x=lambda grad, condition: where(condition, grad, 0), y=lambda grad, condition: where(condition, 0, grad)
 )
 def _where(condition: Array, x: Array, y: Array) -> Array:
+    if kernels.earned(x if x.size > y.size else y, 2):
+        result = kernels.elementwise.apply("where", condition, x, y)
+        if result is not None:
+            return result
     return np.where(condition, x, y)
 
 

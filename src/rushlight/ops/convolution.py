@@ -6,14 +6,17 @@ from the other two, so each one's derivatives are the other two.
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from .. import kernels
 from ..core.dispatch import bind
-from ..core.primitive import MULTILINEAR, Primitive, primitive
+from ..core.primitive import GENERAL, MULTILINEAR, Primitive, primitive
 from ..core.tensor import Array, Tensor
+from .matmul import multiply
 from .sliding import Sliding
 
 _SCRATCH_BYTES = 1 << 21  # of unfolded windows at a time, so that they are still in the cache for the product
@@ -64,19 +67,68 @@ def _as_more_groups(which: Callable[[], Primitive], dims: tuple[int, int, int]) 
     return batch
 
 
+_batch_to_output = _as_more_groups(lambda: to_output, (1, 0, 1))
+
+
 @primitive(
     MULTILINEAR,
     name="convolution",
     widen=True,
     x=lambda grad, w, at, groups: bind(to_input, grad, w.conj(), at, groups),
     w=lambda grad, x, at, groups: bind(to_weight, x.conj(), grad, at, groups),
-    batch=_as_more_groups(lambda: to_output, (1, 0, 1)),
+    batch=_batch_to_output,
 )
 def to_output(x: Array, w: Array, at: Sliding, groups: int) -> Array:
-    y, filters = np.empty((len(x), len(w), *at.output), x.dtype), _filters(w, groups)
+    return _convolve(x, w, None, at, groups)
+
+
+def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) -> Array:
+    y, depthwise = (
+        np.empty((len(x), len(w), *at.output), x.dtype),
+        len(w) == groups == x.shape[1] and at.stride[-1] <= 2,
+    )
+    if x.size and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w)):
+        for examples, padded in at.padded_blocks(x):
+            if depthwise:
+                kernels.windows.per_channel(padded, w, bias, y[examples], at.for_kernels)
+            else:
+                kernels.windows.convolve(padded, w, bias, y[examples], at.for_kernels, groups)
+        return y
     for place, columns in _columns(x, at, groups):
-        np.matmul(filters, columns, _by_group(y[place], groups))
-    return y
+        np.matmul(_filters(w, groups), columns, _by_group(y[place], groups))
+    return y if bias is None else np.add(y, bias.reshape(-1, *[1] * len(at.output)), y)
+
+
+def _cost(w: Array) -> float:
+    return w.size / len(w) / 8 + 8
+
+
+def _per_channel(bias: Tensor, at: Sliding) -> Tensor:
+    return bias[(..., *[None] * len(at.output))]
+
+
+def _biased_jvp(
+    tangents: Sequence[Tensor | None], result: Tensor, x: Tensor, w: Tensor, bias: Tensor, at: Sliding, groups: int
+) -> Tensor:
+    by_x, by_w, by_bias = tangents[:3]
+    total = result.new_zeros(()) if by_bias is None else _per_channel(by_bias, at)
+    total = total if by_x is None else total + bind(to_output, by_x, w, at, groups)
+    return total if by_w is None else total + bind(to_output, x, by_w, at, groups)
+
+
+@primitive(
+    GENERAL,
+    name="convolution",
+    widen=True,
+    x=to_output.rules["x"],
+    w=to_output.rules["w"],
+    bias=lambda grad: grad.sum((0, *range(2, grad.ndim))),
+    jvp=_biased_jvp,
+    batch=lambda x, w, bias, at, groups: _batch_to_output(x, w, at, groups) + _per_channel(bias[:, None], at),
+)
+def to_biased_output(x: Array, w: Array, bias: Array, at: Sliding, groups: int) -> Array:
+    """`to_output` and the addition of a bias, in one pass."""
+    return _convolve(x, w, bias, at, groups)
 
 
 @primitive(
@@ -89,10 +141,17 @@ def to_output(x: Array, w: Array, at: Sliding, groups: int) -> Array:
 )
 def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
     """Transposed convolution."""
+    margins = tuple([(k - 1) * d - p for k, d, p in zip(at.kernel, at.dilation, at.padding)])
+    if max(at.stride) == 1 and min(margins) >= 0:  # then it is a convolution too, with the filters turned round
+        turned = np.flip(w, tuple(range(2, w.ndim))).reshape(groups, len(w) // groups, *w.shape[1:]).swapaxes(1, 2)
+        back = dataclasses.replace(at, input=at.output, output=at.input, padding=margins)
+        return _convolve(
+            y, turned.reshape(groups * w.shape[1], len(w) // groups, *at.kernel).copy(), None, back, groups
+        )
     padded, filters = np.zeros((len(y), w.shape[1] * groups, *at.padded), y.dtype), _filters(w, groups).mT
     for examples, rows in _blocks(len(y), padded.shape[1], y.itemsize, at):
         windows = _windows(padded[examples], rows, at)
-        columns = np.matmul(filters, _by_group(y[examples, :, rows], groups)).reshape(windows.shape)
+        columns = multiply(filters, _by_group(y[examples, :, rows], groups)).reshape(windows.shape)
         for cells, values in zip(at.taps(windows), at.taps(columns)):
             cells += values
     return np.ascontiguousarray(at.interior(padded))
@@ -108,6 +167,10 @@ def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
 )
 def to_weight(x: Array, y: Array, at: Sliding, groups: int) -> Array:
     w = np.zeros((y.shape[1], x.shape[1] // groups, *at.kernel), x.dtype)
+    if x.size and len(w) >= 4 * groups and kernels.wanted_for(y, _cost(w)):
+        for examples, padded in at.padded_blocks(x):
+            w += kernels.windows.filter_gradient(padded, y[examples], at.for_kernels, groups)
+        return w
     filters = _filters(w, groups)
     for place, columns in _columns(x, at, groups):
         filters += np.matmul(_by_group(y[place], groups), columns.mT).sum(0)

@@ -99,6 +99,11 @@ def empty(
 
 def zeros(*sizes: Dims, size: Dims | None = None, **options: Unpack[OutOptions]) -> Tensor:
     """A tensor of zeros."""
+    if size is None and not options and sizes:
+        try:  # NumPy agrees whenever it does not raise
+            return wrap(np.zeros(sizes, get_default_dtype()._numpy))  # type: ignore[type-var]
+        except (TypeError, ValueError, MemoryError):
+            pass
     shape = shape_argument("zeros", sizes, size)
     return make("zeros", lambda dtype: np.zeros(shape, dtype), get_default_dtype(), **options)
 

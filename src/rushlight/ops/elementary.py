@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import INEXACT, REAL, Operand, Pointwise, as_real, binary, nary, unary
+from .pointwise import INEXACT, REAL, Fused, Operand, Pointwise, as_real, binary, nary, unary
 
 __all__ = [
     "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "log", "log1p", "log1p_", "log2", "log2_", "log10", "log10_",
@@ -26,7 +26,7 @@ def _log_one_plus(x: Array) -> Array:
     return np.where(np.abs(x) < 0.5, near_zero, np.log(1 + x))
 
 
-_exp = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True)
+_exp = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True, kernel=Fused("exp", 0.25))
 _exp2 = Pointwise("exp2", np.exp2, lambda grad, result: grad * result * _LN2, floating=True)
 _expm1 = Pointwise("expm1", np.expm1, lambda grad, result: grad * (result + 1), floating=True)
 _log = Pointwise("log", np.log, lambda grad, x: grad / x, floating=True)
@@ -89,7 +89,9 @@ def _logit_rule(grad: Tensor, x: Tensor, eps: float | None) -> Tensor:
     return grad.where(inside, 0) / (x * (1 - x)).where(inside, 1)
 
 
-_sigmoid = Pointwise("sigmoid", _logistic, lambda grad, result: grad * (1 - result) * result, floating=True)
+_sigmoid = Pointwise(
+    "sigmoid", _logistic, lambda grad, result: grad * (1 - result) * result, floating=True, kernel=Fused("sigmoid", 1)
+)
 _logit = Pointwise("logit", _log_odds, _logit_rule, takes=REAL, floating=True)
 
 

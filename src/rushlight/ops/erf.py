@@ -73,7 +73,7 @@ def _fit_for_float32() -> list[float]:
     return np.linalg.lstsq(powers * weights[:, None], np.arctanh(y) * weights)[0].tolist()
 
 
-def _error_function(x: Array) -> Array:
+def error_function(x: Array) -> Array:
     if x.dtype == np.float64:
         return _erf64(x)
     x = x.clip(-4.5, 4.5)  # GELU spends its time here, and NumPy's tanh is vectorised
@@ -101,7 +101,7 @@ def _erfinv64(x: Array) -> Array:
     return np.copysign(invert_erf(np.abs(x), 1 - np.abs(x)), x)
 
 
-_erf = Pointwise("erf", _error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
+_erf = Pointwise("erf", error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
 _erfc = Pointwise("erfc", in_float64(erfc64), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True)
 _erfinv = Pointwise(
     "erfinv", in_float64(_erfinv64), lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL,

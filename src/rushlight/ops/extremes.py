@@ -14,7 +14,7 @@ from ..core.forms import deliver, deliver_all
 from ..core.primitive import CONSTANT, GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor
 from .compare import maximum, minimum
-from .index import take_along
+from .index import take_along, take_from_rows
 from .reduce import is_empty_list, one_dim, reduced_dims, require_keepdim, restored
 
 __all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
@@ -50,7 +50,11 @@ def select(
     require_keepdim(name, keepdim)
     x, dim = one_dim(name, require_ordered(name, input), dim)
     indices = find(x, dim)
-    picked = take_along(x, indices, dim)
+    picked = (
+        bind(take_from_rows, x, indices)
+        if dim == -1 and x._family.trace is None and x._data.flags.c_contiguous
+        else take_along(x, indices, dim)
+    )
     results = (picked, indices) if keepdim and input.ndim else (picked.squeeze(dim), indices.squeeze(dim))
     return Selection(*deliver_all(name, results, out))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.promotion import common_dtype, fit_or_saturate
@@ -22,6 +23,8 @@ def _interpolate(x: Array, y: Array, z: Array | Number) -> Array:
 
 
 def _add_product(x: Array, y: Array, z: Array, value: Number) -> Array:
+    if value == 1 and kernels.earned(y) and (result := kernels.elementwise.apply("addcmul", x, y, z)) is not None:
+        return result
     return x + (y * z if value == 1 else y * value * z)
 
 

@@ -14,6 +14,7 @@ from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
 from ..core.dispatch import bind, outermost, write
@@ -85,13 +86,22 @@ def _key(start: int, indices: Sequence[Array]) -> tuple[slice | Array | Ellipsis
 def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
     key = _key(start, indices)
     try:  # NumPy checks every index before it writes
-        if accumulate:
+        if accumulate and start == 0 and len(indices) == 1 and source.shape == indices[0].shape + x.shape[1:]:
+            _add_rows(x, indices[0], source)
+        elif accumulate:
             np.add.at(x, key, source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
         else:
             x[key] = source
     except IndexError:
         _explain_bounds(x, start, indices)
         raise
+
+
+def _add_rows(x: Array, positions: Array, rows: Array) -> None:
+    if x.ndim > 1 and x.flags.c_contiguous and kernels.earned(rows, 20):
+        kernels.updates.add_rows(x, np.arange(len(x)).take(positions.ravel()), rows)  # checked, and counted from 0
+    else:
+        np.add.at(x, positions, rows)
 
 
 def _explain_bounds(x: Array, start: int, indices: Sequence[Array]) -> None:

@@ -10,7 +10,7 @@ from ..core.dispatch import bind, values
 from ..core.forms import deliver
 from ..core.geometry import empty_in_order
 from ..core.primitive import CONSTANT, Primitive, primitive, quiet
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 from ..kernels.strides import memory_order
 
 __all__ = ["hasnan", "isfinite", "isinf", "isnan"]
@@ -29,7 +29,10 @@ def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> torch.tensor([1.0, torch.nan, torch.inf]).isnan()
     tensor([False,  True, False])
     """
-    result = bind(_isnan, require_tensor("isnan", input))
+    x = require_tensor("isnan", input)._data
+    if out is None and input._family.trace is None and x.size < kernels.threshold and x.dtype.char in "fd":
+        return wrap(np.isnan(x, out=...))
+    result = bind(_isnan, input)
     return result if out is None else deliver("isnan", result, out)
 
 

@@ -15,7 +15,7 @@ from ..core.forms import deliver, require_no_overlap
 from ..core.geometry import lies_channels_last
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import promote_types
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 
 __all__ = ["cat", "concat", "concatenate", "stack"]
 
@@ -43,9 +43,33 @@ def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [x.to(dtype) for x in tensors]
 
 
-@numpy_names
-def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+def _quick_cat(tensors: Sequence[Tensor], dim: int) -> Array | None:
+    """NumPy agrees on plain tensors of one dtype whenever it does not raise, and its result is row-major."""
+    try:
+        arrays = []
+        for x in tensors:
+            if x._family.trace is not None or x._data.dtype is not tensors[0]._data.dtype:
+                return None
+            arrays.append(x._data)
+        joined = np.concatenate(arrays, dim)
+    except (AttributeError, IndexError, ValueError, OverflowError, MemoryError):
+        return None
+    return joined if joined.flags.c_contiguous else None
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None) -> Tensor:
     """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
+    if axis is not None:
+        if dim:
+            raise TypeError("cat: dim and axis name the same argument; pass one")
+        dim = axis
+    if (
+        out is None
+        and type(dim) is int
+        and type(tensors) in (list, tuple)
+        and (data := _quick_cat(tensors, dim)) is not None
+    ):
+        return wrap(data)
     members = in_common_dtype("cat", tensors)
     if any(x._data.ndim != 1 for x in members):
         members = [x for x in members if x._data.shape != (0,)]

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
@@ -34,9 +35,25 @@ def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
 
 @primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=_right_rule)
 def _matmul(x: Array, y: Array) -> Array:
+    return multiply(x, y)
+
+
+def multiply(x: Array, y: Array, bias: Array | None = None) -> Array:
+    """`x @ y + bias`, for matrices or batches of them."""
     if y.ndim == 2 < x.ndim:
-        return (x.reshape(math.prod(x.shape[:-1]), len(y)) @ y).reshape(*x.shape[:-1], y.shape[1])
-    return np.matmul(x, y, order="C")
+        return multiply(x.reshape(math.prod(x.shape[:-1]), len(y)), y, bias).reshape(*x.shape[:-1], y.shape[1])
+    columns = y.shape[-1]
+    # BLAS is hard to beat on a matrix and a vector, and a kernel gains nothing on matrices of a few cells.
+    if (
+        kernels.wanted_for(x, columns / 32)
+        and min(x.shape[-2], columns) >= 4
+        and x.shape[-2] * columns >= 128
+        and y.size
+        and kernels.product.BEATS_BLAS
+    ):
+        return kernels.product.matmul(x, y, bias)
+    out = np.matmul(x, y, order="C")
+    return out if bias is None else np.add(out, bias, out)
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -12,9 +12,11 @@ from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver, require_no_overlap
 from ..core.primitive import CONSTANT, LOOP, Primitive, primitive
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 
 __all__ = ["argwhere", "count_nonzero", "is_nonzero", "nonzero", "nonzero_static"]
+
+_FEW = 256  # elements, up to which the number of calls to NumPy is all that matters
 
 
 class _InvalidCombination(TypeError, RuntimeError):
@@ -35,8 +37,8 @@ def _nonzero(x: Array) -> Array:
         return np.empty((int(x != 0), 0), np.int64)
     if kernels.wanted(x.size):
         return kernels.nonzero.nonzero(x).T
-    if x.size <= 256:
-        return np.array(x.nonzero(), np.int64).T
+    if x.size <= _FEW:
+        return _few_hits(x)
     # NumPy is quick only on a flat array of bools. It must be our own: one that changes meanwhile yields garbage.
     cells = (x.flatten() if x.dtype.kind == "b" else (x != 0).ravel()).nonzero()[0]
     out = np.empty((x.ndim, len(cells)), np.int64)
@@ -46,6 +48,14 @@ def _nonzero(x: Array) -> Array:
         cells = outer
     out[0] = cells
     return out.T
+
+
+def _few_hits(x: Array) -> Array:
+    columns = x.nonzero()
+    table = columns[0].base  # NumPy cuts the columns from one table
+    if isinstance(table, np.ndarray) and table.shape[1:] == (x.ndim,) and table.itemsize == 8:
+        return table.copy("F")
+    return np.array(columns, np.int64).T
 
 
 @overload
@@ -70,7 +80,9 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     if as_tuple is not False and _wants_tuple("nonzero", as_tuple, out):
         return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
     if out is None:
-        return bind(_nonzero, input)
+        x = input._data
+        is_small = input._family.trace is None and x.ndim and x.size <= _FEW < kernels.threshold
+        return wrap(_few_hits(x)) if is_small else bind(_nonzero, input)
     require_no_overlap("nonzero", require_tensor("nonzero", out, "out"), input)
     return deliver("nonzero", bind(_nonzero, input), out)
 

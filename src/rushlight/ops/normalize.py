@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.dispatch import bind
+from .. import kernels
+from ..core.dispatch import bind, unobserved
 from ..core.primitive import GENERAL, primitive
-from ..core.tensor import Array, Shape, Tensor
+from ..core.tensor import Array, Shape, Tensor, wrap
+from .reduce import add_up, as_sets
 
 
 class Over(NamedTuple):
@@ -31,7 +33,27 @@ def _through_statistics(change: Tensor, x: Tensor, over: Over) -> Tensor:
     return (change - x * ((change * x).mean(over.dims, True) / variance)) / variance.sqrt()
 
 
+def _for_kernel(x: Array, over: Over, *parameters: Array | None) -> tuple[Array, bool] | None:
+    """`x` as sets, and whether the parameters have one number for each set rather than for each position."""
+    if not kernels.wanted_for(x, 8) or (sets := as_sets(np.ascontiguousarray(x), over.dims)) is None:
+        return None
+    shapes = {each.shape for each in parameters if each is not None}
+    if (
+        len(sets) == 1
+        and shapes <= {x.shape[-len(over.dims) :]}
+        and math.prod(x.shape[-len(over.dims) :]) == sets.shape[2]
+    ):
+        return sets, False
+    return (sets, True) if shapes <= {(sets.shape[1], 1)} and x.shape[-2:] == sets.shape[1:] else None
+
+
 def _input_rule(grad: Tensor, x: Tensor, weight: Tensor | None, over: Over) -> Tensor:
+    if unobserved(grad, x, weight):
+        factors = None if weight is None else weight._data
+        if (found := _for_kernel(x._data, over, factors)) is not None:
+            return wrap(kernels.normalize.backward(found[0], grad._data, factors, found[1], *over[1:]).reshape(x.shape))
+        if weight is not None:  # as in a group norm
+            return _input_rule(grad * weight, x, None, over)
     return _through_statistics(grad if weight is None else grad * weight, x, over)
 
 
@@ -52,12 +74,22 @@ def _jvp(
 @primitive(GENERAL, widen=True, x=_input_rule, weight=_weight_rule, bias=lambda grad: grad, jvp=_jvp)
 def normalize(x: Array, weight: Array | None, bias: Array | None, over: Over) -> Array:
     """`x` at mean 0 and variance 1, times `weight` plus `bias`, which broadcast."""
+    if (found := _for_kernel(x, over, weight, bias)) is not None:
+        return kernels.normalize.forward(found[0], weight, bias, found[1], *over[1:]).reshape(x.shape)
+    if weight is not None or bias is not None:
+        y = normalize.function(x, None, None, over)
+        y = y if weight is None else y * weight
+        return y if bias is None else y + bias
     count = math.prod([x.shape[dim] for dim in over.dims])
+    deviation = x - add_up(x, over.dims, True) / count if over.centred else x
+    return deviation / np.sqrt(add_up(deviation * deviation, over.dims, True) / count + over.eps)
 
-    def mean(values: Array) -> Array:
-        return (np.add.reduce(values, over.dims, np.float64, keepdims=True) / count).astype(x.dtype)
 
-    deviation = x - mean(x) if over.centred else x
-    y = deviation / np.sqrt(mean(deviation * deviation) + over.eps)
-    y = y if weight is None else y * weight
-    return y if bias is None else y + bias
+def standardised_by(
+    x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    """`normalize` of (examples, channels, positions), with statistics that are given for each channel."""
+    scale = (1 if weight is None else weight) / np.sqrt(variance + eps)
+    shift = (0 if bias is None else bias) - mean * scale
+    y = kernels.elementwise.apply("addcmul", shift[:, None], x, scale[:, None]) if kernels.earned(x) else None
+    return x * scale[:, None] + shift[:, None] if y is None else y

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal, ParamSpec, TypeAlias
+from typing import Literal, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
 from ..core.geometry import empty_in_order
-from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, quiet
+from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, in_float32, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels.strides import memory_order
@@ -29,20 +30,47 @@ INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
 INEXACT = ANY - INTEGRAL
 
 
+class Fused(NamedTuple):
+    """An elementwise kernel: what NumPy's twin costs in passes over memory, and whether they give the same bits."""
+
+    name: str
+    cost: float
+    exact: bool = False
+
+    def before(self, twin: Compute) -> Compute:
+        suits = kernels.earned if self.exact else kernels.wanted_for
+
+        def compute(x: Array, *others: Array) -> Array:
+            if suits(x, self.cost) and all(y.dtype == x.dtype for y in others):
+                result = kernels.elementwise.apply(self.name, x, *others)
+                if result is None and not self.exact:  # a copy costs less than NumPy's passes
+                    result = kernels.elementwise.apply(self.name, *[np.array(y, order="K") for y in (x, *others)])
+                if result is not None:
+                    return result
+            return twin(x, *others)
+
+        return compute
+
+
 class Pointwise(Primitive):
     """An elementwise primitive: a function of `x`, and perhaps `y` and `z`, in one dtype, with a rule for each.
 
     `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
     so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
+    `kernel` names a function of `kernels/elementwise.py` for large float32 operands.
     """
 
     def __init__(
         self, name: str, function: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
         widen: bool = True, numbers: Numbers = "either", kind: Kind = POINTWISE, jvp: Rule | None = None,
+        kernel: Fused | None = None,
     ) -> None:  # fmt: skip
         rules = dict(zip("xyz", partials))
         super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
         self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
+        self.cost = kernel.cost if kernel else 0
+        if kernel is not None:
+            self.compute = in_float32(kernel.before(function)) if widen else kernel.before(function)
         if not self.is_unary:
             self.compute = _in_order_of_first(self.compute)
         self.direct = _DIRECT_FLOATING if floating else _DIRECT  # dtypes on which the function can run as it is
@@ -98,7 +126,7 @@ def _in_order_of_first(function: Compute) -> Compute:
 def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
     if require_tensor(op.name, x)._data.dtype not in op.direct:
         result = bind(op, x.to(op.dtype_for(x.dtype)))
-    elif x._family.trace is None and out is None:
+    elif x._family.trace is None and out is None and x._data.size * op.cost < kernels.threshold:
         data = quiet().run(op.function, x._data)
         return wrap(data if type(data) is np.ndarray else np.asarray(data))
     else:
@@ -107,7 +135,12 @@ def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> Tensor:
-    if out is None and isinstance(x, Tensor) and (other := _direct_operand(op, x, y)) is not None:
+    if (
+        out is None
+        and isinstance(x, Tensor)
+        and x._data.size * op.cost < kernels.threshold
+        and (other := _direct_operand(op, x, y)) is not None
+    ):
         try:
             data = quiet().run(op.function, x._data, other)
         except (ValueError, OverflowError, MemoryError):
@@ -123,7 +156,7 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
 def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
     """The general form of `unary` and `binary`: any number of tensors, then parameters, which are not promoted."""
     first = require_tensor(op.name, operands[0])._data
-    promoted, plain = operands, out is None and first.flags.c_contiguous
+    promoted, plain = operands, out is None and first.flags.c_contiguous and first.size * op.cost < kernels.threshold
     for x in operands:
         data = require_tensor(op.name, x, "each operand")._data
         if data.dtype is not first.dtype or data.shape != first.shape or data.dtype not in op.direct:
@@ -176,6 +209,8 @@ def promote(op: Pointwise, x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
         and x._data.dtype in op.direct
     ):
         return x, y
+    if isinstance(x, Tensor) and type(y) in (float, int) and x._data.dtype.kind == "f" and x._data.dtype in op.direct:
+        return x, as_tensor_of(op.name, y, x.dtype)
     if op.numbers == "second" or (op.numbers == "either" and not isinstance(y, Tensor)):
         require_tensor(op.name, x)
     x, y = as_operand(op.name, x), as_operand(op.name, y)
@@ -253,6 +288,29 @@ def infix(operator: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Op
         if isinstance(other, _OPERANDS):
             return operator(self, other)
         return operator(self, as_tensor(other)) if isinstance(other, np.ndarray) else NotImplemented
+
+    return method
+
+
+def infix_ufunc(operator: Callable[[Tensor, Operand], Tensor], op: Pointwise) -> Callable[[Tensor, Operand], Tensor]:
+    """`infix` for an operator that is just `binary(op, ...)`, with the commonest cases spelled out."""
+    general = infix(operator)
+
+    def method(self: Tensor, other: Operand) -> Tensor:
+        x = self._data
+        if x.dtype in op.direct:
+            if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype and x.shape == y.shape:
+                if self._family.trace or other._family.trace or x.size >= kernels.threshold or x.strides != y.strides:
+                    return bind(op, self, other)
+                return wrap(quiet().run(op.function, x, y, out=...))
+            if (
+                type(other) is float
+                and x.dtype.kind == "f"
+                and self._family.trace is None
+                and x.size < kernels.threshold
+            ):
+                return wrap(quiet().run(op.function, x, other, out=...))
+        return general(self, other)
 
     return method
 

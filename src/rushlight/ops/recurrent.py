@@ -9,13 +9,18 @@ from __future__ import annotations
 import numpy as np
 
 from .. import kernels
+from ..core.dispatch import unobserved
 from ..core.primitive import GENERAL, primitive
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 from .join import cat
 
 
 def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
+
+
+def _suits_kernel(gates: Array, cell: Array) -> bool:
+    return gates.shape[:-1] == cell.shape[:-1] and kernels.wanted_for(gates, 64)
 
 
 def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Tensor]:
@@ -25,6 +30,8 @@ def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Ten
 
 
 def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
+    if unobserved(grad, gates, cell) and _suits_kernel(gates._data, cell._data):
+        return wrap(kernels.lstm.step_backward(grad._data, gates._data, cell._data)[0])
     size, gates = cell.shape[-1], gates.conj()
     opened = gates.sigmoid()
     admit, out = opened[..., :size], opened[..., 3 * size :]
@@ -35,7 +42,9 @@ def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) ->
     return cat([*[to_cell * slope for slope in slopes], to_hidden * squashed * slope_out], -1)
 
 
-def _lstm_to_cell(grad: Tensor, gates: Tensor, result: Tensor) -> Tensor:
+def _lstm_to_cell(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
+    if unobserved(grad, gates, cell) and _suits_kernel(gates._data, cell._data):
+        return wrap(kernels.lstm.step_backward(grad._data, gates._data, cell._data)[1])
     size, gates = gates.shape[-1] // 4, gates.conj()
     _, to_cell = _lstm_flow(grad, gates[..., 3 * size :].sigmoid(), result[..., size:].conj().tanh())
     return to_cell * gates[..., size : 2 * size].sigmoid()
@@ -44,8 +53,8 @@ def _lstm_to_cell(grad: Tensor, gates: Tensor, result: Tensor) -> Tensor:
 @primitive(GENERAL, widen=True, gates=_lstm_to_gates, cell=_lstm_to_cell)
 def lstm_step(gates: Array, cell: Array) -> Array:
     """The new hidden and cell states, side by side. The gates are: input, forget, candidate, output."""
-    if gates.shape[:-1] == cell.shape[:-1] and kernels.wanted_for(gates, 32):
-        return kernels.updates.lstm_step(gates, cell)
+    if _suits_kernel(gates, cell):
+        return kernels.lstm.step(gates, cell)
     size, opened = cell.shape[-1], _sigmoid(gates)
     cell = opened[..., size : 2 * size] * cell + opened[..., :size] * np.tanh(gates[..., 2 * size : 3 * size])
     return np.concatenate([opened[..., 3 * size :] * np.tanh(cell), cell], -1)

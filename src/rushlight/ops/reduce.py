@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import (
     Dims,
@@ -20,8 +21,10 @@ from ..core.arguments import (
 )
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, LINEAR, is_half, primitive
-from ..core.tensor import Array, Shape, Tensor
+from ..core.primitive import CONSTANT, LINEAR, is_half, primitive, quiet
+from ..core.tensor import Array, Shape, Tensor, wrap
+from .shape import stretched
+from .squeeze import with_new_dims
 
 __all__ = ["all", "any", "mean", "nanmean", "nansum", "sum"]
 
@@ -60,14 +63,40 @@ def widened(x: Tensor) -> Tensor:
 
 def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     """A reduction's result or gradient with the reduced dims in place, so that it broadcasts against the input."""
-    return x if keepdim else x.unsqueeze(dims)
+    return x if keepdim else with_new_dims(x, dims)
 
 
 def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
     return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
 
 
+def as_sets(x: Array, dims: Shape) -> Array | None:
+    """A view (runs, sets, length) in which the outer dims are `dims`, as the kernels take it; None if there is none."""
+    kept = [dim for dim in range(-x.ndim, 0) if dim not in dims and x.shape[dim] > 1] or [-x.ndim - 1]
+    length, sets = (
+        math.prod(x.shape[x.ndim + kept[-1] + 1 :]),
+        math.prod(x.shape[max(x.ndim + kept[0], 0) : x.ndim + kept[-1] + 1]),
+    )
+    in_one_block = sets * math.prod([x.shape[dim] for dim in dims]) == x.size
+    return x.reshape(-1, sets, length) if in_one_block and length >= 8 and x.flags.c_contiguous else None
+
+
+def reduced_shape(x: Array, dims: Shape, keepdim: bool) -> Shape:
+    return tuple([1 if dim in dims else n for dim, n in enumerate(x.shape, -x.ndim) if keepdim or dim not in dims])
+
+
+def _sum_by_kernel(x: Array, dims: Shape) -> Array | None:
+    if (sets := as_sets(x, dims)) is not None:
+        return kernels.normalize.sums(sets) if sets.shape[1] > 1 else None  # NumPy is as quick on a single run
+    first, last = x.ndim + dims[0], x.ndim + dims[-1]
+    if not x.flags.c_contiguous or last - first >= len(dims) or (size := math.prod(x.shape[last + 1 :])) < 8:
+        return None
+    return kernels.rows.sum_down(x.reshape(math.prod(x.shape[:first]), -1, size))
+
+
 def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
+    if dims and kernels.wanted_for(x) and (sums := _sum_by_kernel(x, dims)) is not None:
+        return sums.reshape(reduced_shape(x, dims, keepdim))
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
     is_long = x.size > _SHORT_SUM and math.prod([x.shape[dim] for dim in dims]) > _SHORT_SUM
     if is_long and x.dtype.char in "fF" and not (x.flags.c_contiguous and dims[0] == -len(dims)):
@@ -76,7 +105,9 @@ def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
 
 
 @primitive(
-    LINEAR, widen=True, x=lambda grad, dims, keepdim, input_shape: restored(grad, dims, keepdim).expand(input_shape)
+    LINEAR,
+    widen=True,
+    x=lambda grad, dims, keepdim, input_shape: stretched(restored(grad, dims, keepdim or not grad.ndim), input_shape),
 )
 def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
     return add_up(x, dims, keepdim)
@@ -97,6 +128,11 @@ def sum(
     out: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
     """The sum of all elements, or along the given dims. Integers and bools add up in int64."""
+    if dtype is None and out is None and type(keepdim) is bool and type(input) is Tensor:
+        x = input._data
+        is_plain = input._family.trace is None and x.size <= _SHORT_SUM and x.flags.c_contiguous
+        if is_plain and x.dtype.char in "fd" and (dim is None or (type(dim) is int and -x.ndim <= dim < x.ndim)):
+            return wrap(quiet().run(np.add.reduce, x, dim, out=..., keepdims=keepdim))  # type: ignore[arg-type]
     dims, dtype = reduced_dims("sum", input, dim, keepdim), accumulator("sum", input, dtype, out)
     result = bind(_sum, input if input.dtype is dtype else input.to(dtype), dims, keepdim)
     return result if out is None else deliver("sum", result, out)
@@ -106,8 +142,18 @@ def sum_to_size(input: Tensor, *size: Dims) -> Tensor:
     """Sum over the dims along which a tensor of `size` broadcasts to this one."""
     shape, full = as_ints("sum_to_size", "size", size[0] if len(size) == 1 else size), input._data.shape
     require_broadcasts_to("sum_to_size", shape, full)
-    dims = [dim for dim in range(-len(full), 0) if dim < -len(shape) or shape[dim] != full[dim]]
-    return sum(input, dims).reshape(shape) if dims or not full else input
+    return (
+        summed_to(input.to(accumulator("sum_to_size", input, None, None)), shape)
+        if shape != full or not full
+        else input
+    )
+
+
+def summed_to(x: Tensor, shape: Shape) -> Tensor:
+    full = x._data.shape
+    dims = tuple([dim for dim in range(-len(full), 0) if dim < -len(shape) or shape[dim] != full[dim]])
+    total = bind(_sum, x, dims, False)
+    return total if total._data.shape == shape else total.reshape(shape)
 
 
 @numpy_names

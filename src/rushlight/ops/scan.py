@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import numpy_names, require_tensor
 from ..core.dispatch import bind
@@ -47,7 +48,7 @@ def _carried_back(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
 
 @primitive(LINEAR, widen=True, x=lambda grad, dim: bind(_cumsum, grad.flip(dim), dim).flip(dim))
 def _cumsum(x: Array, dim: int) -> Array:
-    return _scan(np.add, x, dim)
+    return kernels.rows.cumsum(x) if dim == -1 and kernels.earned(x, 4) else _scan(np.add, x, dim)
 
 
 @primitive(

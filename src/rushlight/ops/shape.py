@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import overload
+from typing import cast, overload
+
+import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import (
@@ -68,10 +70,24 @@ def _as_view(input: Tensor, shape: Shape) -> Tensor | None:
     return view_of(input, data) if input._family.trace is None else bind(_view, input, x.ndim, shape)
 
 
+def _quick_view(input: Tensor, sizes: tuple[object, ...]) -> Tensor | None:
+    """Leave the checks to NumPy, which agrees whenever it does not raise, except that it takes any negative for -1."""
+    try:
+        x, shape = input._data, cast(Shape, sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes)
+        if min(shape) < -1 or not x.flags.c_contiguous:
+            return None
+        data = x.reshape(shape)
+    except (AttributeError, TypeError, ValueError, RuntimeError):
+        return None
+    return view_of(input, data) if input._family.trace is None else bind(_view, input, x.ndim, data.shape)
+
+
 def view(
     input: Tensor, *sizes: Dims | dtypes.dtype, size: Dims | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The same memory in another shape, where one size may be -1; or, given a dtype, the same bits as that dtype."""
+    if size is None and dtype is None and (result := _quick_view(input, sizes)) is not None:
+        return result
     if dtype is not None or (sizes and type(sizes[0]) is dtypes.dtype):
         if len(sizes) + (size is not None) + (dtype is not None) != 1:
             raise TypeError("view: pass a shape or a dtype, not both")
@@ -87,6 +103,8 @@ def view(
 
 def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
     """The same elements in another shape, where one size may be -1: a view if the strides allow, else a copy."""
+    if shape is None and (result := _quick_view(input, sizes)) is not None:
+        return result
     x = require_tensor("reshape", input)._data
     shape = _resolve("reshape", x.shape, spread_ints("reshape", "shape", sizes, shape))
     result = _as_view(input, shape)
@@ -168,6 +186,8 @@ def _transpose(x: Array, first: int, second: int) -> Array:
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dims swapped."""
     ndim = require_tensor("transpose", input)._data.ndim
+    if input._family.trace is None and type(dim0) is type(dim1) is int and -ndim <= dim0 < ndim > dim1 >= -ndim:
+        return view_of(input, input._data.swapaxes(dim0, dim1))
     return bind(_transpose, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
 
 
@@ -214,9 +234,16 @@ moveaxis = movedim
 @primitive(VIEW, x=lambda grad: grad)  # every gradient is summed down to the shape of its operand
 def _expand(x: Array, ndim: int, shape: Shape) -> Array:
     """Stretch the last `ndim` dims to `shape`."""
+    if not x.ndim:
+        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
     batch = x.ndim - ndim
     kept = [step if old == new else 0 for old, new, step in zip(x.shape[::-1], shape[::-1], x.strides[batch:][::-1])]
     return restride(x, x.shape[:batch] + shape, (*x.strides[:batch], *[0] * (len(shape) - ndim), *kept[::-1]))
+
+
+def stretched(x: Tensor, shape: Shape) -> Tensor:
+    """`expand` to a shape that is known to fit."""
+    return bind(_expand, x, x._data.ndim, shape)
 
 
 def expand(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:

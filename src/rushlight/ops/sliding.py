@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
+from .. import kernels
 from ..core.geometry import restride
 from ..core.tensor import Array, Number, Shape
 
+_PADDED_BYTES = 1 << 21
 
-class Sliding(NamedTuple):
+
+@dataclass(frozen=True)
+class Sliding:
     """Each field has one entry for each spatial dim."""
 
     input: Shape
@@ -21,10 +27,20 @@ class Sliding(NamedTuple):
     padding: Shape  # before the input: after it comes as much as the last window needs
     dilation: Shape
 
-    @property
+    @functools.cached_property
     def padded(self) -> Shape:
         ends = zip(self.input, self.output, self.kernel, self.stride, self.padding, self.dilation)
         return tuple([max(n + p, (m - 1) * s + (k - 1) * d + 1) for n, m, k, s, p, d in ends])
+
+    @functools.cached_property
+    def for_kernels(self) -> kernels.windows.Windows:
+        return kernels.windows.Windows(self.padded, self.output, self.kernel, self.stride, self.dilation)
+
+    def padded_blocks(self, x: Array, value: Number = 0) -> Iterator[tuple[slice, Array]]:
+        """A few examples at a time, so that the padded copy stays small, and in the cache."""
+        step = len(x) if self.padded == self.input else _PADDED_BYTES * len(x) // x.nbytes
+        for start in range(0, len(x), step or 1):
+            yield (examples := slice(start, start + (step or 1))), self.pad(x[examples], value)
 
     def interior(self, padded: Array) -> Array:
         """The view of a padded array in which the input lies."""
@@ -34,7 +50,10 @@ class Sliding(NamedTuple):
     def pad(self, x: Array, value: Number = 0) -> Array:
         if (shape := self.padded) == self.input:
             return x
-        out = np.full(x.shape[: -len(shape)] + shape, value, x.dtype)
+        out = np.empty(x.shape[: -len(shape)] + shape, x.dtype)
+        for dim, (before, size) in enumerate(zip(self.padding, self.input), -len(shape)):
+            edges = out.swapaxes(dim, 0)
+            edges[:before] = edges[before + size :] = value
         self.interior(out)[...] = x
         return out
 
@@ -48,7 +67,7 @@ class Sliding(NamedTuple):
     def taps(self, windows: Array) -> Iterator[Array]:
         """What each cell of the kernel sees across the output. Within one tap, no two cells share memory."""
         lead = (slice(None),) * (windows.ndim - 2 * len(self.kernel))
-        return (windows[lead + cell] for cell in np.ndindex(self.kernel))
+        return (windows[lead + cell] for cell in itertools.product(*map(range, self.kernel)))
 
 
 def output_size(size: int, kernel: int, stride: int, padding: int, dilation: int, ceil: bool = False) -> int:

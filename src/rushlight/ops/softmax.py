@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
@@ -17,6 +18,10 @@ from ..core.tensor import Array, Shape, Tensor
 from .reduce import add_up, reduced_dims, restored
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
+
+
+def _suits_kernel(x: Array, dim: int) -> bool:
+    return dim == -1 and kernels.wanted_for(x, 4)
 
 
 def _below_peak(x: Array, dim: int) -> Array:
@@ -30,6 +35,8 @@ def _below_peak(x: Array, dim: int) -> Array:
     jvp=lambda tangents, result, x, dim: bind(_softmax_backward, tangents[0], result, dim),  # a symmetric Jacobian
 )
 def _softmax(x: Array, dim: int) -> Array:
+    if _suits_kernel(x, dim):
+        return kernels.rows.softmax(x, kernels.rows.SOFTMAX)
     out = _below_peak(x, dim)
     np.exp(out, out)
     out /= add_up(out, (dim,), True)
@@ -43,6 +50,8 @@ def _softmax(x: Array, dim: int) -> Array:
     y=lambda grad, flow, y, dim: grad * (flow - (flow * y).sum(dim, True)) - flow * (grad * y).sum(dim, True),
 )
 def _softmax_backward(flow: Array, y: Array, dim: int) -> Array:
+    if _suits_kernel(y, dim) and flow.shape == y.shape:
+        return kernels.rows.softmax_backward(flow, y)
     out = flow * y
     np.subtract(flow, add_up(out, (dim,), True), out)
     out *= y
@@ -60,6 +69,8 @@ def _centred(x: Tensor, log_weights: Tensor, dim: int) -> Tensor:
     jvp=lambda tangents, result, x, dim: _centred(tangents[0], result, dim),
 )
 def _log_softmax(x: Array, dim: int) -> Array:
+    if _suits_kernel(x, dim):
+        return kernels.rows.softmax(x, kernels.rows.LOG_SOFTMAX)
     out = _below_peak(x, dim)
     out -= np.log(add_up(np.exp(out), (dim,), True))
     return out
@@ -110,6 +121,8 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, o
     ),
 )
 def _logsumexp(x: Array, dims: Shape, keepdim: bool) -> Array:
+    if dims == (-1,) and _suits_kernel(x, -1):
+        return kernels.rows.softmax(x, kernels.rows.LOGSUMEXP).reshape(x.shape[:-1] + (1,) * keepdim)
     peak = np.maximum.reduce(x.real, dims, keepdims=True, initial=-np.inf)
     peak = np.where(np.isinf(peak), 0, peak)  # inf - inf would turn an infinite answer into NaN
     total = np.log(add_up(np.exp(x - peak), dims, keepdim))

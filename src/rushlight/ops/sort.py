@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .. import kernels
 from ..core.arguments import as_int, numpy_names
 from ..core.dispatch import bind
 from ..core.forms import deliver
@@ -15,7 +16,22 @@ from .reduce import one_dim
 __all__ = ["argsort", "msort", "sort", "topk"]
 
 
+def _order_by_keys(x: Array, descending: bool) -> Array:
+    """NumPy sorts integers with vector instructions. A key holds a value above its position, so none tie."""
+    if x.dtype.kind == "f":
+        bits = (x + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
+        x = np.where(x != x, 0x7FFFFFFF, bits ^ ((bits >> 31) & 0x7FFFFFFF))
+    keys = (~x if descending else x).astype(np.int64, "C")
+    keys <<= 32
+    keys |= np.arange(x.shape[-1])
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
+
+
 def _stable_order(x: Array, dim: int, descending: bool) -> Array:
+    if x.dtype.char in "fi" and x.size >= 1024 and 16 <= x.shape[dim] < 1 << 32:
+        return _order_by_keys(x.swapaxes(dim, -1), descending).swapaxes(dim, -1)
     if not descending:
         return x.argsort(dim, kind="stable")
     # Negating would misplace NaN and the lowest integer, and reversing only once would swap equal elements.
@@ -66,6 +82,8 @@ def _top(x: Array, dim: int, k: int, largest: bool) -> Array:
     size = rows.shape[-1]
     if k in (0, size):
         found = _stable_order(rows[..., :k], -1, largest)
+    elif k * k <= size and kernels.wanted_for(x):
+        found = kernels.rows.top_positions(rows, k, largest)
     else:
         found = rows.argpartition(size - k)[..., size - k :] if largest else rows.argpartition(k - 1)[..., :k]
         found.sort()

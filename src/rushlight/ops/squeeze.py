@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+from types import EllipsisType
 from typing import cast
 
-from ..core.arguments import Dims, as_ints, check_shape, from_end, numpy_names, require_tensor, wrap_dims
+from ..core.arguments import MAX_DIMS, Dims, as_ints, check_shape, from_end, numpy_names, require_tensor, wrap_dims
 from ..core.attributes import contiguous_format
 from ..core.dispatch import bind
 from ..core.forms import deliver
@@ -22,8 +24,12 @@ def _squeeze(x: Array, dims: tuple[int, ...]) -> Array:
 
 @primitive(VIEW, x=lambda grad, dims: bind(_squeeze, grad, dims))
 def _unsqueeze(x: Array, dims: tuple[int, ...]) -> Array:
-    key = [None if dim in dims else slice(None) for dim in range(min(dims, default=0), 0)]
-    return x[(..., *key)]
+    return x[_new_dims_key(dims)]
+
+
+@functools.lru_cache
+def _new_dims_key(dims: tuple[int, ...]) -> tuple[EllipsisType | slice | None, ...]:
+    return (..., *[None if dim in dims else slice(None) for dim in range(min(dims, default=0), 0)])
 
 
 def squeeze(input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | None = None) -> Tensor:
@@ -60,6 +66,13 @@ def squeeze_copy(
 def unsqueeze(input: Tensor, dim: Dims) -> Tensor:
     """A view with a new dim of size 1 at each of the given positions of the result."""
     x = require_tensor("unsqueeze", input)._data
+    if type(dim) is int and -x.ndim - 1 <= dim <= x.ndim < MAX_DIMS:
+        return bind(_unsqueeze, input, (dim if dim < 0 else dim - x.ndim - 1,))
     dims = as_ints("unsqueeze", "dim", dim)
     ndim = len(check_shape("unsqueeze", (1,) * (x.ndim + len(dims))))
     return bind(_unsqueeze, input, from_end(wrap_dims("unsqueeze", dims, ndim), ndim))
+
+
+def with_new_dims(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """`unsqueeze` at negative positions that are known to be valid."""
+    return bind(_unsqueeze, x, dims)

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tensor, warn
 from ..core.dispatch import bind
@@ -16,7 +17,7 @@ from ..core.tensor import Array, Shape, Tensor
 from .compare import where
 from .complex import view_as_complex, view_as_real
 from .create import ones
-from .reduce import add_up, reduced_dims, require_all, restored, widened
+from .reduce import add_up, as_sets, reduced_dims, reduced_shape, require_all, restored, widened
 
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
 
@@ -27,6 +28,9 @@ def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, keepdim: bool, divisor:
 
 @primitive(GENERAL, x=_variance_rule)
 def _variance(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+    if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
+        squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
+        return (squares / divisor).astype(x.dtype).reshape(reduced_shape(x, dims, keepdim))
     # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
     offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
     offsets -= add_up(offsets, dims, True) / math.prod([x.shape[dim] for dim in dims])

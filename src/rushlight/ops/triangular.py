@@ -14,7 +14,7 @@ from ..core.dispatch import bind, write
 from ..core.forms import deliver, require_writable, writes_directly
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import fit_number
-from ..core.tensor import Array, Number, Tensor, storage_of
+from ..core.tensor import Array, Number, Shape, Tensor, storage_of, wrap
 from .create import make
 
 __all__ = ["tril", "tril_indices", "triu", "triu_indices"]
@@ -52,6 +52,26 @@ def _mask(rows: int, columns: int, low: int, high: int, fill: bytes, dtype: np.d
 
 
 _remembered_mask = functools.lru_cache(32)(_mask)
+_ZERO = 0  # the default fill: 0.0, -0.0 and False equal it, but are other objects
+_SMALL = 1024
+
+
+@functools.lru_cache(64)
+def _cells_to_clear(shape: Shape, diagonal: int, upper: bool) -> Array:
+    beyond = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
+    return np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape).copy()
+
+
+def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
+    """The short cut for a small plain tensor, on which checks and dispatch would take longer than the work."""
+    if type(input) is not Tensor or input._family.trace is not None or type(diagonal) is not int:
+        return None
+    x = input._data
+    if x.ndim < 2 or not 0 < x.size <= _SMALL < kernels.threshold or not -_SMALL < diagonal < _SMALL:
+        return None
+    out = x.copy()
+    out[_cells_to_clear(x.shape, diagonal, upper)] = 0
+    return wrap(out)
 
 
 def triu(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tensor | None = None) -> Tensor:
@@ -63,6 +83,8 @@ def triu(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tenso
     tensor([[0., 1., 1.],
             [0., 0., 1.]])
     """
+    if out is None and fill_value is _ZERO and (result := _small_triangle(input, diagonal, True)) is not None:
+        return result
     return _triangle("triu", input, _parameters("triu", input, diagonal, fill_value), out)
 
 
@@ -75,6 +97,8 @@ def tril(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tenso
     tensor([[1., -inf],
             [1., 1.]])
     """
+    if out is None and fill_value is _ZERO and (result := _small_triangle(input, diagonal, False)) is not None:
+        return result
     return _triangle("tril", input, _parameters("tril", input, diagonal, fill_value), out)
 
 

@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
+from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import REAL, Pointwise, nary, unary
+from .pointwise import REAL, Fused, Pointwise, nary, unary
 
 __all__ = [
     "acos", "acos_", "acosh", "acosh_", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh",
@@ -16,6 +17,11 @@ __all__ = [
     "atan2", "atan_", "atanh", "atanh_", "cos", "cos_", "cosh", "cosh_", "deg2rad", "deg2rad_", "rad2deg", "rad2deg_",
     "sin", "sin_", "sinc", "sinc_", "sinh", "sinh_", "tan", "tan_", "tanh", "tanh_",
 ]  # fmt: skip
+
+
+def _tanh_slope(x: Array, y: Array) -> Array:
+    return x * (1 - y * y)
+
 
 _sin = Pointwise("sin", np.sin, lambda grad, x: grad * cos(x), floating=True)
 _cos = Pointwise("cos", np.cos, lambda grad, x: grad * -sin(x), floating=True)
@@ -25,7 +31,12 @@ _acos = Pointwise("acos", np.arccos, lambda grad, x: -grad / (1 - x * x).sqrt(),
 _atan = Pointwise("atan", np.arctan, lambda grad, x: grad / (1 + x * x), floating=True)
 _sinh = Pointwise("sinh", np.sinh, lambda grad, x: grad * cosh(x), floating=True)
 _cosh = Pointwise("cosh", np.cosh, lambda grad, x: grad * sinh(x), floating=True)
-_tanh = Pointwise("tanh", np.tanh, lambda grad, result: grad * (1 - result * result), floating=True)
+_tanh = Pointwise(
+    "tanh", np.tanh, lambda grad, result: bind(_tanh_backward, grad, result), floating=True, kernel=Fused("tanh", 0.25)
+)
+_tanh_backward = Pointwise(
+    "tanh_backward", _tanh_slope, lambda grad, y: bind(_tanh_backward, grad, y), lambda grad, x, y: grad * x * y * -2
+)
 _asinh = Pointwise("asinh", np.arcsinh, lambda grad, x: grad / (1 + x * x).sqrt(), floating=True)
 _acosh = Pointwise("acosh", np.arccosh, lambda grad, x: grad / ((x - 1).sqrt() * (x + 1).sqrt()), floating=True)
 _atanh = Pointwise("atanh", np.arctanh, lambda grad, x: grad / (1 - x * x), floating=True)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ..core.tensor import Tensor
+from .. import kernels
+from ..core.dispatch import unobserved
+from ..core.geometry import is_dense
+from ..core.tensor import Tensor, storage_of
 from ._rule import Rule, average_square, counted, decayed, scalar
 from .optimizer import Group, ParamsT, State, StateDict
 
@@ -13,11 +16,37 @@ __all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
 Betas = tuple[float | Tensor, float | Tensor]
 
 
+def _suits_kernel(*tensors: Tensor) -> bool:
+    """Whether they lie alike in memory, so that one loop can walk them all. Even a small one saves a dozen calls."""
+    first = tensors[0]._data
+    if (
+        not unobserved(*tensors)
+        or not is_dense(first)
+        or not kernels.earned(first, max(12, (1 << 17) / (first.size or 1)))
+    ):
+        return False
+    return all(
+        (data := x._data).strides == first.strides
+        and data.shape == first.shape
+        and data.dtype is first.dtype
+        and data.flags.writeable
+        for x in tensors
+    )
+
+
 def _adam_update(
     param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, peak: Tensor | None, step: float, lr: float,
     beta1: float, beta2: float, eps: float, weight_decay: float, decoupled: bool,
 ) -> None:  # fmt: skip
     """One step, in place. The averages start at zero, a bias that `1 - beta**step` undoes. `peak` is AMSGrad's."""
+    root, rate = math.sqrt(1 - beta2**step), -lr / (1 - beta1**step)
+    if peak is None and beta1 > 0.5 and _suits_kernel(param, grad, mean, square):
+        shrink, decay = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
+        kernels.updates.adam(
+            param._data, grad._data, mean._data, square._data, shrink, decay, beta1, beta2, root, eps, rate
+        )
+        storage_of(param).version += 1
+        return
     if weight_decay and decoupled:
         param.mul_(1 - lr * weight_decay)
     elif weight_decay:
@@ -26,8 +55,7 @@ def _adam_update(
     average_square(square, grad, beta2)
     if peak is not None:
         square = peak.clamp_min_(square)
-    size = (square.sqrt() / math.sqrt(1 - beta2**step)).add_(eps)
-    param.addcdiv_(mean, size, value=-lr / (1 - beta1**step))
+    param.addcdiv_(mean, (square.sqrt() / root).add_(eps), value=rate)
 
 
 class Adam(Rule):

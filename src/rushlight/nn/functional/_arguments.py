@@ -2,8 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
 from ...core.arguments import Dims, as_ints, require_tensor
 from ...core.tensor import Shape, Tensor
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def remembered(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Cache a function of sizes, which a layer calls with the same ones again and again. Lists bypass the cache."""
+    cached = functools.lru_cache(256, typed=True)(function)
+
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        try:
+            return cached(*args)
+        except TypeError:
+            return function(*args, **kwargs)
+
+    return call
 
 
 def per_dim(name: str, role: str, given: Dims, dims: int, least: int) -> Shape:

@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 
+from ... import kernels
 from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
-from ...core.dispatch import bind
+from ...core.dispatch import bind, unobserved
 from ...core.primitive import GENERAL, primitive
-from ...core.tensor import Array, Tensor
+from ...core.tensor import Array, Tensor, wrap
 from ...ops.join import cat
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
@@ -22,6 +23,8 @@ _LEAST_QUERIES = 64  # fewer make the matrix products slow
 
 
 def _weights_rule(grad: Tensor, result: Tensor, scale: float) -> Tensor:
+    if unobserved(grad, result) and kernels.wanted_for(result._data, 4):
+        return wrap(kernels.rows.softmax_backward(grad._data, result._data, scale))
     weighted = grad * result
     return (weighted - result * weighted.sum(-1, True)) * scale
 
@@ -34,6 +37,8 @@ def _weights_rule(grad: Tensor, result: Tensor, scale: float) -> Tensor:
 )
 def _weights(scores: Array, scale: float, diagonal: int | None) -> Array:
     """The softmax of scaled scores, up to a diagonal if one is given. A row that is all -inf gives zeros."""
+    if kernels.wanted_for(scores, 8):
+        return kernels.rows.softmax(scores, kernels.rows.ATTENTION, scale, diagonal)
     scaled = scores * scale
     if diagonal is not None:
         np.copyto(scaled, -np.inf, where=~np.tri(scores.shape[-2], scores.shape[-1], diagonal, bool))

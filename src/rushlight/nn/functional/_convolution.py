@@ -8,10 +8,9 @@ from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import named
 from ...core.tensor import Shape, Tensor
-from ...ops.convolution import to_input, to_output
-from ...ops.rearrange import constant_pad_nd
+from ...ops.convolution import to_biased_output, to_input, to_output
 from ...ops.sliding import Sliding, output_size
-from ._arguments import per_dim, require_same_dtype, require_shape, require_spatial
+from ._arguments import per_dim, remembered, require_same_dtype, require_shape, require_spatial
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 
@@ -61,6 +60,23 @@ def same_padding(kernel: Shape, dilation: Shape) -> list[int]:
     return [width for span in reversed(spans) for width in (span // 2, span - span // 2)]
 
 
+@remembered
+def _geometry(name: str, size: Shape, kernel: Shape, stride: Dims, padding: Dims | str, dilation: Dims) -> Sliding:
+    steps, gaps = per_dim(name, "stride", stride, len(size), 1), per_dim(name, "dilation", dilation, len(size), 1)
+    if isinstance(padding, str) and (padding not in ("valid", "same") or (padding == "same" and max(steps) > 1)):
+        raise RuntimeError(f'{name}: padding is {padding!r}; pass ints, "valid", or "same" with a stride of 1')
+    if padding == "same":
+        return Sliding(size, size, kernel, steps, tuple(same_padding(kernel, gaps)[-2::-2]), gaps)
+    widths = per_dim(name, "padding", 0 if isinstance(padding, str) else padding, len(size), 0)
+    output = tuple(map(output_size, size, kernel, steps, widths, gaps))
+    if min(output) < 1:
+        raise RuntimeError(
+            f"{name}: a kernel of {list(kernel)} with dilation {list(gaps)} is larger than the input of "
+            f"{list(size)} with padding {list(widths)}; pad it more, or use a larger input"
+        )
+    return Sliding(size, output, kernel, steps, widths, gaps)
+
+
 def _convolution(dims: int) -> _Convolution:
     name = f"conv{dims}d"
 
@@ -68,22 +84,14 @@ def _convolution(dims: int) -> _Convolution:
         input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Dims = 1, padding: Dims | str = 0,
         dilation: Dims = 1, groups: int = 1,
     ) -> Tensor:  # fmt: skip
-        x, kernel = _checked_input(name, dims, input, weight, bias, groups), weight._data.shape[2:]
-        steps, gaps = per_dim(name, "stride", stride, dims, 1), per_dim(name, "dilation", dilation, dims, 1)
-        if isinstance(padding, str):
-            if padding not in ("valid", "same") or (padding == "same" and max(steps) > 1):
-                raise RuntimeError(f'{name}: padding is {padding!r}; pass ints, "valid", or "same" with a stride of 1')
-            x, padding = constant_pad_nd(x, same_padding(kernel, gaps)) if padding == "same" else x, 0
-        widths, size = per_dim(name, "padding", padding, dims, 0), x._data.shape[2:]
-        output = tuple(map(output_size, size, kernel, steps, widths, gaps))
-        if min(output) < 1:
-            raise RuntimeError(
-                f"{name}: a kernel of {list(kernel)} with dilation {list(gaps)} is larger than the input of "
-                f"{list(size)} with padding {list(widths)}; pad it more, or use a larger input"
-            )
-        return _finished(
-            bind(to_output, x, weight, Sliding(size, output, kernel, steps, widths, gaps), groups), bias, input
+        x = _checked_input(name, dims, input, weight, bias, groups)
+        at = _geometry(name, x._data.shape[2:], weight._data.shape[2:], stride, padding, dilation)
+        y = (
+            bind(to_output, x, weight, at, groups)
+            if bias is None
+            else bind(to_biased_output, x, weight, bias, at, groups)
         )
+        return y if x is input else y[0]
 
     doc = f"""Slide filters of shape (out, in / groups, *kernel) over the last {dims} dims of (N, in, ...) or (in, ...).
 

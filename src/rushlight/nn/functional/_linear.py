@@ -10,6 +10,7 @@ from ...core.dispatch import bind
 from ...core.forms import deliver
 from ...core.primitive import GENERAL, primitive
 from ...core.tensor import Array, Tensor
+from ...ops.matmul import multiply
 from ._arguments import require_same_dtype, require_shape
 
 __all__ = ["bilinear", "linear"]
@@ -42,10 +43,7 @@ def _batch(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     batch=_batch,
 )
 def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
-    y = (x if x.ndim <= 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])) @ weight.T
-    if bias is not None:
-        y += bias
-    return y if x.ndim <= 2 else y.reshape(*x.shape[:-1], len(weight))
+    return multiply(x, weight.T, bias) if x.ndim > 1 else multiply(x[None], weight.T, bias)[0]
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:

@@ -6,9 +6,10 @@ import math
 
 from ...core import dtypes
 from ...core.arguments import Dims, as_ints, require_tensor
-from ...core.dispatch import bind
-from ...core.tensor import Shape, Tensor
-from ...ops.normalize import Over, normalize
+from ...core.dispatch import bind, unobserved
+from ...core.primitive import quiet
+from ...core.tensor import Shape, Tensor, wrap
+from ...ops.normalize import Over, normalize, standardised_by
 from ...ops.rearrange import constant_pad_nd
 from ._arguments import require_floating, require_same_dtype, require_shape
 
@@ -89,6 +90,9 @@ def _with_running_statistics(
             raise RuntimeError(
                 f"{name}: running_mean and running_var are None; pass them, or use the input's statistics"
             )
+        if x.itemsize > 2 and unobserved(x, weight, bias, mean, var):
+            w, b = (None if each is None else each._data for each in (weight, bias))
+            return wrap(quiet().run(standardised_by, x._data, mean._data, var._data, w, b, eps).reshape(input.shape))
         mean, var = (mean.detach().float(), var.detach().float()) if x.itemsize == 2 else (mean.detach(), var.detach())
         scale = (var + eps).rsqrt() if weight is None else weight / (var + eps).sqrt()
         shift = -mean * scale if bias is None else bias - mean * scale

@@ -11,10 +11,10 @@ import numpy as np
 from ...core.arguments import Dims
 from ...core.dispatch import bind
 from ...core.forms import deliver, named
-from ...core.tensor import Array, Tensor, wrap
+from ...core.tensor import Array, Shape, Tensor, wrap
 from ...ops.pooling import at_winners, window_argmax, window_max, window_sum
 from ...ops.sliding import Sliding, output_size
-from ._arguments import per_dim, require_spatial
+from ._arguments import per_dim, remembered, require_spatial
 
 __all__ = [
     "avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool1d_with_indices", "max_pool2d",
@@ -48,15 +48,29 @@ def _sliding(
     require_spatial(name, x, dims)
     if x._data.dtype.kind in "bc":
         raise NotImplementedError(f"{name}: expected real numbers, but got {x.dtype}; convert them with .float()")
-    size, kernel = x._data.shape[-dims:], per_dim(name, "kernel_size", kernel_size, dims, 1)
+    return _geometry(name, dims, x._data.shape, kernel_size, stride, padding, dilation, ceil)
+
+
+@remembered
+def _geometry(
+    name: str,
+    dims: int,
+    shape: Shape,
+    kernel_size: Dims,
+    stride: Dims | None,
+    padding: Dims,
+    dilation: Dims,
+    ceil: bool,
+) -> Sliding:
+    size, kernel = shape[-dims:], per_dim(name, "kernel_size", kernel_size, dims, 1)
     steps = kernel if stride is None or stride in ((), []) else per_dim(name, "stride", stride, dims, 1)
     widths, gaps = per_dim(name, "padding", padding, dims, 0), per_dim(name, "dilation", dilation, dims, 1)
     if any(2 * width > k for width, k in zip(widths, kernel)):
         raise RuntimeError(f"{name}: padding is {padding}; keep it to half the kernel_size, {kernel_size}")
     output = tuple([output_size(*each, bool(ceil)) for each in zip(size, kernel, steps, widths, gaps)])
-    if min(output + x._data.shape[-dims - 1 :]) < 1:
+    if min(output + shape[-dims - 1 :]) < 1:
         raise RuntimeError(
-            f"{name}: no window of {list(kernel)} fits into an input of shape {list(x.shape)}; "
+            f"{name}: no window of {list(kernel)} fits into an input of shape {list(shape)}; "
             "use a larger input, or pool less"
         )
     return Sliding(size, output, kernel, steps, widths, gaps)
@@ -84,7 +98,7 @@ def _max_pool(dims: int) -> _MaxPool:
 
 def _cells_per_window(at: Sliding, with_padding: bool) -> Array:
     counts = []
-    for size, windows, kernel, stride, padding in zip(*at[:5]):
+    for size, windows, kernel, stride, padding in zip(at.input, at.output, at.kernel, at.stride, at.padding):
         start, margin = np.arange(windows) * stride - padding, padding * with_padding
         counts.append(np.minimum(start + kernel, size + margin) - np.maximum(start, -margin))
     return functools.reduce(np.multiply.outer, counts)

@@ -10,11 +10,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from ... import kernels
 from ...core import dtypes
 from ...core.arguments import require_tensor, warn
 from ...core.attributes import DeviceLike
-from ...core.dispatch import bind
-from ...core.tensor import Shape, Tensor
+from ...core.dispatch import bind, unobserved
+from ...core.tensor import Shape, Tensor, wrap
 from ...ops.join import cat, stack
 from ...ops.recurrent import gru_step, lstm_step
 from .. import functional as F
@@ -54,6 +55,12 @@ _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 def _sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: _Weights, back: bool) -> tuple[Tensor, State]:
     """One layer in one direction: the output rows, and the state in which each sequence ended."""
     step, order = _STEPS[mode], -1 if back else 1
+    is_plain_lstm = mode == "LSTM" and w.weight_hr is None and sizes[0] == sizes[-1] and unobserved(rows, *initial, *w)
+    if is_plain_lstm and kernels.wanted_for(initial[0]._data, 64 * len(sizes)):
+        bias = None if w.bias_ih is None or w.bias_hh is None else w.bias_ih + w.bias_hh
+        gates = F.linear(rows, w.weight_ih, bias)._data.reshape(len(sizes), sizes[0], -1)[::order]
+        states, cell = kernels.lstm.sweep(gates, w.weight_hh._data, initial[0]._data, initial[1]._data)
+        return wrap(states[::order].reshape(len(rows), -1).copy()), [wrap(states[-1].copy()), wrap(cell)]
     state, outputs, ended = initial, [], list[State]()
     running = len(initial[0])
     if back and sizes[-1] < running:

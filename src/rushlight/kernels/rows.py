@@ -1,0 +1,144 @@
+"""Kernels that work along each row of a contiguous float32 array: softmax and its kin, scans, top-k and sums."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .functions import exp
+from .jit import Array, helper
+from .layout import at
+from .memory import empty
+from .threads import Kernel, grain_for
+from .vector import WIDTH, first, fma, load, peak, select, splat, store, total
+
+SOFTMAX, LOG_SOFTMAX, LOGSUMEXP, ATTENTION = range(4)
+_BLOCK = 64  # vectors, or rows, that are added in float32 before the sum moves on in float64
+
+
+def _rows(x: Array) -> tuple[int, int]:
+    """How many rows there are, and how many make a chunk."""
+    return x.size // x.shape[-1], grain_for(2 * x.shape[-1] * x.itemsize)
+
+
+def softmax(x: Array, kind: int, scale: float = 1.0, diagonal: int | None = None) -> Array:
+    """For ATTENTION, of `x * scale` up to a diagonal of each matrix; and a row that is all -inf gives zeros."""
+    out = empty((*x.shape[:-1], 1) if kind == LOGSUMEXP else x.shape, x.dtype)
+    band = (1, x.shape[-1]) if diagonal is None else (x.shape[-2], diagonal)
+    _softmax(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], kind, float(scale), *band)
+    return out
+
+
+@Kernel
+def _softmax(
+    start: int, stop: int, x: Array, out: Array, size: int, kind: int, scale: float, height: int, diagonal: int
+) -> None:
+    for row in range(start, stop):
+        base, length = row * size, min(row % height + diagonal + 1, size)
+        tops = splat(-math.inf)
+        for i in range(0, length, WIDTH):
+            v = select(first(length - i), load(x, base + i, length - i), -math.inf)
+            tops = select(v > tops, v, tops)
+        top, mass = peak(tops), 0.0
+        if math.isinf(top) and (kind == LOGSUMEXP or (kind == ATTENTION and top < 0)):
+            top = 0.0  # or inf - inf would give NaN
+        for block in range(0, length, _BLOCK * WIDTH):
+            sums = splat(0)
+            for i in range(block, min(block + _BLOCK * WIDTH, length), WIDTH):
+                v = select(first(length - i), exp((load(x, base + i, length - i) - top) * scale), 0)
+                sums += v
+                if kind == SOFTMAX or kind == ATTENTION:  # noqa: SIM109 (a tuple takes longer to compile)
+                    store(out, base + i, length - i, v)
+            mass += total(sums)
+        if kind == LOGSUMEXP:
+            out[row] = math.log(mass) + top
+        elif kind == LOG_SOFTMAX:
+            shift = math.log(mass)
+            for i in range(0, size, WIDTH):
+                store(out, base + i, size - i, load(x, base + i, size - i) - top - shift)
+        else:
+            share = 1 / mass if mass != 0 else 0.0
+            for i in range(0, size, WIDTH):
+                store(out, base + i, size - i, load(out, base + i, length - i) * share)
+
+
+def softmax_backward(grad: Array, y: Array, scale: float = 1.0) -> Array:
+    out = empty(y.shape, y.dtype)
+    _softmax_backward(*_rows(y), grad.ravel(), y.ravel(), out.ravel(), y.shape[-1], float(scale))
+    return out
+
+
+@Kernel
+def _softmax_backward(start: int, stop: int, grad: Array, y: Array, out: Array, size: int, scale: float) -> None:
+    for base in range(start * size, stop * size, size):
+        sums = splat(0)
+        for i in range(0, size, WIDTH):
+            sums = fma(load(grad, base + i, size - i), load(y, base + i, size - i), sums)
+        mean = total(sums)
+        for i in range(0, size, WIDTH):
+            store(
+                out, base + i, size - i, (load(grad, base + i, size - i) - mean) * load(y, base + i, size - i) * scale
+            )
+
+
+def cumsum(x: Array) -> Array:
+    out = empty(x.shape, x.dtype)
+    _cumsum(*_rows(x), x.ravel(), out.ravel(), x.shape[-1])
+    return out
+
+
+@Kernel
+def _cumsum(start: int, stop: int, x: Array, out: Array, size: int) -> None:
+    for row in range(start, stop, 2):  # two at a time, since each addition waits for the one before
+        upper, lower, a, b = row * size, min(row + 1, stop - 1) * size, -0.0, -0.0
+        for i in range(size):
+            a, b = a + x[at(upper + i)], b + x[at(lower + i)]
+            out[at(upper + i)], out[at(lower + i)] = a, b
+
+
+def top_positions(x: Array, k: int, largest: bool) -> Array:
+    """For a small `k`. NaN is the largest, and the first of equals wins."""
+    out = np.empty((*x.shape[:-1], k), np.int64)
+    _top_positions(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], k, int(largest))
+    return out
+
+
+@helper
+def _beats(a: float, b: float, largest: int) -> bool:
+    return (not a <= b and b == b) if largest else (not b <= a and a == a)
+
+
+@Kernel
+def _top_positions(start: int, stop: int, x: Array, out: Array, size: int, k: int, largest: int) -> None:
+    for row in range(start, stop):
+        values, best, last = x[row * size :], out[row * k :], x[0]
+        for i in range(size):
+            value = values[at(i)]
+            if i < k or _beats(value, last, largest):
+                place = min(i, k - 1)
+                while place and _beats(value, values[at(best[at(place - 1)])], largest):
+                    best[at(place)] = best[at(place - 1)]
+                    place -= 1
+                best[at(place)] = i
+                last = values[at(best[at(min(i, k - 1))])]
+
+
+def sum_down(x: Array) -> Array:
+    """The sum over the middle dim of a 3-d array."""
+    outer, rows, size = x.shape
+    partial = np.empty((outer, -(-rows // _BLOCK), size), x.dtype)
+    _sum_down(partial.size // size, grain_for(min(rows, _BLOCK) * size * 4), x.ravel(), partial.ravel(), rows, size)
+    return partial[:, 0] if rows <= _BLOCK else np.add.reduce(partial, 1, np.float64).astype(x.dtype)
+
+
+@Kernel
+def _sum_down(start: int, stop: int, x: Array, out: Array, rows: int, size: int) -> None:
+    for unit in range(start, stop):
+        matrix, block = divmod(unit, -(-rows // _BLOCK))
+        for row in range(block * _BLOCK, min(block * _BLOCK + _BLOCK, rows)):
+            base, so_far = (matrix * rows + row) * size, size if row % _BLOCK else 0
+            for i in range(0, size, WIDTH):
+                store(
+                    out, unit * size + i, size - i, load(out, unit * size + i, so_far - i) + load(x, base + i, size - i)
+                )

@@ -1,0 +1,140 @@
+"""Sliding windows over contiguous float32 arrays of shape (examples, channels, ...), which are already padded."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Array, helper
+from .layout import at
+from .product import NO_BIAS, Product, offsets
+from .threads import Kernel, Plan, grain_for
+from .vector import WIDTH, Vector, even_lanes, fma, load, select, splat, store
+
+Shape = tuple[int, ...]
+
+
+class Windows(NamedTuple):
+    """Each field has one entry for each spatial dim."""
+
+    padded: Shape
+    output: Shape
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+
+    def _offsets(self, counts: Shape, factors: Shape) -> Array:
+        return offsets(counts, tuple(math.prod(self.padded[dim + 1 :]) * each for dim, each in enumerate(factors)))
+
+    @property
+    def positions(self) -> Array:
+        """Where in a channel each window starts."""
+        return self._offsets(self.output, self.stride)
+
+    def taps(self, channels: int = 1) -> Array:
+        """How far from its start each cell of a window lies."""
+        return np.add.outer(
+            np.arange(channels) * math.prod(self.padded), self._offsets(self.kernel, self.dilation)
+        ).ravel()
+
+
+def convolve(x: Array, w: Array, bias: Array | None, out: Array, windows: Windows, groups: int) -> None:
+    plan = _convolve_plan(windows, len(x), len(w), w.shape[1], groups)
+    plan(x.ravel(), w.ravel(), out.ravel(), NO_BIAS if bias is None else bias.ravel())
+
+
+@functools.lru_cache(128)
+def _convolve_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
+    positions, taps, each = windows.positions, windows.taps(channels), filters // groups
+    group, pair = np.tile(np.arange(groups), examples), np.arange(examples * groups)
+    starts = pair * channels * math.prod(windows.padded), group * each * len(taps), pair * each * len(positions)
+    table = np.stack([*starts, group * each], 1)
+    return Product(table, positions, taps, each, (1, len(taps)), len(positions), transposed=True).plan()
+
+
+def filter_gradient(x: Array, grad: Array, windows: Windows, groups: int) -> Array:
+    out = np.empty((grad.shape[1], x.shape[1] // groups, *windows.kernel), x.dtype)
+    _gradient_plan(windows, len(x), len(out), out.shape[1], groups)(x.ravel(), grad.ravel(), out.ravel(), NO_BIAS)
+    return out
+
+
+@functools.lru_cache(128)
+def _gradient_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
+    positions, taps, each, group = windows.positions, windows.taps(channels), filters // groups, np.arange(groups)
+    steps = channels * math.prod(windows.padded), each * len(positions), each * len(taps), 0
+    terms = examples, groups * steps[0], groups * steps[1]
+    return Product(
+        np.outer(group, steps), taps, positions, each, (1, len(positions)), len(taps), True, False, terms
+    ).plan()
+
+
+def per_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windows: Windows) -> None:
+    """A depthwise convolution, or without filters the maximum. The last stride must be 1 or 2."""
+    filters = (None, None) if w is None else (w.ravel(), np.zeros(len(w), w.dtype) if bias is None else bias.ravel())
+    size, planes = math.prod(windows.padded), out.size // math.prod(windows.output)
+    geometry = *_rows_and_taps(windows), size, windows.output[-1], windows.stride[-1]
+    _per_channel(planes, grain_for(size * 8), x.ravel(), out.ravel(), *filters, *geometry)
+
+
+@functools.lru_cache(128)
+def _rows_and_taps(windows: Windows) -> tuple[Array, Array]:
+    return windows.positions[:: windows.output[-1]].copy(), windows.taps()
+
+
+@helper
+def _cells(x: Array, start: int, count: int, step: int) -> Vector:
+    if step == 1:
+        return load(x, start, count)
+    return even_lanes(load(x, start, 2 * count - 1), load(x, start + WIDTH, 2 * count - 1 - WIDTH))
+
+
+@Kernel
+def _per_channel(
+    start: int, stop: int, x: Array, out: Array, w: Array | None, bias: Array | None, rows: Array, taps: Array,
+    size: int, width: int, step: int,
+) -> None:  # fmt: skip
+    for plane in range(start, stop):
+        channel = 0 if bias is None else plane % len(bias)
+        for row in range(len(rows)):
+            for j in range(0, width, WIDTH):
+                result, corner = (
+                    splat(-math.inf if bias is None else bias[channel]),
+                    plane * size + rows[row] + j * step,
+                )
+                for tap in range(len(taps)):
+                    v = _cells(x, corner + taps[at(tap)], width - j, step)
+                    if w is None:  # NaN wins, and stays
+                        result = select(v <= result, result, select(result <= math.inf, v, result))
+                    else:
+                        result = fma(v, w[at(channel * len(taps) + tap)], result)
+                store(out, (plane * len(rows) + row) * width + j, width - j, result)
+
+
+def to_maxima(x: Array, grad: Array, cells: Array, windows: Windows) -> Array:
+    """Add each window's gradient to its maximum. `x` is not padded: `cells` numbers it, with -1 all around."""
+    out, size = np.empty(x.shape, x.dtype), math.prod(x.shape[-len(windows.padded) :])
+    geometry = cells.ravel(), windows.positions, windows.taps(), size
+    _to_maxima(x.size // size, grain_for(size * 8), x.ravel(), grad.ravel(), out.ravel(), *geometry)
+    return out
+
+
+@Kernel
+def _to_maxima(
+    start: int, stop: int, x: Array, grad: Array, out: Array, cells: Array, positions: Array, taps: Array, size: int
+) -> None:
+    for plane in range(start, stop):
+        values, sums = x[plane * size :], out[plane * size :]
+        for i in range(0, size, WIDTH):
+            store(sums, i, size - i, splat(0))
+        for i in range(len(positions)):
+            best, winner = np.float32(-math.inf), -1
+            for tap in range(len(taps)):
+                cell = cells[at(positions[at(i)] + taps[at(tap)])]
+                value = values[at(max(cell, 0))]
+                wins = (cell >= 0) & ((value > best) | (value != value) | (winner < 0))  # no branch to mispredict
+                best, winner = max(best, value) if cell >= 0 else best, winner + (cell - winner) * wins
+                best = value if wins & (value != value) else best
+            sums[at(max(winner, 0))] += grad[at(plane * len(positions) + i)]

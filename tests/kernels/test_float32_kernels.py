@@ -1,0 +1,215 @@
+"""Each kernel that computes, against its NumPy twin: on ragged sizes, odd strides, NaN and infinity."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+from rushlight import kernels, nn
+from rushlight.nn import functional as F
+
+SPECIAL = [0.0, -0.0, math.nan, math.inf, -math.inf, 1e-42, 88.7, 89.0, -88.0, -103.0, -105.0, 1e30, -1e30]
+
+
+def numbers(*shape, special=False):
+    rng = np.random.default_rng([len(shape), *shape])
+    values = rng.normal(0, 2, shape).astype(np.float32)
+    if special:
+        values.reshape(-1)[rng.choice(values.size, min(values.size // 9, 26), replace=False)] = np.resize(
+            SPECIAL, min(values.size // 9, 26)
+        )
+    return torch.from_numpy(values)
+
+
+@pytest.fixture
+def twins(monkeypatch, set_threads):
+    """Hold a function's results and gradients on the kernels against NumPy's, and against a run on one thread."""
+    launches, plan = [], kernels.elementwise.Kernel.plan
+    monkeypatch.setattr(kernels.elementwise.Kernel, "plan", lambda *args: launches.append(args) or plan(*args))
+
+    def run(threshold, threads, function, inputs, gradients):
+        monkeypatch.setattr(kernels, "threshold", threshold)
+        set_threads(threads)
+        leaves = [x.detach().requires_grad_(gradients) for x in inputs]
+        result = function(*leaves)
+        grads = torch.autograd.grad(result, leaves, numbers(*result.shape) * 0.5 + 0.1) if gradients else ()
+        return [x.detach().numpy() for x in (result, *grads)]
+
+    def check(function, *inputs, gradients=True, tolerance=2e-5):
+        for cached in kernels.elementwise._plan, kernels.product._matmul_plan, kernels.windows._convolve_plan:
+            cached.cache_clear()
+        launches.clear()
+        expected, found, again = (run(*how, function, inputs, gradients) for how in [(math.inf, 1), (0.1, 3), (0.1, 1)])
+        assert launches
+        for want, got, second in zip(expected, found, again, strict=True):
+            scale = np.median(np.abs(want[np.isfinite(want)].astype(float))) if np.isfinite(want).any() else 0
+            np.testing.assert_allclose(got, want, tolerance, tolerance * (scale + 0.1), strict=True)
+            np.testing.assert_array_equal(got, second)
+
+    return check
+
+
+@pytest.mark.parametrize(
+    "function", [torch.exp, torch.sigmoid, torch.tanh, F.relu, F.silu, F.gelu, lambda x: F.gelu(x, approximate="tanh")]
+)
+def test_elementwise(twins, function):
+    for x in numbers(1), numbers(17), numbers(3, 9001), numbers(40, 35).T, numbers(5, 70)[:, 3:40]:
+        twins(function, x)
+    twins(function, torch.tensor(SPECIAL), gradients=False)
+
+
+@pytest.mark.parametrize("name", ["exp", "sigmoid", "tanh"])
+def test_elementary_functions_are_within_a_few_roundings(on_kernels, name):
+    x = torch.cat([torch.linspace(-87, 87, 20001), torch.logspace(-30, 1, 5000), -torch.logspace(-30, 1, 5000)])
+    np.testing.assert_allclose(getattr(x, name)().numpy(), getattr(x.double(), name)().numpy(), 3.6e-7)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [torch.add, torch.sub, torch.mul, torch.div, lambda x, y: torch.where(x > y, x, y), lambda x, y: x.addcmul(y, x)],
+)
+def test_arithmetic_gives_numpys_bits(twins, function):
+    x = numbers(4, 5, 37, special=True)
+    for y in x.flip(0), numbers(37), numbers(5, 1), torch.tensor(2.5), numbers(4, 1, 37, special=True):
+        twins(function, x, y, gradients=False, tolerance=0)
+
+
+@pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax, torch.logsumexp, torch.cumsum])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 15), (3, 16), (2, 3, 33), (3, 2100)])
+def test_along_rows(twins, function, shape):
+    twins(lambda x: function(x, -1), numbers(*shape), tolerance=1e-4)
+    twins(lambda x: function(x, -1), numbers(30, *shape, special=True), gradients=False)
+    twins(lambda x: function(x, -1), torch.full(shape, -math.inf), gradients=False)
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk(twins, largest):
+    twins(lambda x: x.topk(5, 0, largest).values, numbers(41, 9, special=True), gradients=False, tolerance=0)
+    twins(lambda x: x.topk(3, -1, largest).values, numbers(9, 100), tolerance=0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims"), [((131, 37), 0), ((3, 70, 17), 1), ((5, 2050), 1), ((4, 3, 5, 7), (0, 2, 3))]
+)
+def test_sums_and_variances(twins, shape, dims):
+    for special in False, True:
+        x = numbers(*shape, special=special)
+        twins(lambda x: x.sum(dims), x.masked_fill(x == -1e30, 0), gradients=False)  # or it would cancel with 1e30
+        twins(
+            lambda x: x.var(dims, keepdim=True), numbers(*shape, special=special).clamp(-99, 99) + 1000, tolerance=2e-4
+        )
+
+
+def test_equal_elements_have_no_variance(on_kernels):
+    assert torch.full((2, 5000), 0.1).var(1).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("norm", "sizes"),
+    [
+        (lambda x, w, b: F.layer_norm(x, (21,), w, b), (21,)),
+        (lambda x, w, b: F.layer_norm(x, (6, 21), w, b), (6, 21)),
+        (lambda x, w, b: F.rms_norm(x, (21,), w) + b, (21,)),
+        (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), (6,)),
+        (lambda x, w, b: F.instance_norm(x, None, None, w, b), (6,)),
+        (lambda x, w, b: F.group_norm(x, 2, w, b), (6,)),
+    ],
+)
+@pytest.mark.parametrize("examples", [1, 5])
+def test_norms(twins, norm, sizes, examples):
+    x, weight = numbers(examples, 6, 21), numbers(*sizes)
+    twins(norm, x + 5, weight, weight.flip(0), tolerance=1e-4)
+    x[0, 0, 0], x[-1, -1, -1] = math.nan, math.inf
+    twins(norm, x, weight, weight.flip(0), gradients=False)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(13, 1, 17), (200, 300, 70), (20, 33, 130), (50, 20, 5), (5, 40, 33)])
+def test_products(twins, monkeypatch, m, k, n):
+    monkeypatch.setattr(kernels.product, "BEATS_BLAS", True)
+    twins(F.linear, numbers(m, k), numbers(n, k), numbers(n))
+    twins(torch.matmul, numbers(2, 1, k, m).mT, numbers(3, k, 2 * n)[..., ::2])
+    twins(
+        torch.matmul,
+        numbers(m, k, special=True).clamp(-99, math.inf).nan_to_num(math.nan, 99),
+        numbers(k, n),
+        gradients=False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "options"),
+    [
+        ((2, 3, 9, 10), (5, 3, 3, 2), {"padding": 1}),
+        ((3, 4, 19, 17), (70, 2, 3, 3), {"stride": 2, "groups": 2, "dilation": (1, 2)}),
+        ((1, 40, 6, 5), (20, 40, 3, 3), {"padding": "same"}),
+        ((2, 3, 7, 37), (3, 1, 3, 3), {"groups": 3, "padding": 1}),
+        ((2, 3, 7, 37), (3, 1, 2, 5), {"groups": 3, "stride": 2}),
+        ((2, 4, 50), (4, 4, 4), {"padding": 5}),
+        ((1, 2, 4, 5, 6), (8, 2, 2, 2, 3), {}),
+    ],
+)
+def test_convolution(twins, x, w, options):
+    convolve = getattr(F, f"conv{len(x) - 2}d")
+    twins(lambda *args: convolve(*args, **options), numbers(*x), numbers(*w), numbers(w[0]))
+    poisoned = numbers(*x)
+    poisoned.view(-1)[7] = math.nan
+    twins(lambda *args: convolve(*args, **options), poisoned, numbers(*w), gradients=False)
+
+
+@pytest.mark.parametrize(("stride", "padding", "ceil"), list(itertools.product([1, 2], [0, 1], [False, True])))
+def test_max_pool(twins, stride, padding, ceil):
+    for x in numbers(2, 3, 8, 36, special=True), numbers(2, 6, 9).round(), torch.full((1, 4, 4), -math.inf):
+        twins(lambda x: F.max_pool2d(x, 3, stride, padding, ceil_mode=ceil), x, tolerance=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"is_causal": True}, {"attn_mask": numbers(19, 1) > 0}])
+def test_attention(twins, options):
+    twins(
+        lambda *qkv: F.scaled_dot_product_attention(*qkv, **options),
+        numbers(2, 19, 5),
+        numbers(2, 23, 5),
+        numbers(2, 23, 7),
+        tolerance=1e-4,
+    )
+
+
+def test_index_add(twins):
+    positions = torch.tensor([3, 0, 3, 1, 3])
+    twins(
+        lambda x, rows: x.index_add(0, positions, rows),
+        numbers(4, 19),
+        numbers(5, 19, special=True),
+        gradients=False,
+        tolerance=0,
+    )
+    with pytest.raises(IndexError, match="out of bounds"):
+        numbers(4, 19).index_put((positions + 1,), numbers(5, 19), accumulate=True)
+
+
+@pytest.mark.parametrize(("batch", "size"), [(1, 3), (7, 21)])
+def test_lstm(twins, batch, size):
+    torch.manual_seed(0)
+    lstm, x = nn.LSTM(5, size, 2, bidirectional=True), numbers(6, batch, 5)
+
+    def everything(x):
+        output, state = lstm(x)
+        return torch.cat([each.flatten() for each in (output, *state)])
+
+    twins(everything, x)
+    x[3, 0, :2] = torch.tensor([math.nan, math.inf])
+    twins(torch.no_grad(everything), x, gradients=False)
+
+
+@pytest.mark.parametrize(("optimizer", "decay"), [("Adam", 0), ("Adam", 0.1), ("AdamW", 0.1)])
+def test_adam_gives_numpys_bits(twins, optimizer, decay):
+    def train(start):
+        weights = start.clone().requires_grad_()
+        stepper = getattr(torch.optim, optimizer)([weights], 0.1, weight_decay=decay)
+        for step in range(3):
+            weights.grad = start * step + 1
+            stepper.step()
+        return weights
+
+    twins(train, numbers(70, 131, special=True).T, gradients=False, tolerance=0)
