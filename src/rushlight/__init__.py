@@ -18,54 +18,42 @@ from .core.printing import *
 from .core.promotion import *
 from .core.tensor import *
 from .kernels.cores import *
-from .ops.activation import *
 from .ops.arithmetic import *
 from .ops.bincount import *
-from .ops.clamp import *
-from .ops.combine import *
 from .ops.compare import *
 from .ops.complex import *
 from .ops.convert import *
 from .ops.copy import *
 from .ops.create import *
-from .ops.diagonals import *
-from .ops.elementary import *
-from .ops.erf import *
-from .ops.extremes import *
-from .ops.fused import *
-from .ops.gather import *
-from .ops.generator import *
 from .ops.isnan import *
 from .ops.join import *
 from .ops.like import *
 from .ops.logic import *
 from .ops.matmul import *
 from .ops.nonzero import *
-from .ops.norm import *
-from .ops.order import *
 from .ops.power import *
-from .ops.products import *
-from .ops.random import *
-from .ops.rearrange import *
 from .ops.reduce import *
-from .ops.rounding import *
-from .ops.sampling import *
-from .ops.scan import *
-from .ops.scatter import *
 from .ops.shape import *
 from .ops.slicing import *
-from .ops.softmax import *
-from .ops.sort import *
-from .ops.split import *
 from .ops.squeeze import *
-from .ops.statistics import *
 from .ops.strided import *
 from .ops.triangular import *
-from .ops.trigonometry import *
-from .ops.unique import *
-from .ops.view_forms import *
 
 if _typing.TYPE_CHECKING:
+    from . import amp as amp
+    from . import backends as backends
+    from . import compiler as compiler
+    from . import cuda as cuda
+    from . import fx as fx
+    from . import hub as hub
+    from . import jit as jit
+    from . import mps as mps
+    from . import multiprocessing as multiprocessing
+    from . import onnx as onnx
+    from . import overrides as overrides
+    from . import types as types
+    from . import version as version
+    from . import xpu as xpu
     from . import fft as fft
     from . import func as func
     from . import linalg as linalg
@@ -81,14 +69,47 @@ if _typing.TYPE_CHECKING:
     from . import testing as testing
     from . import utils as utils
     from . import variants as variants
+    from .amp import *
     from .compat.aliasing import *
+    from .compat.eager import *
+    from .compat.legacy import *
+    from .compat.nn_forms import *
+    from .compat.queries import *
+    from .compat.settings import *
+    from .utils.dlpack import *
     from .func.vectorize import *
     from .linalg.legacy import *
+    from .ops.activation import *
     from .ops.calculus import *
+    from .ops.clamp import *
+    from .ops.combine import *
+    from .ops.diagonals import *
     from .ops.distance import *
     from .ops.einsum import *
+    from .ops.elementary import *
+    from .ops.erf import *
+    from .ops.extremes import *
+    from .ops.fused import *
     from .ops.gamma import *
+    from .ops.gather import *
+    from .ops.generator import *
     from .ops.histogram import *
+    from .ops.norm import *
+    from .ops.order import *
+    from .ops.products import *
+    from .ops.random import *
+    from .ops.rearrange import *
+    from .ops.rounding import *
+    from .ops.sampling import *
+    from .ops.scan import *
+    from .ops.scatter import *
+    from .ops.softmax import *
+    from .ops.sort import *
+    from .ops.split import *
+    from .ops.statistics import *
+    from .ops.trigonometry import *
+    from .ops.unique import *
+    from .ops.view_forms import *
     from .serialization import *
     from .signal.spectral import *
     from .storage import *
@@ -100,12 +121,21 @@ else:
         modules=[
             "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal", "sparse", "special",
             "storage", "testing", "utils", "variants",
+            "amp", "backends", "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides",
+            "types", "version", "xpu", "torch_version", "_C", "_dynamo",
         ],
         members_of=[  # searched in this order, so the quick and common come first
+            "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",
+            "ops.random", "ops.generator", "ops.elementary", "ops.extremes", "ops.activation", "ops.softmax",
+            "ops.split", "ops.gather", "ops.rearrange", "ops.products", "ops.statistics", "ops.trigonometry",
+            "ops.clamp", "ops.rounding", "ops.fused", "ops.norm", "ops.scan", "ops.sort", "ops.scatter", "ops.sampling",
+            "ops.combine", "ops.diagonals", "ops.unique", "ops.order", "ops.erf", "ops.view_forms",
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
             "variants.sparse",
+            "compat.nn_forms", "utils.dlpack",
         ],
+        private={"_assert": "compat.private", "_foreach_": "compat.private"},
     )  # fmt: skip
 
 __version__ = "0.1.0"

@@ -10,6 +10,7 @@ import numpy as np
 from .arguments import require_tensor, warn
 from .dispatch import is_recording, outermost, recording_from, write
 from .geometry import address, is_dense, overlaps_itself
+from .lazy import Deferred, deferred
 from .promotion import can_cast
 from .tensor import SOLITARY, Tensor, repoint, storage_of
 
@@ -132,6 +133,8 @@ def update(name: str, dest: Tensor, result: Tensor) -> Tensor:
 
 def inplace(operator: Operator[_Rest]) -> Operator[_Rest]:
     """`x.op_(...)`: compute `op(x, ...)`, then write it to `x`."""
+    if isinstance(operator, Deferred):
+        return deferred(lambda: inplace(operator.load()))
     name = f"{operator.__name__}_"
 
     def in_place(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import TypeVar, cast
 
@@ -13,9 +14,12 @@ _Method = TypeVar("_Method", bound=Callable[..., object])
 
 
 def lazy_namespace(
-    package: str, modules: Sequence[str], members_of: Sequence[str] = ()
+    package: str, modules: Sequence[str], members_of: Sequence[str] = (), private: Mapping[str, str] | None = None
 ) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`, which add some submodules, and the `__all__` of some others."""
+    """A package's `__getattr__` and `__dir__`, which add some submodules, and the `__all__` of some others.
+
+    `private` says which submodule has the names that start with a given prefix.
+    """
     namespace = vars(sys.modules[package])
 
     def sources() -> Iterator[ModuleType]:
@@ -29,7 +33,11 @@ def lazy_namespace(
             return importlib.import_module(f"{package}.{name}")
         if name == "__all__":
             return [name for name in names() if not name.startswith("_")]
-        for source in () if name.startswith("_") else sources():
+        # `from . import submodule` asks here first, and should not set off a search.
+        for prefix, module in (private or {}).items():
+            if name.startswith(prefix):
+                return getattr(importlib.import_module(f"{package}.{module}"), name)
+        for source in () if name.startswith("_") or PathFinder.find_spec(name, namespace["__path__"]) else sources():
             if name in source.__all__:
                 return namespace.setdefault(name, getattr(source, name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
@@ -39,22 +47,29 @@ def lazy_namespace(
 
 def deferred(load: Callable[[], _Method]) -> _Method:
     """A method whose module is not imported until it is first looked up."""
-    return cast(_Method, _Deferred(load))
+    return cast(_Method, Deferred(load))
 
 
-class _Deferred:
+class Deferred:
     def __init__(self, load: Callable[[], Callable[..., object]]) -> None:
         self.load = load
-
-    def __set_name__(self, table: type, name: str) -> None:
-        self.name = name
 
     def __get__(self, instance: object, owner: type) -> object:
         method = self.load()
         for base in owner.__mro__:
-            if vars(base).get(self.name) is self:
-                setattr(base, self.name, method)
+            for name in [name for name, entry in list(vars(base).items()) if entry is self]:
+                setattr(base, name, method)
         return method if instance is None else functools.partial(method, instance)
+
+
+class DeferredOperators:
+    """Stands in for a module of `ops` in the table of methods: each of its functions is `deferred`."""
+
+    def __init__(self, module: str) -> None:
+        self._module = f"rushlight.ops.{module}"
+
+    def __getattr__(self, name: str) -> Deferred:
+        return Deferred(lambda: getattr(importlib.import_module(self._module), name))
 
 
 def also_known_as(package: str, submodules: str) -> None:

@@ -100,8 +100,8 @@ class Primitive:
         """Run the rule for an argument. `values` are the arguments and then the result."""
         rule = self.rule_at(position)
         assert rule is not None
-        if not rule.sources:
-            return rule.function(grad)
+        if len(rule.places) == len(rule.sources):
+            return rule.function(grad, *map(values.__getitem__, rule.places))
         facts = {"input_shape": input_shape, "position": position}
         return rule.function(grad, *[facts[each] if isinstance(each, str) else values[each] for each in rule.sources])
 

@@ -104,6 +104,8 @@ def calling_operator() -> str:
             break
         if "<locals>" in frame.f_code.co_qualname:  # made by a factory, which knows its name
             name = given if isinstance(given, str) else name
+        elif function == "bind":
+            name = frame.f_locals["primitive"].name
         elif function[0] not in "_<":
             name = function.removesuffix("_method")
         frame = frame.f_back

@@ -31,6 +31,7 @@ Edges: TypeAlias = "Sequence[Node | None]"
 Recorder: TypeAlias = "Level[Node] | None"  # the level that is to record the backward pass itself, if any
 
 _numbers = itertools.count()
+_by_age = operator.attrgetter("number")
 
 
 class Anomalies:
@@ -148,7 +149,10 @@ class Step(Node):
         # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
         conjugate = self.dtype.kind == "c" and primitive.kind is POINTWISE
         seed = grad.conj() if conjugate else grad
-        grads = [primitive.apply_rule(i, seed, values, edge.shape) if edge else None for i, edge in enumerate(wanted)]
+        grads: list[Tensor | None] = [None] * len(wanted)
+        for position, edge in enumerate(wanted):
+            if edge is not None:
+                grads[position] = primitive.apply_rule(position, seed, values, edge.shape)
         return [None if each is None else each.conj() for each in grads] if conjugate else grads
 
     def release(self) -> None:
@@ -238,13 +242,13 @@ def backpropagate(
 def _history(roots: Iterable[Node]) -> list[Node]:
     """Every node that the roots depend on, oldest first."""
     nodes = list(roots)
-    seen: set[Node | None] = {None, *nodes}
+    seen = set(nodes)
     for node in nodes:
         for edge in node.edges:
             if edge is not None and edge not in seen:
                 seen.add(edge)
                 nodes.append(edge)
-    nodes.sort(key=operator.attrgetter("number"))
+    nodes.sort(key=_by_age)
     return nodes
 
 

@@ -1,6 +1,13 @@
 """Activations."""
 
-from ..ops import activation
+from typing import TYPE_CHECKING
+
+from ..core.lazy import DeferredOperators
+
+if TYPE_CHECKING:
+    from ..ops import activation
+else:
+    activation = DeferredOperators("activation")
 
 
 class ActivationMethods:

@@ -1,14 +1,23 @@
 """Elementwise operators."""
 
+from typing import TYPE_CHECKING
+
 import rushlight
 
 from ..core.forms import inplace
-from ..core.lazy import deferred
+from ..core.lazy import DeferredOperators, deferred
 from ..core.tensor import Tensor
-from ..ops import arithmetic, compare, complex, copy, elementary, fused, logic, power, rounding, trigonometry
-from ..ops import clamp as bounds
-from ..ops import erf as error_function
+from ..ops import arithmetic, compare, complex, copy, logic, power
 from ..ops.pointwise import infix, infix_ufunc, reflected
+
+if TYPE_CHECKING:
+    from ..ops import clamp as bounds
+    from ..ops import elementary, fused, rounding, trigonometry
+    from ..ops import erf as error_function
+else:
+    elementary, fused, rounding, trigonometry, bounds, error_function = map(
+        DeferredOperators, ("elementary", "fused", "rounding", "trigonometry", "clamp", "erf")
+    )
 
 
 def polygamma(input: Tensor, n: int) -> Tensor:

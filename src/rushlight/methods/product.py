@@ -1,11 +1,18 @@
 """Products and linear algebra."""
 
+from typing import TYPE_CHECKING
+
 import rushlight
 
 from ..core.forms import inplace
-from ..core.lazy import deferred
-from ..ops import matmul, norm, products
+from ..core.lazy import DeferredOperators, deferred
+from ..ops import matmul
 from ..ops.pointwise import infix, reflected
+
+if TYPE_CHECKING:
+    from ..ops import norm, products
+else:
+    norm, products = map(DeferredOperators, ("norm", "products"))
 
 
 class ProductMethods:

@@ -1,6 +1,13 @@
 """Random fills and draws."""
 
-from ..ops import random, sampling
+from typing import TYPE_CHECKING
+
+from ..core.lazy import DeferredOperators
+
+if TYPE_CHECKING:
+    from ..ops import random, sampling
+else:
+    random, sampling = map(DeferredOperators, ("random", "sampling"))
 
 
 class RandomMethods:

@@ -1,10 +1,19 @@
 """Reductions, scans and sorting."""
 
+from typing import TYPE_CHECKING
+
 import rushlight
 
 from ..core.forms import inplace
-from ..core.lazy import deferred
-from ..ops import extremes, order, reduce, scan, softmax, sort, statistics, unique
+from ..core.lazy import DeferredOperators, deferred
+from ..ops import reduce
+
+if TYPE_CHECKING:
+    from ..ops import extremes, order, scan, softmax, sort, statistics, unique
+else:
+    extremes, order, scan, softmax, sort, statistics, unique = map(
+        DeferredOperators, ("extremes", "order", "scan", "softmax", "sort", "statistics", "unique")
+    )
 
 
 class ReductionMethods:

@@ -1,7 +1,17 @@
 """Views, indexing, and copies that move elements."""
 
+from typing import TYPE_CHECKING
+
 from ..core.forms import inplace, inplace_view
-from ..ops import diagonals, gather, index, rearrange, scatter, shape, slicing, split, strided, view_forms
+from ..core.lazy import DeferredOperators
+from ..ops import index, shape, slicing, strided
+
+if TYPE_CHECKING:
+    from ..ops import diagonals, gather, rearrange, scatter, split, view_forms
+else:
+    diagonals, gather, rearrange, scatter, split, view_forms = map(
+        DeferredOperators, ("diagonals", "gather", "rearrange", "scatter", "split", "view_forms")
+    )
 
 
 class ShapeMethods:

@@ -73,8 +73,18 @@ class Pointwise(Primitive):
             self.compute = in_float32(kernel.before(function)) if widen else kernel.before(function)
         if not self.is_unary:
             self.compute = _in_order_of_first(self.compute)
+        self.compute = self._short_cut(self.compute)
         self.direct = _DIRECT_FLOATING if floating else _DIRECT  # dtypes on which the function can run as it is
         self.direct = frozenset(dtype for dtype in self.direct if dtypes.FROM_NUMPY[dtype]._category in takes)
+
+    def _short_cut(self, general: Compute) -> Compute:
+        function, cost = self.function, self.cost
+
+        def compute(x: Array, *others: Array) -> Array:
+            is_simple = x.ndim and x.itemsize > 2 and x.size * cost < kernels.threshold and x.flags.c_contiguous
+            return function(x, *others) if is_simple else general(x, *others)
+
+        return compute
 
     def dtype_for(self, common: dtypes.dtype) -> dtypes.dtype:
         require_category(self.name, common, self.takes)
@@ -111,7 +121,7 @@ def _in_order_of_first(function: Compute) -> Compute:
 
     def compute(x: Array, *others: Array) -> Array:
         result = function(x, *others)
-        if x.flags.c_contiguous or x.shape != result.shape or not result.flags.c_contiguous:
+        if x.flags.c_contiguous or not any(x.strides) or x.shape != result.shape or not result.flags.c_contiguous:
             return result
         order = memory_order(x.shape, x.strides)
         if order == sorted(order):

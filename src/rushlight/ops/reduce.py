@@ -95,6 +95,8 @@ def _sum_by_kernel(x: Array, dims: Shape) -> Array | None:
 
 
 def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
+    if x.size <= _SHORT_SUM < kernels.threshold:
+        return _reduce(np.add, x, dims, keepdim, x.dtype)
     if dims and kernels.wanted_for(x) and (sums := _sum_by_kernel(x, dims)) is not None:
         return sums.reshape(reduced_shape(x, dims, keepdim))
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
@@ -133,6 +135,8 @@ def sum(
         is_plain = input._family.trace is None and x.size <= _SHORT_SUM and x.flags.c_contiguous
         if is_plain and x.dtype.char in "fd" and (dim is None or (type(dim) is int and -x.ndim <= dim < x.ndim)):
             return wrap(quiet().run(np.add.reduce, x, dim, out=..., keepdims=keepdim))  # type: ignore[arg-type]
+        if dim is None and x.dtype.kind == "f":
+            return bind(_sum, input, tuple(range(-x.ndim, 0)), keepdim)
     dims, dtype = reduced_dims("sum", input, dim, keepdim), accumulator("sum", input, dtype, out)
     result = bind(_sum, input if input.dtype is dtype else input.to(dtype), dims, keepdim)
     return result if out is None else deliver("sum", result, out)
