@@ -31,14 +31,21 @@ def load(name: str) -> bytes | None:
 
 def store(name: str, payload: bytes) -> None:
     """Save `payload` in the first folder that takes it, if any does."""
+    if (folder := writable_folder()) is not None:
+        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            draft = Path(scratch, name)
+            draft.write_bytes(_checksum(name, payload) + payload)
+            draft.replace(folder / name)
+
+
+def writable_folder() -> Path | None:
+    """Where `store` would save."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                draft = Path(scratch, name)
-                draft.write_bytes(_checksum(name, payload) + payload)
-                draft.replace(folder / name)
-            return
+            with tempfile.TemporaryDirectory(dir=folder):
+                return folder
+    return None
 
 
 def file_name(kernel: str, circumstances: object) -> str:

@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+
+
+def run(cache, *arguments):
+    environment = os.environ | {"RUSHLIGHT_CACHE_DIR": str(cache)}
+    return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=300)
+
+
+def test_a_later_process_compiles_nothing(tmp_path):
+    done = run(tmp_path, "-m", "rushlight", "compile", "bincount")
+    assert done.returncode == 0 and "9/9" in done.stderr and str(tmp_path) in done.stdout
+    files = set(tmp_path.iterdir())
+    program = "import rushlight as t, sys; t.randint(99, (10**6,)).bincount(); assert 'numba' in sys.modules"
+    assert run(tmp_path, "-c", program).returncode == 0
+    assert files and set(tmp_path.iterdir()) == files
+
+
+def test_it_says_why_it_cannot(tmp_path):
+    (blocked := tmp_path / "file").touch()
+    assert "RUSHLIGHT_CACHE_DIR" in run(blocked / "cache", "-m", "rushlight", "compile").stderr
+    assert "choose from" in run(tmp_path, "-m", "rushlight", "compile", "nonesuch").stderr
