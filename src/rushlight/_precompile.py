@@ -27,9 +27,10 @@ def _on_every_layout(operator: Callable[[Tensor], object]) -> Iterator[Job]:
 
 def _counts() -> Iterator[Job]:
     for dtype in torch.uint8, torch.int32, torch.int64:
-        values = torch.arange(1 << 17).to(dtype)
-        for weights in None, values.float(), values.double():
-            yield functools.partial(torch.bincount, values, weights)
+        for bins in 100, 10_000:
+            values = (torch.arange(1 << 17) % bins).to(dtype)
+            for weights in None, values.float(), values.double():
+                yield functools.partial(torch.bincount, values, weights)
 
 
 def _both_ways(function: Callable[..., Tensor], *shapes: Sequence[int]) -> None:
@@ -42,7 +43,7 @@ def _both_ways(function: Callable[..., Tensor], *shapes: Sequence[int]) -> None:
 def _models() -> Iterator[Job]:
     unary: list[Callable[[Tensor], Tensor]] = [
         torch.exp, torch.sigmoid, torch.tanh, F.relu, F.silu, F.gelu, nn.GELU("tanh"), nn.LayerNorm(32),
-        nn.MaxPool2d(2), nn.Conv2d(4, 4, 3, groups=4), lambda x: x.softmax(-1), lambda x: x.cumsum(-1),
+        nn.MaxPool2d(2), nn.Conv2d(4, 4, 3, padding=1, groups=4), lambda x: x.softmax(-1), lambda x: x.cumsum(-1),
         lambda x: x.topk(2).values, lambda x: x.var(-1), lambda x: x.sum(0), lambda x: x.sum(-1),
         lambda x: x.mT.contiguous(), lambda x: x[torch.tensor([0])], lambda x: nn.LSTM(32, 32)(x[0])[0],
         lambda x: x + x, lambda x: x - x, lambda x: x * x, lambda x: x / x, lambda x: x.where(x > 0, x).addcmul(x, x),

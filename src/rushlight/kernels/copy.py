@@ -21,9 +21,9 @@ _new_tile = stack_array(types.uint8, TILE * _TILE_BYTES)
 
 
 def contiguous(x: Array, out: Array | None = None) -> Array:
-    """A row-major copy of `x`, in `out` if there is one."""
+    """A row-major copy of `x`, in `out` if there is one: any array whose last stride is 1."""
     out = empty(x.shape, x.dtype) if out is None else out
-    _plan(x.shape, x.strides, out.strides, x.itemsize)(span(x), out.ravel())
+    _plan(x.shape, x.strides, out.strides, x.itemsize)(span(x), span(out))
     return out
 
 

@@ -51,5 +51,7 @@ def tanh(x: Vector) -> Vector:
 @helper
 def normal_cdf(x: Vector) -> Vector:
     size = absolute(x)
-    tail = exp(0 - size * _tail_rate(select(size > 6, 6, size))) * 0.5
+    n, m = _reduced(size * _tail_rate(select(size > 6, 6, size)) * -1)
+    half = two_to_the(n - 1)
+    tail = select(size > 20, 0, fma(half, m, half))
     return select(x < 0, tail, 1 - tail)

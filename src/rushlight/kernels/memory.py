@@ -17,6 +17,10 @@ from .jit import Array
 _SMALLEST, _LARGEST = 16 << 20, 128 << 20
 _spare: deque[Array] = deque(maxlen=1)  # its operations are atomic, and a finalizer may run in any thread
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed, if that is under 32 MiB. Showing it
+# one, untouched and so free of cost, spares a training step thousands of page faults.
+np.empty(31 << 20, np.uint8)
+
 
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """An uninitialised contiguous array."""

@@ -111,6 +111,13 @@ def backward(x: Array, grad: Array, weight: Array | None, by_set: bool, eps: flo
     return out
 
 
+def weight_gradient(x: Array, grad: Array, eps: float, centred: bool) -> Array:
+    """For a weight that has one number for each set."""
+    out = np.empty(x.shape[1], x.dtype)
+    _launch(_backward, x, grad.ravel(), out, *_with_default(None, 1, True), float(eps), int(centred))
+    return out
+
+
 @Kernel
 def _backward(
     start: int, stop: int, x: Array, runs: int, sets: int, length: int, grad: Array, out: Array, weight: Array,
@@ -126,6 +133,9 @@ def _backward(
                     g = load(grad, base + i, length - i) * _parameter(weight, by_set, index, i, length - i)
                     levels, tilts = levels + g, fma(g, load(x, base + i, length - i) - mean, tilts)
                 level, tilt = level + total(levels), tilt + total(tilts)
+        if len(out) < len(x):
+            out[index] = tilt * scale
+            continue
         level, tilt = centred * level / (runs * length), tilt * scale * scale / (runs * length)
         for base in range(index * length, len(x), sets * length):
             for i in range(0, length, WIDTH):

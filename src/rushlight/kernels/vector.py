@@ -109,10 +109,12 @@ def polynomial(coefficients: Sequence[float]) -> Callable[..., Vector]:
 
     @_gives(VECTOR)
     def evaluate(emit: Emitter, x: Operand) -> ir.Value:
-        result, *lower = [FLOATS([each] * WIDTH) for each in reversed(coefficients)]
-        for term in lower:
-            result = call(emit.builder, "fmuladd.v16f32", FLOATS, result, x.value, term)
-        return result
+        # In pairs, then pairs of pairs: Horner's rule would make every step wait for the one before.
+        terms, power = [FLOATS([each] * WIDTH) for each in coefficients], x.value
+        while len(terms) > 1:
+            pairs = [call(emit.builder, "fmuladd.v16f32", FLOATS, b, power, a) for a, b in zip(terms[::2], terms[1::2])]
+            terms, power = pairs + terms[2 * len(pairs) :], emit.builder.fmul(power, power)
+        return terms[0]
 
     return evaluate
 

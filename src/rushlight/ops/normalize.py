@@ -57,7 +57,9 @@ def _input_rule(grad: Tensor, x: Tensor, weight: Tensor | None, over: Over) -> T
     return _through_statistics(grad if weight is None else grad * weight, x, over)
 
 
-def _weight_rule(grad: Tensor, x: Tensor, over: Over) -> Tensor:
+def _weight_rule(grad: Tensor, x: Tensor, weight: Tensor, over: Over) -> Tensor:
+    if unobserved(grad, x) and (found := _for_kernel(x._data, over, weight._data)) is not None and found[1]:
+        return wrap(kernels.normalize.weight_gradient(found[0], grad._data, *over[1:])[:, None])
     return grad * bind(normalize, x, None, None, over)
 
 
@@ -67,7 +69,7 @@ def _jvp(
     by_x, by_weight, by_bias = tangents[:3]
     total = result.new_zeros(()) if by_x is None else _through_statistics(by_x, x, over)
     total = total if weight is None else total * weight
-    total = total if by_weight is None else total + _weight_rule(by_weight, x, over)
+    total = total if by_weight is None else total + by_weight * bind(normalize, x, None, None, over)
     return total if by_bias is None else total + by_bias
 
 

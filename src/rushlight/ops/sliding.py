@@ -54,7 +54,10 @@ class Sliding:
         for dim, (before, size) in enumerate(zip(self.padding, self.input), -len(shape)):
             edges = out.swapaxes(dim, 0)
             edges[:before] = edges[before + size :] = value
-        self.interior(out)[...] = x
+        if self.input[-1] > 1 and kernels.earned(x):
+            kernels.copy.contiguous(x, self.interior(out))
+        else:
+            self.interior(out)[...] = x
         return out
 
     def windows(self, padded: Array) -> Array:
