@@ -44,22 +44,21 @@ if _typing.TYPE_CHECKING:
     from . import backends as backends
     from . import compiler as compiler
     from . import cuda as cuda
+    from . import distributed as distributed
+    from . import distributions as distributions
+    from . import fft as fft
+    from . import func as func
     from . import fx as fx
     from . import hub as hub
     from . import jit as jit
+    from . import linalg as linalg
     from . import mps as mps
     from . import multiprocessing as multiprocessing
-    from . import onnx as onnx
-    from . import overrides as overrides
-    from . import types as types
-    from . import version as version
-    from . import xpu as xpu
-    from . import fft as fft
-    from . import func as func
-    from . import linalg as linalg
     from . import nested as nested
     from . import nn as nn
+    from . import onnx as onnx
     from . import optim as optim
+    from . import overrides as overrides
     from . import random as random
     from . import serialization as serialization
     from . import signal as signal
@@ -67,8 +66,11 @@ if _typing.TYPE_CHECKING:
     from . import special as special
     from . import storage as storage
     from . import testing as testing
+    from . import types as types
     from . import utils as utils
     from . import variants as variants
+    from . import version as version
+    from . import xpu as xpu
     from .amp import *
     from .compat.aliasing import *
     from .compat.eager import *
@@ -76,7 +78,6 @@ if _typing.TYPE_CHECKING:
     from .compat.nn_forms import *
     from .compat.queries import *
     from .compat.settings import *
-    from .utils.dlpack import *
     from .func.vectorize import *
     from .linalg.legacy import *
     from .ops.activation import *
@@ -113,16 +114,17 @@ if _typing.TYPE_CHECKING:
     from .serialization import *
     from .signal.spectral import *
     from .storage import *
+    from .utils.dlpack import *
     from .variants.quantized import *
     from .variants.sparse import *
 else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal", "sparse", "special",
-            "storage", "testing", "utils", "variants",
-            "amp", "backends", "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides",
-            "types", "version", "xpu", "torch_version", "_C", "_dynamo",
+            "distributions", "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal",
+            "sparse", "special", "storage", "testing", "utils", "variants", "distributed", "amp", "backends",
+            "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides", "types", "version",
+            "xpu", "torch_version", "_C", "_dynamo",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",

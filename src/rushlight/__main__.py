@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from . import __version__
 from .compat.aliasing import alias
 from .compat.check import check
+from .distributed._job import as_rank
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -24,10 +25,11 @@ def _run(options: argparse.Namespace) -> int:
     sys.argv = [options.program, *options.arguments]
     sys.path.insert(0, os.getcwd() if options.module else os.path.dirname(os.path.realpath(options.program)))
     alias()
-    if options.module:
-        runpy.run_module(options.program, run_name="__main__", alter_sys=True)
-    else:
-        runpy.run_path(options.program, run_name="__main__")
+    with as_rank():
+        if options.module:
+            runpy.run_module(options.program, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(options.program, run_name="__main__")
     return 0
 
 

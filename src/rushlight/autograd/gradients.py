@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -21,6 +21,19 @@ Tensors = Tensor | Iterable[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
 
 _accumulating = threading.RLock()  # two threads may bring gradients for one leaf
+
+
+class _Pass(threading.local):
+    callbacks: list[Callable[[], None]] | None = None  # None while this thread runs no `backward`
+
+
+_pass = _Pass()
+
+
+def after_backward(callback: Callable[[], None]) -> None:
+    """From a hook: have the running `backward` call this once, when every `grad` is in place. `grad` never does."""
+    if _pass.callbacks is not None and callback not in _pass.callbacks:
+        _pass.callbacks.append(callback)
 
 
 def as_tensors(name: str, role: str, given: Tensors) -> tuple[Tensor, ...]:
@@ -97,6 +110,21 @@ def backward(
     `grad_tensors` weights the elements of each tensor; a scalar needs none. The values that the graph saved are freed
     unless `retain_graph` is set. `create_graph` records this pass too, for derivatives of higher order.
     """
+    if _pass.callbacks is not None:  # a pass inside another, as from a Function, leaves its callbacks to the outer one
+        _backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
+        return
+    callbacks = _pass.callbacks = []
+    try:
+        _backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
+    finally:
+        _pass.callbacks = None
+    for callback in callbacks:
+        callback()
+
+
+def _backward(
+    tensors: Tensors, grad_tensors: Seeds, retain_graph: bool | None, create_graph: bool, inputs: Tensors | None
+) -> None:
     name = "backward"
     chosen = None if inputs is None else as_tensors(name, "inputs", inputs)
     found, targets = _run(name, as_tensors(name, "tensors", tensors), grad_tensors, chosen, retain_graph, create_graph)

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator, Sized
 
+from ...distributed._groups import require_group
 from ...ops.generator import Generator
 from ...ops.random import randperm
 from .sampler import Sampler, as_indices
 
 __all__ = ["DistributedSampler"]
-
-
-def _ask_process_group(question: str) -> int:
-    try:
-        distributed = importlib.import_module("rushlight.distributed")
-    except ModuleNotFoundError:
-        raise RuntimeError("DistributedSampler: there is no process group; pass num_replicas and rank") from None
-    return getattr(distributed, question)()
 
 
 class DistributedSampler(Sampler[int]):
@@ -30,8 +22,8 @@ class DistributedSampler(Sampler[int]):
         self, dataset: Sized, num_replicas: int | None = None, rank: int | None = None, shuffle: bool = True,
         seed: int = 0, drop_last: bool = False,
     ) -> None:  # fmt: skip
-        self.num_replicas = _ask_process_group("get_world_size") if num_replicas is None else num_replicas
-        self.rank = _ask_process_group("get_rank") if rank is None else rank
+        self.num_replicas = require_group("DistributedSampler", None).size() if num_replicas is None else num_replicas
+        self.rank = require_group("DistributedSampler", None).rank() if rank is None else rank
         if not 0 <= self.rank < self.num_replicas:
             raise ValueError(f"DistributedSampler: rank is {self.rank}; pass 0 to {self.num_replicas - 1}")
         self.dataset, self.shuffle, self.seed, self.drop_last, self.epoch = dataset, shuffle, seed, drop_last, 0

@@ -1,0 +1,214 @@
+"""Each operation, between real ranks."""
+
+import functools
+import operator
+import tracemalloc
+from datetime import timedelta
+
+import pytest
+
+import rushlight as torch
+import rushlight.distributed as dist
+from rushlight.distributed import ReduceOp
+from tests.distributed.jobs import on_ranks
+
+FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+INTEGERS = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+DTYPES = [*FLOATS, *INTEGERS, torch.complex64]
+LAYOUTS = [torch.clone, lambda x: x.T.contiguous().T, lambda x: x.repeat_interleave(2, 1)[:, ::2]]
+CASES = [(dtype, layout) for dtype in DTYPES for layout in LAYOUTS]
+RULES = {
+    ReduceOp.SUM: (operator.add, DTYPES),
+    ReduceOp.AVG: (lambda a, b: (a + b) / 2, [*FLOATS, torch.complex64]),
+    ReduceOp.PRODUCT: (operator.mul, DTYPES),
+    ReduceOp.MIN: (torch.minimum, FLOATS + INTEGERS),
+    ReduceOp.MAX: (torch.maximum, FLOATS + INTEGERS),
+    ReduceOp.BAND: (operator.and_, INTEGERS),
+    ReduceOp.BOR: (operator.or_, INTEGERS),
+    ReduceOp.BXOR: (operator.xor, INTEGERS),
+}
+same = functools.partial(torch.testing.assert_close, rtol=0, atol=0)
+
+
+def sample(seed, dtype=torch.float32):
+    return torch.randint(5, (4, 3), generator=torch.Generator().manual_seed(seed)).to(dtype)
+
+
+@on_ranks(2)
+def test_reductions(rank):
+    for op, (rule, dtypes) in RULES.items():
+        for dtype, layout in [case for case in CASES if case[0] in dtypes]:
+            mine, expected = sample(rank, dtype), rule(sample(0, dtype), sample(1, dtype))
+            dist.all_reduce(x := layout(mine), op)
+            same(x, expected)
+            dist.reduce(x := layout(mine), 1, op)
+            same(x, expected if rank == 1 else mine)
+            dist.reduce_scatter_tensor(part := layout(mine[:2]), layout(mine), op)
+            same(part, expected.chunk(2)[rank])
+            dist.reduce_scatter(part := layout(mine.split([1, 3])[rank]), layout(mine).split([1, 3]), op)
+            same(part, expected.split([1, 3])[rank])
+
+
+@on_ranks(3)
+def test_moves(rank):
+    for dtype, layout in CASES:
+        each = [sample(seed, dtype) for seed in range(3)]
+        mine, blank = layout(each[rank]), torch.zeros(4, 3, dtype=dtype)
+        dist.broadcast(x := layout(each[rank]), 1)
+        same(x, each[1])
+        dist.all_gather(found := [layout(blank) for _ in each], mine)
+        same(found, each)
+        dist.all_gather_into_tensor(whole := layout(blank.repeat(3, 1)), mine)
+        same(whole, torch.cat(each))
+        dist.gather(mine, found := [layout(blank) for _ in each] if rank == 2 else None, dst=2)
+        same(found, each if rank == 2 else None)
+        dist.scatter(x := layout(blank), [layout(x) for x in each] if rank == 0 else None)
+        same(x, each[rank])
+        dist.all_to_all(found := [layout(blank) for _ in each], [sample(3 * rank + to, dtype) for to in range(3)])
+        same(found, [sample(3 * source + rank, dtype) for source in range(3)])
+
+
+@on_ranks(2)
+def test_scalars_empty_uneven_and_overlapping_tensors(rank):
+    dist.all_reduce(x := torch.tensor(rank + 1.0))
+    same(x, torch.tensor(3.0))
+    dist.all_reduce(torch.empty(0, 2))
+    dist.all_gather(found := [torch.ones(0), torch.zeros(2)], torch.ones(1).expand(2 * rank))
+    same(found, [torch.ones(0), torch.ones(2)])
+    x = torch.arange(4) + 10 * rank
+    dist.all_to_all_single(part := x.new_zeros(2 + 4 * rank), x, [1 + 2 * rank] * 2, [1, 3])
+    assert part.tolist() == [[0, 10], [1, 2, 3, 11, 12, 13]][rank]
+    dist.all_to_all_single(x, x)
+    assert x.tolist() == [[0, 1, 10, 11], [2, 3, 12, 13]][rank]
+    dist.all_gather_single(x, x.chunk(2)[rank])
+    assert x.tolist() == [0, 1, 12, 13]
+
+
+@on_ranks(2)
+def test_contiguous_tensors_are_not_copied(rank):
+    x, found = torch.ones(1 << 20), [torch.zeros(1 << 20), torch.zeros(1 << 20)]
+    tracemalloc.start()
+    dist.all_reduce(x)
+    dist.broadcast(x, 0)
+    dist.all_gather(found, x)
+    (dist.send if rank else dist.recv)(x, 1 - rank)
+    assert tracemalloc.get_traced_memory()[1] < x.nbytes // 4
+    same(found, [torch.full_like(x, 2)] * 2)
+
+
+@on_ranks(2)
+def test_messages(rank):
+    for dtype, layout in CASES:
+        x = layout(sample(rank, dtype))
+        if rank:
+            dist.send(x, 0)
+        else:
+            assert dist.recv(x) == 1
+        same(x, sample(1, dtype))
+    sends = [dist.isend(sample(rank + tag), 1 - rank, tag=tag) for tag in (0, 7)]
+    dist.all_gather([torch.zeros(4, 3), torch.zeros(4, 3)], torch.ones(4, 3))  # must not take those for its own
+    for tag in (7, 0):
+        dist.irecv(x := torch.zeros(4, 3), 1 - rank, tag=tag).wait()
+        same(x, sample(1 - rank + tag))
+    assert all(work.wait() for work in sends)
+
+
+@on_ranks(2)
+def test_asynchronous_work_and_barrier(rank):
+    x = torch.ones(3, dtype=torch.float16)
+    if rank:
+        dist.recv(torch.zeros(1), 0)
+    works = [dist.all_reduce(x, async_op=True), dist.barrier(async_op=True)]
+    if not rank:
+        assert not any(work.is_completed() for work in works)
+        with pytest.raises(dist.DistBackendError, match="barrier: timed out"):
+            works[1].wait(timedelta(seconds=0.1))
+        dist.send(torch.zeros(1), 1)
+    assert all(work.wait() and work.is_completed() for work in works)
+    assert works[0].result()[0] is x and x.tolist() == [2, 2, 2]
+
+
+@on_ranks(2)
+def test_a_write_is_seen_by_autograd(rank):
+    for layout in LAYOUTS:
+        weight = layout(sample(rank)).requires_grad_()
+        loss = (weight * weight).sum()
+        dist.all_reduce(weight)
+        same(weight.detach(), sample(0) + sample(1))
+        with pytest.raises(RuntimeError, match="modified by an inplace"):
+            loss.backward()
+
+
+@on_ranks(2)
+def test_objects(rank):
+    each = [{"text": "a" * 100_000}, (None, 2.5)]
+    dist.all_gather_object(found := [None, None], each[rank])
+    assert found == each
+    dist.gather_object(each[rank], found := [None, None] if rank else None, dst=1)
+    assert found == (each if rank else None)
+    dist.broadcast_object_list(found := [sample(rank), rank], src=1)
+    same(found, [sample(1), 1])
+    dist.scatter_object_list(found := [None], None if rank else each)
+    assert found == [each[rank]]
+    if rank:
+        dist.send_object_list(each, 0)
+    else:
+        found = [None, None]
+        assert dist.recv_object_list(found) == 1 and found == each
+
+
+@on_ranks(3)
+def test_groups(rank):
+    group, x = dist.new_group([2, 1]), torch.tensor([rank])
+    if rank == 0:
+        assert (group, dist.get_rank(group), dist.get_world_size(group)) == (dist.GroupMember.NON_GROUP_MEMBER, -1, -1)
+        with pytest.warns(UserWarning, match="not in the group"):
+            dist.all_reduce(x, group=group)
+    else:
+        assert (dist.get_rank(group), group.size(), dist.get_process_group_ranks(group)) == (rank - 1, 2, [1, 2])
+        assert (dist.get_global_rank(group, 0), dist.get_group_rank(group, 2)) == (1, 1)
+        dist.broadcast(x, src=1, group=group)
+        dist.all_reduce(x, group=group)
+        dist.destroy_process_group(group)
+        with pytest.raises(ValueError, match="no live group"):
+            dist.barrier(group)
+    assert x.item() == (2 if rank else 0)
+    dist.destroy_process_group()
+    assert not dist.is_initialized()
+    dist.init_process_group("mpi", "tcp://localhost:1", rank=rank, world_size=3)
+    dist.all_reduce(x, group=dist.group.WORLD)
+    assert (x.item(), dist.get_backend()) == (4, "mpi")
+
+
+@on_ranks(2)
+def test_bad_arguments_change_nothing(rank):
+    x = torch.ones(2)
+    for kind, message, call in [
+        (ValueError, "already", dist.init_process_group),
+        (ValueError, "src is 2", lambda: dist.broadcast(x, 2)),
+        (ValueError, "neither dst", lambda: dist.reduce(x)),
+        (ValueError, "both src", lambda: dist.broadcast(x, 0, group_src=0)),
+        (ValueError, "has 1 elements", lambda: dist.all_gather([x], x)),
+        (ValueError, "int64", lambda: dist.all_gather([x, x.long()], x)),
+        (ValueError, "distinct", lambda: dist.new_group([0, 0])),
+        (ValueError, "itself", lambda: dist.send(x, rank)),
+        (TypeError, "ReduceOp", lambda: dist.all_reduce(x, "sum")),
+        (TypeError, "list", lambda: dist.all_reduce([x])),
+        (RuntimeError, "BAND", lambda: dist.all_reduce(x, ReduceOp.BAND)),
+        (RuntimeError, "AVG", lambda: dist.all_reduce(x.long(), ReduceOp.AVG)),
+        (RuntimeError, "single memory location", lambda: dist.all_reduce(x.expand(2, 2))),
+        (RuntimeError, "2 times", lambda: dist.all_gather_single(torch.ones(3), x)),
+        (RuntimeError, "tag is -1", lambda: dist.isend(x, 0, tag=-1)),
+        (NotImplementedError, "sparse", lambda: dist.all_reduce(x.to_sparse())),
+    ]:
+        with pytest.raises(kind, match=message):
+            call()
+    assert x._version == 0
+    dist.all_reduce(x)
+    assert x.tolist() == [2, 2]
+    for size in (1, 3):
+        if rank:
+            dist.send(x, 0)
+        else:
+            with pytest.raises(dist.DistBackendError, match="agree on sizes"):
+                dist.recv(torch.ones(size), 1)
