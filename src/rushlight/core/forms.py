@@ -151,6 +151,19 @@ def inplace(operator: Operator[_Rest]) -> Operator[_Rest]:
     return named(in_place, name, f"The in-place form of `{operator.__name__}`.")
 
 
+def factor_first(operator: Operator[_Rest], keyword: str, operands: int) -> Operator[_Rest]:
+    """Accept the deprecated order that published optimizers still use: `x.add_(2, y)` for `x.add_(y, alpha=2)`."""
+    if isinstance(operator, Deferred):
+        return deferred(lambda: factor_first(operator.load(), keyword, operands))
+
+    def either(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
+        if len(args) > operands:
+            return operator(self, *args[1:], **{keyword: args[0]}, **kwargs)  # type: ignore[arg-type]
+        return operator(self, *args, **kwargs)
+
+    return named(either, operator.__name__, operator.__doc__ or "")
+
+
 def inplace_view(operator: Operator[_Rest]) -> Operator[_Rest]:
     """`x.op_(...)` for a view: `x` itself becomes `op(x, ...)`."""
     name = f"{operator.__name__}_"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import rushlight
 
-from ..core.forms import inplace
+from ..core.forms import factor_first, inplace
 from ..core.lazy import DeferredOperators, deferred
 from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, logic, power
@@ -92,8 +92,8 @@ class PointwiseMethods:
     __pow__, __rpow__, __ipow__ = infix(power.pow), reflected(power.pow), infix(pow_)
 
     lerp, lerp_ = fused.lerp, inplace(fused.lerp)
-    addcmul, addcmul_ = fused.addcmul, inplace(fused.addcmul)
-    addcdiv, addcdiv_ = fused.addcdiv, inplace(fused.addcdiv)
+    addcmul, addcmul_ = fused.addcmul, inplace(factor_first(fused.addcmul, "value", 2))
+    addcdiv, addcdiv_ = fused.addcdiv, inplace(factor_first(fused.addcdiv, "value", 2))
 
     exp, exp_ = elementary.exp, elementary.exp_
     exp2, exp2_ = elementary.exp2, elementary.exp2_

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
-from ..core.forms import deliver, inplace
+from ..core.forms import deliver, factor_first, inplace
 from ..core.primitive import GENERAL
 from ..core.promotion import common_dtype
 from ..core.tensor import Array, Number, Tensor
@@ -256,7 +256,8 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return unary(_abs, input, out)
 
 
-add_, mul_, div_ = inplace_ufunc(add, _add), inplace_ufunc(mul, _mul), inplace_ufunc(div, _div)
-sub_ = inplace_ufunc(sub, _sub)
+add_ = inplace_ufunc(factor_first(add, "alpha", 1), _add)
+mul_, div_ = inplace_ufunc(mul, _mul), inplace_ufunc(div, _div)
+sub_ = inplace_ufunc(factor_first(sub, "alpha", 1), _sub)
 abs_, neg_, gcd_, lcm_ = inplace(abs), inplace(neg), inplace(gcd), inplace(lcm)
 absolute, divide, multiply, negative, negative_, subtract, true_divide = abs, div, mul, neg, neg_, sub, div
