@@ -11,7 +11,7 @@ from .core import dtypes
 from .core.arguments import require_tensor
 from .core.attributes import CPU
 from .core.dispatch import detach, is_recording, values
-from .core.geometry import address, contiguous_strides, extent, restride
+from .core.geometry import address, bytes_of, contiguous_strides, extent
 from .core.tensor import Array, Family, Storage, Tensor, repoint, root_of, storage_of, wrap
 
 __all__ = ["TypedStorage", "UntypedStorage"]
@@ -62,6 +62,8 @@ class UntypedStorage:
     def cpu(self) -> UntypedStorage:
         """The storage itself."""
         return self
+
+    untyped = cpu
 
     def __getitem__(self, key: int | slice) -> int | UntypedStorage:
         return UntypedStorage._over(self._bytes[key]) if isinstance(key, slice) else int(self._bytes[key])
@@ -116,8 +118,7 @@ def _sharing(data: Array, x: Tensor) -> Tensor:
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The whole block of memory that the tensor lies in."""
     values(input, "untyped_storage")  # raises where there is no such thing, as under vmap
-    block = storage_of(input).array
-    return UntypedStorage._over(_sharing(restride(block, (extent(block),), (1,), 0, np.dtype(np.uint8)), input))
+    return UntypedStorage._over(_sharing(bytes_of(storage_of(input).array), input))
 
 
 def typed_storage(input: Tensor) -> TypedStorage:

@@ -73,3 +73,66 @@ def test_a_plain_import_leaves_the_name_alone_and_a_late_alias_is_refused(run):
 def test_a_missing_script(run):
     done = run("", *RUN, "nonesuch.py")
     assert done.returncode == 2 and "no file nonesuch.py" in done.stderr
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_spawn_shares_memory_and_reports_failures(run, method):
+    source = f"""
+        import os, time, torch, torch.multiprocessing as mp
+        def write(rank, model, view, private):
+            model.bias.data[rank] = view[rank] = private[rank] = rank + 5
+        def fail(rank, how):
+            time.sleep(600) if rank == 0 else os._exit(3) if how == "exit" else 1 / 0
+        if __name__ == "__main__":
+            model, private = torch.nn.Linear(1, 2).share_memory(), torch.zeros(2)
+            shared = torch.zeros(3).share_memory_()
+            mp.spawn(write, (model, shared[1:], private), nprocs=2, start_method="{method}")
+            print(model.bias.tolist(), shared.tolist(), private.tolist(), shared.is_shared(), private.is_shared())
+            for how in "raise", "exit":
+                try:
+                    mp.spawn(fail, (how,), nprocs=2, start_method="{method}")
+                except mp.ProcessException as error:
+                    print(error.error_index, str(error).splitlines()[-1])
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.stdout.splitlines() == [
+        "[5.0, 6.0] [0.0, 5.0, 6.0] [0.0, 0.0] True False",
+        "1 ZeroDivisionError: division by zero",
+        "1 spawn: process 1 exited with 3",
+    ], done.stderr
+
+
+def test_shims_import_by_their_deep_paths(run):
+    source = """
+        import torch.backends.cudnn as cudnn, torch.cuda.amp, torch.version
+        from torch.autograd import Variable
+        from torch.nn.common_types import _size_2_t
+        from torch.utils.tensorboard import SummaryWriter
+        cudnn.benchmark = True
+        print(torch.backends.cudnn.benchmark, torch.version.cuda)
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.stdout == "True None\n", done.stderr
+
+
+def test_einops_and_safetensors(run):
+    source = """
+        import einops, torch
+        from einops.layers.torch import Rearrange
+        from safetensors.torch import load, load_file, load_model, save, save_file, save_model
+        x = torch.arange(6.0).view(2, 3).requires_grad_()
+        einops.reduce(Rearrange("a b -> b a")(x), "b a -> a", "max").sum().backward()
+        assert x.grad.tolist() == [[0, 0, 1], [0, 0, 1]]
+
+        saved = {str(dtype): x.detach().to(dtype) for dtype in (torch.float32, torch.bfloat16, torch.int64, torch.bool)}
+        save_file(saved, "x.safetensors")
+        torch.testing.assert_close(load_file("x.safetensors"), saved)
+        torch.testing.assert_close(load(save(saved)), saved)
+
+        first, second = (torch.nn.Sequential(*[torch.nn.Linear(2, 2)] * 2) for _ in range(2))  # tied weights
+        save_model(first, "model.safetensors")
+        load_model(second, "model.safetensors")
+        torch.testing.assert_close(second.state_dict(), first.state_dict())
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.returncode == 0, done.stderr

@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from . import forward_ad, function, functional
     from .checks import GradcheckError, gradcheck, gradgradcheck
     from .function import Function
+    from .variable import Variable
 else:
-    __getattr__, __dir__ = lazy_namespace(__name__, ["forward_ad", "function", "functional"], ["function", "checks"])
+    __getattr__, __dir__ = lazy_namespace(
+        __name__, ["forward_ad", "function", "functional"], ["variable", "function", "checks"]
+    )
 
 __all__ = [
-    "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "forward_ad", "function", "functional",
-    "grad", "gradcheck", "gradgradcheck", "inference_mode", "no_grad", "set_detect_anomaly", "set_grad_enabled",
+    "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad", "forward_ad", "function",
+    "functional", "grad", "gradcheck", "gradgradcheck", "inference_mode", "no_grad", "set_detect_anomaly",
+    "set_grad_enabled",
 ]  # fmt: skip

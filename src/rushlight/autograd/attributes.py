@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import weakref
 from collections.abc import Callable
+from typing import cast
 
 from ..core.arguments import require_tensor
 from ..core.dispatch import detach
+from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
-from ..core.tensor import Family, Storage, Tensor, repoint, root_of, storage_of
+from ..core.tensor import Array, Family, Storage, Tensor, repoint, root_of, storage_of
 from ..core.variant import dressed_as, undressed, variant_of
 from ..levels.graph import Hook, Leaf, Node
 from ..levels.reverse import TAPE, history_of, make_leaf
@@ -163,10 +165,23 @@ def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], N
     return add_hook(node.after_accumulate, hook)
 
 
+def _in_copied_memory(x: Tensor, memo: dict[int, object]) -> Tensor:
+    """Each block of memory is copied once and whole, so tensors that shared it share the copy."""
+    if x._family.trace is not None or not x._data.size:
+        return x.clone()
+    data, block = x._data, storage_of(x).array
+    copies = cast(dict[tuple[int, int], tuple[Array, Storage]], memo.setdefault(id(Storage), {}))
+    if (key := (address(block), extent(block))) not in copies:
+        copies[key] = block, Storage(bytes_of(block).copy())  # holding the block keeps its address from being reused
+    storage = copies[key][1]
+    twin = restride(storage.array, data.shape, data.strides, address(data) - address(block), data.dtype)
+    return root_of(Family(twin, storage))
+
+
 def deep_copy(input: Tensor, memo: dict[int, object]) -> Tensor:
     if not is_leaf(input):
         raise RuntimeError("deepcopy: only a leaf can be copied, and this tensor has a history; detach() or clone() it")
     result = object.__new__(type(input))
-    memo[id(input)] = repoint(result, detach(input).clone())
+    memo[id(input)] = repoint(result, _in_copied_memory(detach(input), memo))
     vars(result).update(copy.deepcopy({key: value for key, value in vars(input).items() if key != "_leaf"}, memo))
     return requires_grad_(result, input.requires_grad)

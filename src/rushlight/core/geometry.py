@@ -29,6 +29,11 @@ def restride(x: Array, shape: Shape, strides: Sequence[int], offset: int = 0, dt
     return np.asarray(_Memory(x, shape, tuple(strides), offset, dtype.itemsize)).view(dtype)
 
 
+def bytes_of(x: Array) -> Array:
+    """All the memory that `x` spans, gaps included."""
+    return restride(x, (extent(x),), (1,), 0, np.dtype(np.uint8))
+
+
 class _Memory:
     """Any stretch of the memory that `base` keeps alive, as NumPy's array interface describes it."""
 

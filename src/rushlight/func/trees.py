@@ -18,10 +18,10 @@ def leaves(tree: Tree) -> list[Tree]:
     return [tree] if children is None else [leaf for child in children for leaf in leaves(child)]
 
 
-def map_leaves(function: Callable[[Tree], object], tree: Tree) -> Tree:
-    if (children := _children(tree)) is None:
+def map_leaves(function: Callable[[Tree], object], tree: Tree, is_leaf: Callable[[Tree], bool] | None = None) -> Tree:
+    if (children := _children(tree)) is None or (is_leaf and is_leaf(tree)):
         return function(tree)
-    mapped = [map_leaves(function, child) for child in children]
+    mapped = [map_leaves(function, child, is_leaf) for child in children]
     if isinstance(tree, dict):
         rebuilt = copy.copy(tree)
         for key, value in zip(tree, mapped):

@@ -3,12 +3,14 @@
 import rushlight
 
 from ..autograd import attributes, gradients
+from ..compat import queries, subclasses
 from ..core import dispatch, dtypes
 from ..core.forms import inplace_view
 from ..core.lazy import deferred
 from ..core.printing import tensor_repr
 from ..ops import (
     bincount,
+    convert,
     copy,
     export,
     isnan,
@@ -60,6 +62,7 @@ class BasicMethods:
     unsqueeze_ = inplace_view(squeeze.unsqueeze)
     squeeze = squeeze.squeeze
 
+    new = convert.new
     new_empty = like.new_empty
     new_empty_strided = like.new_empty_strided
     new_zeros = like.new_zeros
@@ -97,12 +100,24 @@ class BasicMethods:
     storage = deferred(lambda: rushlight.storage.typed_storage)
     set_ = deferred(lambda: rushlight.storage.set_)
     is_set_to = deferred(lambda: rushlight.storage.is_set_to)
+    share_memory_ = deferred(lambda: rushlight.multiprocessing.reductions.share_memory_)
+    is_shared = deferred(lambda: rushlight.multiprocessing.reductions.is_shared)
+    get_device = queries.get_device
+    pin_memory = queries.pin_memory
+    is_pinned = queries.is_pinned
+    is_signed = queries.is_signed
+
+    as_subclass = subclasses.as_subclass
+    _make_subclass = staticmethod(subclasses.make_subclass)
 
     item = export.item
     tolist = export.tolist
     numpy = export.numpy
     __array__ = export.to_array
     __array_wrap__ = export.from_array
+    __array_function__ = export.array_function
+    __dlpack__ = deferred(lambda: rushlight.utils.dlpack.export)
+    __dlpack_device__ = deferred(lambda: rushlight.utils.dlpack.device_of)
     __int__ = export.to_int
     __float__ = export.to_float
     __complex__ = export.to_complex

@@ -1,9 +1,13 @@
 """Neural networks: `Module`, the layers, and their functional forms."""
 
+from . import attention as attention
+from . import common_types as common_types
 from . import functional as functional
 from . import init as init
+from . import parallel as parallel
 from . import utils as _utils
 from .modules import *
+from .parallel.data_parallel import *
 from .parameter import *
 
 utils = _utils  # the star above brings `modules.utils` under this name

@@ -52,8 +52,8 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
     """
     if isinstance(data, Tensor):
         source = detach(data)
-    elif isinstance(data, np.ndarray) or hasattr(data, "__array__"):
-        array = np.asarray(data)
+    elif isinstance(data, np.ndarray) or hasattr(data, "__array__") or hasattr(data, "__dlpack__"):
+        array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
         source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
     else:
         inferred, has_tensors = _survey(data)
@@ -122,7 +122,9 @@ def asarray(
     obj: object, *, dtype: dtypes.dtype | None = None, device: DeviceLike = None, copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:  # fmt: skip
-    """`as_tensor` that also reads buffers. `copy` forces a copy, or forbids one."""
+    """`as_tensor` that also reads buffers and storages. `copy` forces a copy, or forbids one."""
+    if hasattr(obj, "untyped"):  # a storage
+        obj = obj.untyped().__buffer__(0)
     if isinstance(obj, (bytes, bytearray, memoryview)):
         obj = frombuffer(obj, dtype=dtype or get_default_dtype())
     shared = from_numpy(obj) if isinstance(obj, np.ndarray) and _is_shareable(obj) else obj
@@ -149,14 +151,26 @@ def frombuffer(
     return wrap(data).requires_grad_(requires_grad)
 
 
+def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...]) -> Tensor:
+    """How the old constructors read their arguments: as sizes, as data, or as a tensor to view."""
+    if len(args) != 1 or isinstance(args[0], (int, float, np.generic, Size)):
+        return empty(*cast(tuple[int, ...], args or (0,)), dtype=dtype)
+    if not isinstance(args[0], Tensor):
+        return as_tensor(args[0], dtype)
+    if args[0].dtype is not dtype:
+        raise TypeError(f"{name}: needs a tensor of {dtype}, not {args[0].dtype}; convert it with to()")
+    return args[0][...]
+
+
 def construct(cls: type[_Subclass], *args: object, device: DeviceLike = None) -> _Subclass:
     """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
     require_cpu("Tensor", device)
-    if len(args) == 1 and isinstance(args[0], Tensor):
-        made = args[0][...]
-    elif len(args) == 1 and not isinstance(args[0], (int, float, np.generic, Size)):
-        made = as_tensor(args[0], get_default_dtype())
-    else:
-        made = empty(*cast(tuple[int, ...], args or (0,)))
-    repoint(result := object.__new__(cls), made)
+    dtype = args[0].dtype if args and isinstance(args[0], Tensor) else get_default_dtype()
+    repoint(result := object.__new__(cls), sized_or_filled("Tensor", dtype, args))
     return result
+
+
+def new(input: Tensor, *args: object, device: DeviceLike = None) -> Tensor:
+    """`Tensor(...)` in the dtype of this tensor."""
+    require_cpu("new", device)
+    return sized_or_filled("new", input.dtype, args)

@@ -44,6 +44,34 @@ def from_array(input: Tensor, array: Array, context: object = None, return_scala
     return as_tensor(array)
 
 
+# NumPy would call a tensor's method of the same name, which often means something else. So it gets arrays instead.
+# These functions give a tensor back, as they do for PyTorch's; the first few work on any tensor, and keep its history.
+_BY_METHOD = {np.shape, np.ndim, np.reshape, np.squeeze, np.swapaxes, np.clip}
+_GIVE_TENSORS = _BY_METHOD | {
+    np.transpose, np.moveaxis, np.take, np.repeat, np.compress, np.argsort, np.argpartition, np.argmax, np.argmin,
+    np.argwhere, np.searchsorted, np.cumsum, np.cumprod, np.round, np.around, np.real, np.imag, np.flip,
+}  # fmt: skip
+
+
+def _arrays(value: object) -> object:
+    if isinstance(value, Tensor):
+        return numpy(value)
+    return type(value)(map(_arrays, value)) if type(value) is list or type(value) is tuple else value
+
+
+def array_function(
+    input: Tensor, function: Callable[..., object], types: object, args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
+    """Makes a NumPy function answer for a tensor what it answers for the same array."""
+    compute = getattr(function, "_implementation", function)  # which does not ask us again
+    if function in _BY_METHOD and input._family.trace is not None:
+        return compute(*args, **kwargs)
+    result = compute(*map(_arrays, args), **{key: _arrays(value) for key, value in kwargs.items()})
+    if function in _GIVE_TENSORS and args and args[0] is input and isinstance(result, (np.ndarray, np.generic)):
+        return as_tensor(result)
+    return result
+
+
 def _only_number(input: Tensor, name: str) -> complex:
     if input._data.size != 1:
         raise ValueError(f"{name}: a tensor of shape {list(input.shape)} is not one number; index or reduce it")

@@ -27,7 +27,7 @@ LEGACY_MAGIC, LEGACY_PROTOCOL = 119547037146038801333356, 1001
 
 def find(module: str, name: str) -> object | None:
     """Ours for one of PyTorch's names. Where we lack the module, the name is sought in the packages above it."""
-    parts = ["rushlight", *module.split(".")[1:]]
+    parts = ["rushlight", *module.replace("torch._C._nn", "torch.nn.functional").split(".")[1:]]
     while parts:
         with contextlib.suppress(ImportError, AttributeError):
             return functools.reduce(getattr, name.split("."), importlib.import_module(".".join(parts)))

@@ -1,4 +1,4 @@
-"""Loading data, and trading time for memory."""
+"""Loading data, trading time for memory, and sharing tensors with other libraries."""
 
 from typing import TYPE_CHECKING
 
@@ -7,5 +7,11 @@ from ..core.lazy import lazy_namespace
 if TYPE_CHECKING:
     from . import checkpoint as checkpoint
     from . import data as data
+    from . import dlpack as dlpack
+    from . import hooks as hooks
+    from . import model_zoo as model_zoo
+    from . import tensorboard as tensorboard
 else:
-    __getattr__, __dir__ = lazy_namespace(__name__, ["checkpoint", "data"])
+    __getattr__, __dir__ = lazy_namespace(
+        __name__, ["checkpoint", "data", "dlpack", "hooks", "model_zoo", "tensorboard", "_pytree"]
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -14,8 +15,12 @@ from .. import functional as F
 from ._layer import Layer, add_affine, reset_affine, settings
 from ._state import Metadata
 from .lazy import LazyModuleMixin
+from .module import Module
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d"]
+__all__ = [
+    "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d",
+    "SyncBatchNorm",
+]  # fmt: skip
 
 
 class _NormBase(Layer):
@@ -96,6 +101,37 @@ class BatchNorm3d(_BatchNorm):
     """`BatchNorm1d` for (N, C, D, H, W)."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalization of any rank, in one process. Training it in a group of several raises."""
+
+    _ranks = range(2, 9)
+
+    def __init__(
+        self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1, affine: bool = True,
+        track_running_stats: bool = True, process_group: object = None, device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None, *, bias: bool = True,
+    ) -> None:  # fmt: skip
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    def forward(self, input: Tensor) -> Tensor:
+        group = sys.modules.get("rushlight.distributed")
+        if self.training and group and group.is_initialized() and group.get_world_size(self.process_group) > 1:
+            raise NotImplementedError("SyncBatchNorm: statistics are not pooled over processes; use BatchNorm2d")
+        return super().forward(input)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: object = None) -> Module:
+        """Replace each batch norm in a module by one of these, with the same parameters and statistics."""
+        if isinstance(module, _BatchNorm):
+            twin = cls(0, process_group=process_group)
+            vars(twin).update(vars(module), process_group=process_group)
+            return twin
+        for name, child in list(module.named_children()):
+            module.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return module
 
 
 class _LazyNormBase(LazyModuleMixin, _NormBase):

@@ -179,6 +179,12 @@ class Module(Stateful):
         """Raises: there is no GPU support."""
         return self.to("cuda")
 
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to memory that other processes can share."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            tensor.share_memory_()
+        return self
+
     def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
         """Give every parameter and buffer uninitialised memory."""
         return self._apply(lambda x: empty_like(x, device=device), recurse)

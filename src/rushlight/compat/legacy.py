@@ -1,0 +1,43 @@
+"""The classes of early PyTorch that programs still use: `FloatTensor` and its kin."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from ..core import dtypes
+from ..core.attributes import DeviceLike, require_cpu
+from ..core.tensor import Tensor
+from ..ops.convert import sized_or_filled
+from ..ops.copy import LEGACY_TYPES
+
+__all__ = [
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
+    "IntTensor", "LongTensor", "ShortTensor",
+]  # fmt: skip
+
+
+class _TensorType(type):
+    """A class that stands for a dtype and a device. What it makes is a plain tensor."""
+
+    dtype: dtypes.dtype
+    is_cuda: bool
+
+    def __call__(cls, *args: object, device: DeviceLike = None) -> Tensor:
+        require_cpu(cls.__name__, "cuda" if cls.is_cuda else device)
+        return sized_or_filled(cls.__name__, cls.dtype, args)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and instance.dtype is cls.dtype and not cls.is_cuda
+
+
+def tensor_type(name: str, is_cuda: bool = False) -> type[Tensor]:
+    dtype = LEGACY_TYPES[name]
+    doc = f"Makes a tensor of {dtype._name} from sizes or from data. Every tensor of that dtype is an instance."
+    module = "rushlight.cuda" if is_cuda else "rushlight"
+    namespace = {"dtype": dtype, "is_cuda": is_cuda, "__doc__": doc, "__module__": module}
+    return cast(type[Tensor], _TensorType(f"{name}Tensor", (Tensor,), namespace))
+
+
+HalfTensor, BFloat16Tensor, FloatTensor, DoubleTensor = map(tensor_type, ["Half", "BFloat16", "Float", "Double"])
+ByteTensor, CharTensor, ShortTensor = map(tensor_type, ["Byte", "Char", "Short"])
+IntTensor, LongTensor, BoolTensor = map(tensor_type, ["Int", "Long", "Bool"])

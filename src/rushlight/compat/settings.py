@@ -1,0 +1,75 @@
+"""Switches that steer PyTorch's accelerators and schedulers. They are checked and remembered, and change no result."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ..core.attributes import CPU, DeviceLike, device, require_cpu
+
+__all__ = [
+    "are_deterministic_algorithms_enabled", "get_default_device", "get_float32_matmul_precision",
+    "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled", "set_default_device",
+    "set_float32_matmul_precision", "set_num_interop_threads", "use_deterministic_algorithms",
+]  # fmt: skip
+
+
+@dataclasses.dataclass
+class _Settings:
+    matmul_precision: str = "highest"
+    deterministic: bool = False
+    warn_only: bool = False
+    interop_threads: int = 1
+
+
+_settings = _Settings()
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Allow float32 products a lower precision. rushlight never takes up the offer."""
+    if precision not in ("highest", "high", "medium"):
+        raise RuntimeError(f'set_float32_matmul_precision: got {precision!r}; pass "highest", "high" or "medium"')
+    _settings.matmul_precision = precision
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was given."""
+    return _settings.matmul_precision
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Ask for results that repeat from run to run, as rushlight's do anyway for a given number of threads."""
+    if not isinstance(mode, bool):
+        raise RuntimeError(f"use_deterministic_algorithms: got {mode!r}; pass True or False")
+    _settings.deterministic, _settings.warn_only = mode, warn_only
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """The `mode` that `use_deterministic_algorithms` was given."""
+    return _settings.deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` that `use_deterministic_algorithms` was given."""
+    return _settings.warn_only
+
+
+def set_num_interop_threads(threads: int, /) -> None:
+    """Limit how many operators may run at once. rushlight runs one at a time."""
+    if not isinstance(threads, int) or threads < 1:
+        raise RuntimeError(f"set_num_interop_threads: got {threads!r}; pass a positive integer")
+    _settings.interop_threads = threads
+
+
+def get_num_interop_threads() -> int:
+    """What `set_num_interop_threads` was given."""
+    return _settings.interop_threads
+
+
+def set_default_device(device: DeviceLike) -> None:
+    """Accept the CPU, and refuse any other device."""
+    require_cpu("set_default_device", device)
+
+
+def get_default_device() -> device:
+    """The CPU."""
+    return CPU
