@@ -6,6 +6,7 @@ them come to have a timeout.
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DistBackendError", "DistError", "Work"]
 
-_SPIN, _NAP = 0.02, 0.0001  # seconds: how long a wait keeps its core, and how long it then sleeps between looks
+_SPIN, _NAP = 0.02, 0.0001  # seconds: how long a wait stays awake, and how long it then sleeps between looks
 
 _unfinished: list[Work] = []  # MPI uses their memory, even if the program has dropped them
 
@@ -76,6 +77,8 @@ class Work:
             if waited > _SPIN:
                 self._require_peers()
                 time.sleep(_NAP)
+            elif hasattr(os, "sched_yield"):
+                os.sched_yield()  # the rank that we wait for may need this very core
         if self._error is not None:
             raise self._error
         return True
