@@ -21,6 +21,7 @@ class UntypedStorage:
     """A block of bytes: so many zeros, or the listed ones."""
 
     device, is_cuda = CPU, False
+    _is_private_map = False
 
     def __init__(self, data: int | Sequence[int] = 0) -> None:
         self._bytes = wrap(np.zeros(data, np.uint8) if isinstance(data, int) else np.array(data, np.uint8))
@@ -33,13 +34,18 @@ class UntypedStorage:
 
     @staticmethod
     def from_file(filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
-        """Map the first `nbytes` of a file. Writes reach the file only if it is `shared`."""
+        """Map the first `nbytes` of a file. Writes reach the file only if it is `shared`.
+
+        If it is not, a slice that starts off an 8-byte boundary is a copy.
+        """
         if not nbytes:
             return UntypedStorage()
         if not shared and nbytes > (size := os.path.getsize(filename)):
             raise RuntimeError(f"from_file: {filename} has {size} bytes, not {nbytes}; map fewer")
         mode = "c" if not shared else "r+" if os.path.exists(filename) else "w+"
-        return UntypedStorage._over(wrap(np.asarray(np.memmap(filename, np.uint8, mode, shape=nbytes))))  # type: ignore[call-overload]
+        storage = UntypedStorage._over(wrap(np.asarray(np.memmap(filename, np.uint8, mode, shape=nbytes))))  # type: ignore[call-overload]
+        storage._is_private_map = not shared
+        return storage
 
     def nbytes(self) -> int:
         """The number of bytes."""
@@ -66,7 +72,11 @@ class UntypedStorage:
     untyped = cpu
 
     def __getitem__(self, key: int | slice) -> int | UntypedStorage:
-        return UntypedStorage._over(self._bytes[key]) if isinstance(key, slice) else int(self._bytes[key])
+        part = self._bytes[key]
+        if not isinstance(key, slice):
+            return int(part)
+        # Older safetensors files are not aligned, and NumPy would copy such a weight again for every product.
+        return UntypedStorage._over(part.clone() if self._is_private_map and part.data_ptr() % 8 else part)
 
     def __buffer__(self, flags: int) -> memoryview:
         return self._bytes._data.data

@@ -73,3 +73,9 @@ def test_deepcopy_keeps_memory_shared():
     column.fill_(1)
     assert twin.tolist() == data.tolist() == [[0, 1, 0], [0, 1, 0]] and not x.any()
     assert (type(twin), twin.requires_grad, column.storage_offset(), column.stride()) == (type(x), True, 1, (3,))
+
+
+def test_weights_in_an_unaligned_file_come_out_aligned(tmp_path):
+    (path := tmp_path / "weights").write_bytes(b"x" + np.float32([1, 2]).tobytes())
+    weights = torch.asarray(torch.UntypedStorage.from_file(path, nbytes=9)[1:], dtype=torch.uint8).view(torch.float32)
+    assert weights.tolist() == [1, 2] and weights.numpy().flags.aligned
