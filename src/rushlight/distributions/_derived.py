@@ -1,0 +1,195 @@
+# ruff: noqa: RUF012
+"""Families that are transforms of simpler ones."""
+
+from __future__ import annotations
+
+import math
+
+from ..core.dtypes import finfo
+from ..core.tensor import Tensor
+from ..ops.like import full_like, ones_like, zeros_like
+from . import constraints
+from ._compound import TransformedDistribution
+from ._continuous import Cauchy, Exponential, Normal, Uniform
+from .constraints import Constraint
+from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform
+from .utils import broadcast_all, euler_constant
+
+__all__ = ["Gumbel", "HalfCauchy", "HalfNormal", "LogNormal", "Pareto", "Weibull"]
+
+
+class LogNormal(TransformedDistribution):
+    """A positive number whose logarithm is `Normal(loc, scale)`."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.positive
+
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(Normal(self.loc, self.scale, validate_args=False), ExpTransform(), validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.loc + self.scale.square() / 2).exp()
+
+    @property
+    def mode(self) -> Tensor:
+        return (self.loc - self.scale.square()).exp()
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.square().expm1() * self.mean.square()
+
+    def entropy(self) -> Tensor:
+        return self.base_dist.entropy() + self.loc
+
+
+class _Folded(TransformedDistribution):
+    """The absolute value of a draw that is symmetric about 0."""
+
+    arg_constraints = {"scale": constraints.positive}
+    support = constraints.nonnegative
+    _unfolded: type[Normal | Cauchy]
+
+    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        (self.scale,) = broadcast_all(scale)
+        super().__init__(self._unfolded(0, self.scale, validate_args=False), AbsTransform(), validate_args)
+
+    @property
+    def mode(self) -> Tensor:
+        return zeros_like(self.scale)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return (self.base_dist.log_prob(self._checked(value)) + math.log(2)).where(value >= 0, -math.inf)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return 2 * self.base_dist.cdf(self._checked(value)) - 1
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.base_dist.icdf((value + 1) / 2)
+
+    def entropy(self) -> Tensor:
+        return self.base_dist.entropy() - math.log(2)
+
+
+class HalfNormal(_Folded):
+    """The absolute value of `Normal(0, scale)`."""
+
+    _unfolded = Normal
+
+    @property
+    def mean(self) -> Tensor:
+        return self.scale * math.sqrt(2 / math.pi)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.square() * (1 - 2 / math.pi)
+
+
+class HalfCauchy(_Folded):
+    """The absolute value of `Cauchy(0, scale)`."""
+
+    _unfolded = Cauchy
+
+    @property
+    def mean(self) -> Tensor:
+        return full_like(self.scale, math.inf)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean
+
+
+class Gumbel(TransformedDistribution):
+    """What the largest of many light-tailed draws tends to: `loc - scale * log(-log(uniform))`."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.real
+
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        limits, log = finfo(self.loc.dtype), ExpTransform().inv
+        uniform = Uniform(full_like(self.loc, limits.tiny), 1 - limits.eps, validate_args=False)
+        steps = [log, AffineTransform(0, -1), log, AffineTransform(self.loc, -self.scale)]
+        super().__init__(uniform, steps, validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc + euler_constant * self.scale
+
+    @property
+    def mode(self) -> Tensor:
+        return self.loc
+
+    @property
+    def variance(self) -> Tensor:
+        return (math.pi * self.scale).square() / 6
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        z = (self.loc - self._checked(value)) / self.scale  # by way of the uniform, the tails would round away
+        return z - z.exp() - self.scale.log()
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + (1 + euler_constant)
+
+
+class Weibull(TransformedDistribution):
+    """A time to failure: `scale * Exponential(1) ** (1 / concentration)`."""
+
+    arg_constraints = {"scale": constraints.positive, "concentration": constraints.positive}
+    support = constraints.positive
+
+    def __init__(self, scale: Tensor | float, concentration: Tensor | float, validate_args: bool | None = None) -> None:
+        self.scale, self.concentration = broadcast_all(scale, concentration)
+        steps = [PowerTransform(1 / self.concentration), AffineTransform(0, self.scale)]
+        super().__init__(Exponential(ones_like(self.scale), validate_args=False), steps, validate_args)
+
+    def _moment(self, order: int) -> Tensor:
+        return self.scale**order * (1 + order / self.concentration).lgamma().exp()
+
+    @property
+    def mean(self) -> Tensor:
+        return self._moment(1)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.scale * (1 - 1 / self.concentration).clamp(min=0) ** (1 / self.concentration)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._moment(2) - self.mean.square()
+
+    def entropy(self) -> Tensor:
+        return euler_constant * (1 - 1 / self.concentration) + (self.scale / self.concentration).log() + 1
+
+
+class Pareto(TransformedDistribution):
+    """A power law from `scale` up: `scale * exp(Exponential(alpha))`."""
+
+    arg_constraints = {"alpha": constraints.positive, "scale": constraints.positive}
+
+    def __init__(self, scale: Tensor | float, alpha: Tensor | float, validate_args: bool | None = None) -> None:
+        self.scale, self.alpha = broadcast_all(scale, alpha)
+        steps = [ExpTransform(), AffineTransform(0, self.scale)]
+        super().__init__(Exponential(self.alpha, validate_args=False), steps, validate_args)
+
+    @property
+    def support(self) -> Constraint:
+        return constraints.greater_than_eq(self.scale)
+
+    @property
+    def mean(self) -> Tensor:
+        alpha = self.alpha.clamp(min=1)  # up to 1 the mean is infinite
+        return self.scale * alpha / (alpha - 1)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.scale
+
+    @property
+    def variance(self) -> Tensor:
+        alpha = self.alpha.clamp(min=2)
+        return self.scale.square() * alpha / ((alpha - 1).square() * (alpha - 2))
+
+    def entropy(self) -> Tensor:
+        return (self.scale / self.alpha).log() + 1 + 1 / self.alpha
