@@ -12,7 +12,7 @@ import numpy as np
 from suites import CASES
 from suites.case import Call, Case
 
-RIVALS = ("numpy", "torch")
+RIVALS = ("numpy", "torch", "jax")
 TURN_SECONDS = 0.04
 BATCH_SECONDS = 0.002  # long enough to hide the cost of reading the clock
 REST_SECONDS = 0.12  # lets the last contender's idle threads stop spinning
@@ -108,7 +108,7 @@ def _arrays(output: Any) -> list[np.ndarray]:
         return [array for part in output for array in _arrays(part)]
     if output is None:
         return []
-    return [output if isinstance(output, np.ndarray) else output.detach().numpy()]
+    return [output.detach().numpy() if hasattr(output, "detach") else np.asarray(output)]
 
 
 def _agree(ours: list[np.ndarray], theirs: list[np.ndarray]) -> bool:

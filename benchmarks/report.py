@@ -10,7 +10,7 @@ from pathlib import Path
 
 from race import RIVALS, Result
 
-LABELS = {"rushlight": "rushlight", "numpy": "NumPy", "torch": "PyTorch", "copy": "copy"}
+LABELS = {"rushlight": "rushlight", "numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "copy": "copy"}
 NAME_WIDTH, COLUMN_WIDTH = 42, 11
 
 

@@ -27,6 +27,7 @@ def parse() -> argparse.Namespace:
     add("suites", nargs="*", metavar="SUITE", help=f"any of: {' '.join(SUITES)} (default: headline)")
     add("-k", default="", metavar="REGEX", help="only the cases whose name matches")
     add("--rounds", type=int, default=7, help="how many turns each library gets (default: 7)")
+    add("--jax", action="store_true", help="also race compiled JAX, where it can run the case")
     add("--chart", type=Path, metavar="FILE", help="draw the speed-ups here (.png, .svg or .pdf); needs matplotlib")
     add("--json", type=Path, metavar="FILE", help="write the times here")
     options = parser.parse_args()
@@ -43,6 +44,8 @@ def parse() -> argparse.Namespace:
         parser.error(f"cannot draw {options.chart}; end its name in .png, .svg or .pdf")
     if options.chart and not installed("matplotlib"):
         parser.error("--chart needs matplotlib: pip install -e '.[bench]'")
+    if options.jax and not installed("jax"):
+        parser.error("--jax needs JAX: pip install jax")
     if not installed("rushlight"):
         parser.error("rushlight is not installed: pip install -e .")
     try:
@@ -68,7 +71,7 @@ def progress(text: str) -> None:
 
 def main() -> int:
     options = parse()
-    contenders = ["rushlight", "numpy", *(["torch"] if installed("torch") else []), "copy"]
+    contenders = ["rushlight", "numpy", *(["torch"] if installed("torch") else []), *["jax"] * options.jax, "copy"]
     machine = report.machine(contenders)
     print(machine)
     if "torch" not in contenders:

@@ -1,12 +1,13 @@
 """The work that is timed: a module for each suite."""
 
-from . import general, headline, models, overhead, startup
+from . import general, gpt2, headline, models, overhead, startup
 
 SUITES = {
     "headline": headline.CASES,
     "overhead": overhead.CASES,
     "general": general.CASES,
     "models": models.CASES,
+    "gpt2": gpt2.CASES,
     "startup": startup.CASES,
 }
 CASES = {case.name: case for suite in SUITES.values() for case in suite}

@@ -29,8 +29,9 @@ def operator(
     run: Callable[..., object],
     numpy: Callable[..., object] | None = None,
     copy: bool = False,
+    jax: Callable[..., object] | None = None,
 ) -> Case:
-    """Time `run(torch, *tensors)`; beside it `numpy(*arrays)` if given, and a copy of the inputs if asked."""
+    """Time `run(torch, *tensors)`; beside it, if asked, `numpy(*arrays)`, `jax(jnp, *arrays)` and a copy."""
 
     def arrays() -> tuple[np.ndarray, ...]:
         made = inputs()
@@ -40,9 +41,17 @@ def operator(
         source = np.concatenate([array.ravel("K").view(np.uint8) for array in arrays()])
         return partial(np.copyto, np.empty_like(source), source)
 
+    def build_jax() -> Call:
+        library = importlib.import_module("jax")
+        library.config.update("jax_enable_x64", True)
+        compiled, operands = library.jit(partial(jax, library.numpy)), list(map(library.numpy.asarray, arrays()))
+        return lambda: compiled(*operands).block_until_ready()
+
     builders = for_libraries(lambda torch: partial(run, torch, *map(torch.from_numpy, arrays())))
     if numpy:
         builders["numpy"] = lambda: partial(numpy, *arrays())
+    if jax:
+        builders["jax"] = build_jax
     if copy:
         builders["copy"] = build_copy
     return Case(name, builders)

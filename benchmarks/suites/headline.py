@@ -11,12 +11,15 @@ K, M = 1 << 10, 1 << 20
 
 
 def triu(name: str, inputs: Inputs) -> Case:
-    return operator(f"triu {name}", inputs, lambda torch, x: torch.triu(x), np.triu, copy=True)
+    jax = None if "transposed" in name else lambda jnp, x: jnp.triu(x)  # JAX has no strided arrays
+    return operator(f"triu {name}", inputs, lambda torch, x: torch.triu(x), np.triu, copy=True, jax=jax)
 
 
 def tril(name: str, inputs: Inputs, diagonal: int = 0) -> Case:
-    numpy = partial(np.tril, k=diagonal)
-    return operator(f"tril {name}", inputs, lambda torch, x: torch.tril(x, diagonal), numpy, copy=True)
+    def run(library, x):
+        return library.tril(x, diagonal)
+
+    return operator(f"tril {name}", inputs, run, partial(run, np), copy=True, jax=run)
 
 
 def in_place(method: str, shape: tuple[int, ...], diagonal: int) -> Case:
@@ -44,7 +47,9 @@ def bincount(name: str, inputs: Inputs) -> Case:
 
 
 def isnan(name: str, inputs: Inputs) -> Case:
-    return operator(f"isnan {name}", inputs, lambda torch, x: torch.isnan(x), np.isnan, copy=True)
+    return operator(
+        f"isnan {name}", inputs, lambda torch, x: torch.isnan(x), np.isnan, copy=True, jax=lambda jnp, x: jnp.isnan(x)
+    )
 
 
 def squeeze(name: str, *dims: tuple[int, ...]) -> Case:
