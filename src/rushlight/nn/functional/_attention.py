@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
 from ...core.dispatch import bind, unobserved
 from ...core.primitive import GENERAL, primitive
-from ...core.tensor import Array, Tensor, wrap
+from ...core.tensor import Array, Shape, Tensor, wrap
 from ...ops.join import cat
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
@@ -91,18 +92,42 @@ def scaled_dot_product_attention(
     if attn_mask is not None or factor <= 0:  # the mask applies after the scale
         query, factor = query * factor, 1.0
 
-    def attend(start: int, stop: int) -> Tensor:
-        seen = min(stop, keys) if is_causal and not dropout_p else keys
-        q = query if stop - start == queries else query[..., start:stop, :]
-        k, v = (key, value) if seen == keys else (key[..., :seen, :], value[..., :seen, :])
-        scores = q @ k.mT
-        if attn_mask is not None:
-            mask = attn_mask.expand(*attn_mask.shape[:-2], queries, keys)[..., start:stop, :seen]
-            scores = scores.where(mask, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-        weights = bind(_weights, scores, factor, start if is_causal else None)
-        return (dropout(weights, dropout_p) if dropout_p else weights) @ v
+    mask = None if attn_mask is None else attn_mask.expand(*attn_mask.shape[:-2], queries, keys)
+    if dropout_p or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK:  # a seed draws one mask for all
+        return _attend(query, key, value, mask, factor, 0 if is_causal else None, dropout_p).to(dtype)
 
-    step = max(_SCORES_PER_BLOCK // max(math.prod(batch) * keys, 1), _LEAST_QUERIES)
-    if queries <= step or dropout_p:  # a seed must give PyTorch's dropout mask, which is drawn in one piece
-        return attend(0, queries).to(dtype)
-    return cat([attend(start, min(start + step, queries)) for start in range(0, queries, step)], -2).to(dtype)
+    def by_queries(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Iterator[tuple[slice, Tensor]]:
+        step = max(_SCORES_PER_BLOCK // (math.prod(q.shape[:-2]) * keys), _LEAST_QUERIES)
+        for start in range(0, queries, step):
+            rows, seen = slice(start, start + step), slice(start + step if is_causal else None)
+            parts = q[..., rows, :], k[..., seen, :], v[..., seen, :], None if mask is None else mask[..., rows, seen]
+            yield rows, _attend(*parts, factor, start if is_causal else None, 0.0)
+
+    query, key, value = (x.expand(*batch, -1, -1) for x in (query, key, value))
+    if not unobserved(query, key, value, mask):
+        return cat([block for _, block in by_queries(query, key, value, mask)], -2).to(dtype)
+    out = query.new_empty(*batch, queries, value.shape[-1], dtype=dtype)
+    for heads in _groups(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
+        own_mask = None if mask is None else mask.expand(*batch, -1, -1)[heads]
+        for rows, block in by_queries(query[heads], key[heads], value[heads], own_mask):
+            out[heads][..., rows, :] = block
+    return out
+
+
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, diagonal: int | None, dropout_p: float
+) -> Tensor:
+    scores = query @ key.mT
+    if mask is not None:
+        scores = scores.where(mask, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
+    weights = bind(_weights, scores, scale, diagonal)
+    return (dropout(weights, dropout_p) if dropout_p else weights) @ value
+
+
+def _groups(batch: Shape, most: int) -> list[tuple[int | slice, ...]]:
+    """Keys that cut a batch into parts of at most so many members, or of one."""
+    if not batch or math.prod(batch) <= most:
+        return [()]
+    if step := most // math.prod(batch[1:]):
+        return [(slice(start, start + step),) for start in range(0, batch[0], step)]
+    return [(first, *rest) for first in range(batch[0]) for rest in _groups(batch[1:], most)]
