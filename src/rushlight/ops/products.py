@@ -230,12 +230,14 @@ def multiply_chain(name: str, matrices: Sequence[Tensor]) -> Tensor:
             best[i, j] = min(
                 (best[i, k][0] + best[k, j][0] + sizes[i] * sizes[k] * sizes[j], k) for k in range(i + 1, j)
             )
+    return _bracketed(matrices, best, 0, count)
 
-    def multiply(i: int, j: int) -> Tensor:
-        split = best[i, j][1]
-        return matrices[i] if j == i + 1 else multiply(i, split) @ multiply(split, j)
 
-    return multiply(0, count)
+def _bracketed(matrices: Sequence[Tensor], best: dict[tuple[int, int], tuple[int, int]], i: int, j: int) -> Tensor:
+    if j == i + 1:
+        return matrices[i]
+    split = best[i, j][1]
+    return _bracketed(matrices, best, i, split) @ _bracketed(matrices, best, split, j)
 
 
 def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:

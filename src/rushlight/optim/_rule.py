@@ -65,15 +65,14 @@ class Rule(Optimizer):
 
     def _numbers(self, group: Group) -> Group:
         """The settings of a group, with numbers in place of tensors."""
+        return {key: self._number(key, value) for key, value in group.items() if key not in ("params", "param_names")}
 
-        def number(key: str, value: object) -> object:
-            if isinstance(value, Tensor):
-                if value.numel() != 1 or value.requires_grad:
-                    raise ValueError(f"{type(self).__name__}: {key} is {value}; pass one number that needs no gradient")
-                return value.item()
-            return tuple(number(key, each) for each in value) if isinstance(value, (tuple, list)) else value
-
-        return {key: number(key, value) for key, value in group.items() if key not in ("params", "param_names")}
+    def _number(self, key: str, value: object) -> object:
+        if isinstance(value, Tensor):
+            if value.numel() != 1 or value.requires_grad:
+                raise ValueError(f"{type(self).__name__}: {key} is {value}; pass one number that needs no gradient")
+            return value.item()
+        return tuple(self._number(key, each) for each in value) if isinstance(value, (tuple, list)) else value
 
     def _require(self, holds: bool, settings: Group, key: str, wanted: str) -> None:
         if not holds:

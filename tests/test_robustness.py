@@ -1,0 +1,101 @@
+"""Threads, Ctrl-C and long runs."""
+
+import gc
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import rushlight as torch
+from rushlight import nn
+
+
+def test_eight_threads_run_kernels_and_backward(path):
+    weight = torch.randn(32, 32, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    inputs = torch.randn(8, 32, 32, generator=torch.Generator().manual_seed(1))
+
+    def work(x):
+        with torch.no_grad():
+            cells = x.triu().nonzero()
+        (x @ weight).tril().square().sum().backward()
+        return cells.tolist()
+
+    expected = [work(x) for x in inputs]
+    total, weight.grad = weight.grad * 10, None
+    start = threading.Barrier(8)
+
+    def repeat(x):
+        start.wait()
+        return [work(x) for _ in range(10)]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(repeat, inputs)) == [[cells] * 10 for cells in expected]
+    torch.testing.assert_close(weight.grad, total, rtol=1e-4, atol=1e-2)
+
+
+def assert_usable():
+    x = torch.ones(2, requires_grad=True)
+    (x * x).sum().backward()
+    assert torch.is_grad_enabled() and x.grad.tolist() == [2, 2]
+    assert torch.rand(2).shape == (2,)  # a vmap that was left running would refuse it
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_in_a_backward_pass_changes_no_gradient():
+    x, w = torch.ones(2, requires_grad=True), torch.ones(2, requires_grad=True)
+    y = x.sin()
+    y.register_hook(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        (y * w).sum().backward()
+    assert x.grad is None and w.grad is None
+    assert_usable()
+
+
+@pytest.mark.parametrize(
+    "wrapper", [torch.no_grad(), torch.inference_mode(), torch.vmap, torch.func.grad, torch.func.jacfwd]
+)
+def test_ctrl_c_leaves_a_mode_or_a_transform(wrapper):
+    with pytest.raises(KeyboardInterrupt):
+        wrapper(interrupt)(torch.ones(2))
+    assert_usable()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_a_signal_among_long_operators(path):
+    x = torch.ones(512, 512)
+    x.triu().nonzero()
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt), torch.no_grad():
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            while True:
+                x.triu().nonzero()
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    assert len(x.triu().nonzero()) == 512 * 513 // 2
+    assert_usable()
+
+
+def test_10_000_training_steps_keep_memory_flat():
+    model = nn.Sequential(nn.Linear(4, 2, bias=False), nn.ReLU(inplace=True))
+    optimizer = torch.optim.Adam(model.parameters())
+    x, labels = torch.ones(4, 4), torch.tensor([0, 1, 0, 1])
+
+    def blocks_after(steps):
+        for _ in range(steps):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(x), labels).backward()
+            optimizer.step()
+        return sys.getallocatedblocks()
+
+    gc.disable()
+    try:
+        settled = blocks_after(3_000)  # Python's own free lists take a while to fill
+        assert blocks_after(7_000) - settled < 1_000
+    finally:
+        gc.enable()
