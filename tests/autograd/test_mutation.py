@@ -103,3 +103,30 @@ def test_an_overwritten_tensor_gets_zeros():
     x = torch.ones(2, requires_grad=True)
     (x * 1).fill_(3).sum().backward()
     assert x.grad.tolist() == [0, 0]
+
+
+def test_a_view_retains_the_gradient_of_its_present_values():
+    for used_again in True, False:
+        base = torch.ones(2, requires_grad=True) * 2
+        view = base[:1]
+        view.retain_grad()
+        view.mul_(2)
+        ((view if used_again else base) * 3).sum().backward()
+        assert view.grad.tolist() == [3] if used_again else view.grad is None
+
+
+def test_a_view_from_no_grad_can_be_detached_after_a_write():
+    base = torch.ones(2, requires_grad=True) * 2
+    with torch.no_grad():
+        view = base[:1]
+    base.mul_(2)
+    assert view.detach().tolist() == view.data.tolist() == [4]
+
+
+def test_a_leaf_gains_a_dim_between_two_uses():
+    x = torch.ones(2, requires_grad=True)
+    before = x * 2
+    with torch.no_grad():
+        x.unsqueeze_(0)
+    (before + x).sum().backward()
+    assert x.grad.tolist() == [[3, 3]]

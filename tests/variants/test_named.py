@@ -106,3 +106,34 @@ def test_mistakes(mistake):
 def test_what_would_lose_names_is_refused():
     with pytest.raises(RuntimeError, match=r"reshape: .*named.*rename\(None\)"):
         torch.zeros(2, 3, names=("N", "C")).reshape(6)
+
+
+@pytest.mark.parametrize("name_it", [lambda x: x.rename_("N"), lambda x: x.add_(torch.zeros(2, names=("N",)))])
+def test_naming_in_place_keeps_the_place_in_the_graph(name_it):
+    x = torch.ones(2, requires_grad=True)
+    x.sum().backward()
+    y = x + x
+    with torch.no_grad():
+        name_it(x), name_it(y)
+    y.sum().backward()
+    assert x.is_leaf
+    assert_is(x.grad, torch.full((2,), 3.0), ["N"])
+    x.rename_(None).sum().backward()
+    assert_is(x.grad, torch.full((2,), 4.0), [None])
+
+
+def test_names_do_not_land_on_other_dims():
+    x = torch.eye(2).rename("N", "C")
+    assert not x.nonzero_static(size=2).has_names()
+    with pytest.raises(NotImplementedError, match="named"):
+        torch.linalg.pinv(x)
+    with pytest.raises(RuntimeError, match="do not match"):
+        (x.requires_grad_() * 2).backward(torch.ones(2, 2, names=("C", "N")))
+
+
+def test_a_function_says_that_it_takes_no_names():
+    class Same(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x)
+
+    with pytest.raises(NotImplementedError, match=r"Same: .*named.*rename"):
+        Same.apply(torch.ones(2, names=("N",)))

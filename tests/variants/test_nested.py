@@ -75,3 +75,12 @@ def test_members_must_match():
         nested_tensor([[1], [2, 3]]) + nested_tensor([[1, 2], [3]])
     with pytest.raises(RuntimeError, match="dims"):
         nested_tensor([[1], [[2]]])
+
+
+def test_hooks_and_assigned_gradients_have_the_structure():
+    batch = torch.nested.nested_tensor([torch.arange(6.0).view(2, 3), torch.ones(1, 3)], requires_grad=True)
+    values = batch.detach()
+    batch.register_hook(lambda grad: grad * values)
+    batch.grad = values.transpose(1, 2).contiguous().transpose(1, 2)
+    batch.sum().backward()
+    assert torch.equal(batch.grad.to_padded_tensor(0), 2 * values.to_padded_tensor(0))

@@ -57,3 +57,28 @@ def test_as_a_buffer():
 def test_other_operators_are_refused(name, call):
     with pytest.raises(RuntimeError, match=rf"{name}: .*sparse.*to_dense"):
         call(torch.eye(2).to_sparse())
+
+
+def test_a_repeated_index_gets_its_gradient_once():
+    x = torch.sparse_coo_tensor([[0, 0]], [1.0, 2.0], (2,), requires_grad=True)
+    x.to_dense().sum().backward()
+    assert x.grad.to_dense().tolist() == [1, 0]
+
+
+def test_a_leaf_can_be_trained():
+    x = torch.eye(2).to_sparse().requires_grad_()
+    (x * 2).sum().backward()
+    x.grad.mul_(2)
+    torch.optim.SGD([x], lr=0.5).step()
+    assert x.grad.values().tolist() == [4, 4] and x.values().tolist() == [-1, -1]
+    assert (x - x * 3).values().tolist() == [2, 2]
+
+
+def test_a_gradient_with_other_cells_is_refused():
+    other = torch.eye(2).flip(0).to_sparse()
+    dense, sparse = torch.ones(2, 2, requires_grad=True), torch.eye(2).to_sparse().requires_grad_()
+    for x in dense, sparse:
+        with pytest.raises(NotImplementedError, match="sparse"):
+            x.grad = other
+    with pytest.raises(NotImplementedError, match="sparse"):
+        (dense * 2).backward(other)

@@ -12,7 +12,7 @@ from ..core.dispatch import detach
 from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Array, Family, Storage, Tensor, repoint, root_of, storage_of
-from ..core.variant import dressed_as, undressed, variant_of
+from ..core.variant import dressed_as, undressed, undressed_as, variant_of
 from ..levels.graph import Hook, Leaf, Node
 from ..levels.reverse import TAPE, history_of, make_leaf
 
@@ -92,7 +92,7 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
             )
         if grad is input:
             raise RuntimeError("grad: a tensor cannot be its own gradient; assign a clone() of it")
-    undressed(input)._grad = None if grad is None else undressed(grad)
+    undressed(input)._grad = None if grad is None else undressed_as(input, grad)
 
 
 def get_data(input: Tensor) -> Tensor:
@@ -154,7 +154,17 @@ def register_hook(input: Tensor, hook: Hook) -> RemovableHandle:
     node = _node("register_hook", input)
     if node.hooks is None:
         node.hooks = {}
-    return add_hook(node.hooks, hook)
+    return add_hook(node.hooks, hook if variant_of(input) is None else _dressing(detach(input), hook))
+
+
+def _dressing(like: Tensor, hook: Hook) -> Hook:
+    """A hook sees the gradient with the names or the structure of its tensor."""
+
+    def run(grad: Tensor) -> Tensor | None:
+        new = hook(dressed_as(like, grad))
+        return undressed_as(like, new) if isinstance(new, Tensor) and new.shape == like.shape else new
+
+    return run
 
 
 def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], None]) -> RemovableHandle:

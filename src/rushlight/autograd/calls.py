@@ -11,6 +11,7 @@ from ..core.dispatch import detach, write
 from ..core.dtypes import FROM_NUMPY
 from ..core.forms import require_writable
 from ..core.tensor import Storage, Tensor, storage_of, wrap
+from ..core.variant import variant_of
 from ..levels.graph import Edges, Node, Recorder, modified_error, released_error, shared
 from ..levels.reverse import Reverse
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
@@ -126,6 +127,8 @@ class _Call(Node):
             return None
         if not isinstance(grad, Tensor):
             raise TypeError(f"{self.operator}.backward returned {type(grad).__name__}; return tensors or None")
+        if (variant := variant_of(grad)) is not None:
+            variant.refuse(f" as what {self.operator}.backward returns")
         if grad.ndim < len(edge.shape) or any(n not in (1, m) for n, m in zip(edge.shape[::-1], grad.shape[::-1])):
             raise RuntimeError(
                 f"{self.operator}.backward returned a gradient of shape {list(grad.shape)} for input {position}, "

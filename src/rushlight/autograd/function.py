@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 from ..core.dispatch import Level, is_recording, outermost, recording_from
 from ..core.tensor import Tensor
+from ..core.variant import Variant
 from ..levels.batch import Batch
 from ..levels.forward import Forward, zeros_as
 from ..levels.functional import Functional
@@ -88,6 +89,8 @@ def _call(function: type[Function], args: Values) -> tuple[object, FunctionCtx]:
     level = outermost(args)
     if level is None or level is TAPE:
         return _call_eagerly(function, args)
+    if isinstance(level, Variant):
+        raise NotImplementedError(f"{function.__name__}: a Function takes no {level.kind} tensor; {level.way_out}")
     inner, payloads = level.peel_all(args)
     if isinstance(level, Functional):
         result, ctx = _call(function, tuple(inner))

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.arguments import require_tensor
 from ..core.dispatch import recording_from
 from ..core.tensor import Tensor, wrap
-from ..core.variant import dressed_as, undressed, variant_of
+from ..core.variant import dressed_as, undressed, undressed_as, variant_of
 from ..levels.batch import Batch
 from ..levels.forward import zeros_as
 from ..levels.graph import Leaf, Node, backpropagate, is_spare, shared
@@ -69,10 +69,9 @@ def _seed(name: str, position: int, output: Tensor, given: Tensor | None) -> Ten
             f"{name}: output {position} is {output.dtype} {list(output.shape)} but its gradient is {given.dtype} "
             f"{list(given.shape)}; pass a gradient like the output"
         )
-    if (variant := variant_of(output)) is None:
-        return undressed(given)
-    seed = output.detach().clone().copy_(given) if variant.kind != "sparse" else variant.refuse(" as an output")
-    return undressed(seed)
+    if (variant := variant_of(output)) is not None and variant.kind == "sparse":
+        variant.refuse(" as an output")
+    return undressed_as(output, given)
 
 
 def _run(
@@ -143,6 +142,8 @@ def _backward(
 
 
 def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:
+    if gradient._data.shape != x._data.shape and gradient._data.squeeze().shape == x._data.squeeze().shape:
+        gradient = gradient.reshape(x.shape)  # from a graph that was made before a `squeeze_` or an `unsqueeze_`
     if x._grad is not None:
         x._grad = x._grad + gradient if create_graph else x._grad.add_(gradient)
     elif is_spare(gradient) and gradient._data.strides == x._data.strides:

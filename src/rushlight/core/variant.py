@@ -22,6 +22,7 @@ class Variant(Level[Payload]):
     kind: str
     way_out: str
     is_variant = True
+    has_strides = True  # False if the wrapper's array is only a stand-in
 
     @abc.abstractmethod
     def rebox(self, inner: Tensor, payload: Payload) -> Tensor:
@@ -41,6 +42,13 @@ class Variant(Level[Payload]):
         if payload is None:
             raise RuntimeError(f"{calling_operator()}: needs a {self.kind} tensor, and this one is not")
         return inner, payload
+
+    def dress_gradient(self, plain: Tensor, payload: Payload) -> Tensor:
+        return self.rebox(plain, payload)
+
+    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+        """`undressed_as`, where this is the outermost layer of the two."""
+        self.refuse(" as a gradient")
 
     def has(self, x: Tensor) -> bool:
         while (trace := x._family.trace) is not None and trace[0] is not self:
@@ -92,7 +100,19 @@ def dressed_as(x: Tensor, plain: Tensor) -> Tensor:
     if (variant := variant_of(x)) is None:
         return plain
     inner, payload = variant.parts(x)
-    return variant.rebox(dressed_as(inner, plain), payload)
+    return variant.dress_gradient(dressed_as(inner, plain), payload)
+
+
+def undressed_as(x: Tensor, grad: Tensor) -> Tensor:
+    """A user's gradient for `x`, as one for `undressed(x)`: cell for cell, whatever its own structure."""
+    variants = [variant for variant in (variant_of(x), variant_of(grad)) if variant is not None]
+    return max(variants, key=lambda variant: variant.rank).undress_gradient(x, grad) if variants else grad
+
+
+def require_strides(x: Tensor) -> Tensor:
+    if (variant := variant_of(x)) is not None and not variant.has_strides:
+        variant.refuse(", which have no strides")
+    return x
 
 
 def calling_operator() -> str:

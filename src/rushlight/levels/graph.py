@@ -19,6 +19,7 @@ from ..core.dispatch import Level
 from ..core.dtypes import FROM_NUMPY
 from ..core.primitive import POINTWISE, Primitive, quiet
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, family_of, storage_of, wrap
+from ..core.variant import variant_of
 from ..ops.reduce import summed_to
 
 if TYPE_CHECKING:
@@ -266,6 +267,8 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
             continue
         if not isinstance(new, Tensor):
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")
+        if (variant := variant_of(new)) is not None:
+            new = variant.undress_gradient(grad, new)
         if new.shape != grad.shape or new.dtype is not grad.dtype:
             raise RuntimeError(
                 f"backward: a hook turned a gradient of {grad.dtype} {list(grad.shape)} into {new.dtype} "

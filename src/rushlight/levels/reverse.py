@@ -5,6 +5,7 @@ Eager autograd is the level `TAPE`, which lies inside all others and never ends.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 
 from ..core.dispatch import Level, bind, recording_from, state, write
@@ -39,6 +40,8 @@ class Reverse(Level[Node]):
         root, root_node = self.adopt(dest)
         write(self.peel(dest)[0], inner_source)
         dest._family.trace = (self, root, Write(root_node, source_node, root._data, window))
+        if window is not None and dest_node is not None and dest_node.retained is not None:
+            self.peel(dest)  # now, or its `grad` would be that of its old values
 
     def retrace(self, view: Tensor) -> Tensor:
         if _is_cut_off(self, view):
@@ -49,7 +52,16 @@ class Reverse(Level[Node]):
                 )
             return retaken(view)
         with recording_from(0):  # it catches up with a write that was recorded, whatever the mode is now
-            return retaken(view)
+            fresh = retaken(view)
+        own = view._view[2] if view._view else None
+        old = own[2] if own is not None and own[0] is self else None
+        if old is not None and old.retained is not None and (new := self.peel(fresh)[1]) is not None:
+            new.retained, old.retained = old.retained, None
+        return fresh
+
+    def detach(self, x: Tensor) -> Tensor:
+        # Nothing lies inside the tape, so a view need not catch up with its root first.
+        return root_of(Family(x._data, storage_of(x))) if self is TAPE else super().detach(x)
 
     def check_write(self, dest: Tensor, name: str) -> None:
         if self.records:
@@ -92,6 +104,18 @@ def make_leaf(x: Tensor, values: Tensor) -> None:
         if old is not None and old.tensor() is x:
             x._leaf.hooks, x._leaf.after_accumulate = old.hooks, old.after_accumulate
     x._family.trace = (TAPE, root_of(Family(data, storage)), x._leaf)
+
+
+def hand_over(old: Tensor, new: Tensor) -> Tensor:
+    """Make the object `new` stand for `old`, and be the one whose `grad` the backward pass fills."""
+    repoint(new, old)
+    new._grad, new._leaf, old._grad, old._leaf = old._grad, old._leaf, None, None
+    if isinstance(node := TAPE.peel(old)[1], Leaf):
+        if node.tensor() is old:
+            node.tensor = weakref.ref(new)
+    elif node is not None and node.retained is not None:
+        node.retained = weakref.ref(new)
+    return new
 
 
 def history_of(x: Tensor) -> tuple[Reverse, Node] | None:

@@ -12,6 +12,7 @@ from ..core.attributes import contiguous_format, preserve_format
 from ..core.dispatch import bind
 from ..core.geometry import address, contiguous_strides, extent, restride
 from ..core.tensor import Tensor, repoint, root_of, storage_of
+from ..core.variant import require_strides
 from ..kernels.strides import memory_order, reach
 from .shape import existing_dim
 from .window import Window, through_window
@@ -25,7 +26,7 @@ def stride(input: Tensor, dim: None = None) -> tuple[int, ...]: ...
 def stride(input: Tensor, dim: int) -> int: ...
 def stride(input: Tensor, dim: int | None = None) -> tuple[int, ...] | int:
     """How many elements apart neighbours lie in memory, along each dim or along one."""
-    x = input._data
+    x = require_strides(input)._data
     strides = [step // x.itemsize for step in x.strides] if x.size else list(contiguous_strides(x.shape))
     inner = 1
     for d in reversed(range(x.ndim)):
@@ -37,12 +38,12 @@ def stride(input: Tensor, dim: int | None = None) -> tuple[int, ...] | int:
 
 def storage_offset(input: Tensor) -> int:
     """How many elements into its storage the tensor starts."""
-    return (address(input._data) - address(storage_of(input).array)) // input._data.itemsize
+    return (address(require_strides(input)._data) - address(storage_of(input).array)) // input._data.itemsize
 
 
 def data_ptr(input: Tensor) -> int:
     """The address of the first element; 0 if there is none."""
-    return address(input._data) if input._data.size else 0
+    return address(require_strides(input)._data) if input._data.size else 0
 
 
 def is_contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> bool:

@@ -13,12 +13,17 @@ from ..core.arguments import NamedRank, require_tensor
 from ..core.dispatch import bind, values, write
 from ..core.primitive import Primitive
 from ..core.printing import with_note
-from ..core.tensor import Array, Tensor, repoint
-from ..core.variant import Recipe, Variant, calling_operator
+from ..core.tensor import Array, Tensor, repoint, wrap
+from ..core.variant import Recipe, Variant, calling_operator, undressed_as
+from ..levels.reverse import hand_over
 from .dims import origins
 
 Names: TypeAlias = tuple[str | None, ...]
 Pattern: TypeAlias = str | EllipsisType | None
+
+_NO_DIM_OF_THE_INPUT = frozenset({"nonzero", "nonzero_static", "argwhere", "count_nonzero", "check_range"})
+# Their results have as many dims as their operands, but not the same ones.
+_MIXING_DIMS = frozenset({"inverse", "pinv", "qr", "solve", "solve_triangular", "cholesky_solve"})
 
 
 class _NamedArray(np.ndarray):
@@ -61,9 +66,9 @@ class _Named(Variant[Names]):
             return self.rebox(result, (*operands[0][:-1], operands[1][0]))
         if primitive.name == "filled_like":
             return self.rebox(result, operands[0] if result.shape == inner[0].shape else ())
-        if primitive.name in ("nonzero", "argwhere", "count_nonzero", "check_range"):  # none has a dim of the input
+        if primitive.name in _NO_DIM_OF_THE_INPUT:
             return result
-        if primitive.name == "index" and len(operands) != 1 + len(operands[0]):
+        if primitive.name in _MIXING_DIMS or (primitive.name == "index" and len(operands) != 1 + len(operands[0])):
             self.refuse()
         if len(merged := _unified(*operands)) != result.ndim:
             self.refuse()
@@ -77,10 +82,14 @@ class _Named(Variant[Names]):
         return tuple(None if dim is None else old[dim] for dim in dims)
 
     def write(self, dest: Tensor, source: Tensor) -> None:
-        merged, inner = _unified(names(dest), names(source)), self.peel(dest)[0]
-        renamed = dest if merged == names(dest) else self.rebox(inner[...] if inner is dest else inner, merged)
-        write(inner, self.peel(source)[0])
-        repoint(dest, renamed)
+        merged = _unified(names(dest), names(source))
+        write(self.peel(dest)[0], self.peel(source)[0])
+        if merged != names(dest):
+            _name_in_place(dest, merged)
+
+    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+        _unified(names(x), names(grad))
+        return undressed_as(self.peel(x)[0], self.peel(grad)[0])
 
     def values(self, x: Tensor, name: str) -> Array:
         return values(self.peel(x)[0], name)
@@ -93,6 +102,14 @@ class _Named(Variant[Names]):
 
 
 NAMED = _Named(rank=0.8)
+
+
+def _name_in_place(x: Tensor, new: Names) -> Tensor:
+    """The tensor keeps its place in the graph, its hooks and its `grad`."""
+    inner = NAMED.peel(x)[0]
+    if any(new):
+        return repoint(x, NAMED.rebox(hand_over(x, wrap(x._data)) if inner is x else inner, new))
+    return x if inner is x else hand_over(inner, x)
 
 
 def _unified(*all_names: Names) -> Names:
@@ -160,10 +177,7 @@ def rename(input: Tensor, *new_names: Pattern, **rename_map: str | None) -> Tens
 
 def rename_(input: Tensor, *new_names: Pattern, **rename_map: str | None) -> Tensor:
     """The in-place form of `rename`."""
-    renamed = rename(input, *new_names, **rename_map)
-    if input.requires_grad and input.is_leaf:
-        renamed = renamed.detach().requires_grad_()
-    return repoint(input, renamed)
+    return _name_in_place(input, names(rename(input, *new_names, **rename_map)))
 
 
 def set_names(input: Tensor, new: Sequence[str | None] | None) -> None:

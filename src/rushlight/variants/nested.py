@@ -57,6 +57,9 @@ class _Outline(np.ndarray):
     shape = property(lambda self: self.outline)
     size = property(lambda self: self.count)
 
+    def reshape(self, *args: object, **kwargs: object) -> NoReturn:
+        NESTED.refuse()
+
 
 class Layout(NamedTuple):
     sizes: Array  # (members, dims of a member)
@@ -74,6 +77,7 @@ class Layout(NamedTuple):
 
 class _Nested(Variant[Layout]):
     kind, way_out = "nested", "use unbind() or to_padded_tensor() first"
+    has_strides = False
 
     def rebox(self, inner: Tensor, payload: Layout) -> Tensor:
         # Its flags say whether the members are contiguous.
@@ -97,12 +101,14 @@ class _Nested(Variant[Layout]):
             return vector.sum()
         if isinstance(primitive, Pointwise) or primitive.name in _ELEMENTWISE:
             depth = max([arg.ndim for arg in args if isinstance(arg, Tensor) and not self.has(arg)], default=0)
-        elif primitive.name in ("softmax", "log_softmax"):
+        elif primitive.name in ("softmax", "log_softmax") and primitive.parameters[1:] == ("dim",):
             depth = -cast(int, args[1])
         elif primitive.name == "normalize":
             depth = len(cast(tuple[Shape], args[3])[0])
-        elif primitive.name in ("addmm", "mm") and x is args[0]:
-            depth = 1 if primitive.name == "addmm" else x.ndim - 1
+        elif primitive.name in ("addmm", "mm") and x is args[0] and _is_plain_matrix(args[1]):
+            depth = 1
+        elif primitive.name == "mm" and x is args[0] and x.ndim > 2:
+            depth = x.ndim - 1
         else:
             self.refuse()
         return self._on_last_dims(primitive, args, x, depth)
@@ -117,7 +123,7 @@ class _Nested(Variant[Layout]):
             or (depth == x.ndim and "softmax" in primitive.name)
         ):
             self.refuse(" across their members")
-        alike = all(arg.shape == x.shape for arg in nested) and primitive.name != "mm"
+        alike = all(arg.shape == x.shape for arg in nested) and (primitive.name != "mm" or depth == 1)
         if not alike or depth == x.ndim or any(isinstance(size, Ragged) for size in tail):
             pieces = [self._per_member(arg, x) for arg in args]
             return pack([bind(primitive, *each) for each in zip(*pieces)])
@@ -165,6 +171,13 @@ class _Nested(Variant[Layout]):
         for member, values in zip(members(dest), self._per_member(source, dest)):
             write(member, cast(Tensor, values))
 
+    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+        if not self.has(x):
+            self.refuse(" as the gradient of a plain one")
+        if not self.has(grad) or self.parts(grad)[1].order != self.parts(x)[1].order:
+            grad = x.detach().clone().copy_(grad)
+        return self.parts(grad)[0]
+
     def describe(self, x: Tensor) -> str:
         lines = ",\n".join("  " + repr(member).replace("\n", "\n  ") for member in members(x.detach()))
         return f"nested_tensor([\n{lines}\n]{', requires_grad=True' * x.requires_grad})"
@@ -174,6 +187,10 @@ class _Nested(Variant[Layout]):
 
 
 NESTED = _Nested(rank=0.6)
+
+
+def _is_plain_matrix(x: object) -> bool:
+    return isinstance(x, Tensor) and x.ndim == 2 and not NESTED.has(x)
 
 
 def _member(vector: Tensor, layout: Layout, place: int) -> Tensor:

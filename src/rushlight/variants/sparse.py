@@ -15,7 +15,7 @@ import numpy as np
 from ..core import attributes, dtypes
 from ..core.arguments import as_int, as_ints, check_shape, require_tensor
 from ..core.attributes import DeviceLike, sparse_coo
-from ..core.dispatch import bind, is_recording
+from ..core.dispatch import bind, is_recording, write
 from ..core.primitive import Primitive
 from ..core.printing import with_note
 from ..core.tensor import Array, Shape, Tensor, repoint, wrap
@@ -42,6 +42,7 @@ class Pattern(NamedTuple):
 
 class _Sparse(Variant[Pattern]):
     kind, way_out = "sparse", "call to_dense() first"
+    has_strides = False
 
     def rebox(self, inner: Tensor, payload: Pattern) -> Tensor:
         payload.indices.flags.writeable = False
@@ -51,8 +52,8 @@ class _Sparse(Variant[Pattern]):
         x, *rest = cast(Sequence[Tensor], args)
         if primitive.name == "mm":
             return _product(x, rest[0]) if self.has(x) else _product(rest[0].mT, x.mT).mT
-        if primitive.name == "add" and x.shape == rest[0].shape:
-            return _sum(x, rest[0])
+        if primitive.name in ("add", "sub") and x.shape == rest[0].shape:
+            return _sum(x, rest[0] if primitive.name == "add" else -rest[0])
         if primitive.name == "mul" and not self.has(x):
             x, rest = rest[0], [x]
         if not isinstance(x, Tensor) or not self.has(x):
@@ -78,8 +79,22 @@ class _Sparse(Variant[Pattern]):
     def write(self, dest: Tensor, source: Tensor) -> None:
         if not self.has(dest) or not self.has(source) or dest.shape != source.shape:
             self.refuse()
+        if _same_cells(dest, source):  # its transposes, its `values()` and its place in the graph all follow
+            write(self.parts(dest)[0], self.parts(source)[0])
+            return
         copy = source.clone()
         repoint(dest, copy.requires_grad_() if dest.requires_grad and not is_recording() else copy)
+
+    def dress_gradient(self, plain: Tensor, payload: Pattern) -> Tensor:
+        """Each entry of a repeated index gets the whole gradient of its cell, so only the first may count."""
+        if payload.coalesced or len(first := np.unique(_cell_numbers(payload), return_index=True)[1]) == len(plain):
+            return self.rebox(plain, payload)
+        return self.rebox(plain[wrap(first)], Pattern(payload.indices[:, first], payload.shape, True))
+
+    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+        if not self.has(x) or not self.has(grad) or not _same_cells(x, grad) or count_entries(coalesce(x)) < x._nnz():
+            self.refuse(" unless a tensor and its gradient have the same distinct indices")
+        return self.parts(grad)[0]
 
     def describe(self, x: Tensor) -> str:
         entries, pattern = self.parts(x)
@@ -98,12 +113,18 @@ class _Sparse(Variant[Pattern]):
 SPARSE = _Sparse(rank=0.4)
 
 
+def _same_cells(a: Tensor, b: Tensor) -> bool:
+    return np.array_equal(SPARSE.parts(a)[1].indices, SPARSE.parts(b)[1].indices)
+
+
 def _sum(a: Tensor, b: Tensor) -> Tensor:
     if not SPARSE.has(a) or not SPARSE.has(b):
         return to_dense(a) + to_dense(b)
     (first, here), (second, there) = SPARSE.parts(a), SPARSE.parts(b)
     if len(here.indices) != len(there.indices):
         SPARSE.refuse(" with different numbers of sparse dims")
+    if _same_cells(a, b):
+        return SPARSE.rebox(first + second, here)
     return SPARSE.rebox(cat([first, second]), Pattern(np.hstack([here.indices, there.indices]), here.shape, False))
 
 
