@@ -37,6 +37,8 @@ def _for_kernel(x: Array, over: Over, *parameters: Array | None) -> tuple[Array,
     """`x` as sets, and whether the parameters have one number for each set rather than for each position."""
     if not kernels.wanted_for(x, 8) or (sets := as_sets(np.ascontiguousarray(x), over.dims)) is None:
         return None
+    if any(each is not None and each.dtype != x.dtype for each in parameters):
+        return None
     shapes = {each.shape for each in parameters if each is not None}
     if (
         len(sets) == 1
@@ -47,8 +49,13 @@ def _for_kernel(x: Array, over: Over, *parameters: Array | None) -> tuple[Array,
     return (sets, True) if shapes <= {(sets.shape[1], 1)} and x.shape[-2:] == sets.shape[1:] else None
 
 
+def _are_alike(grad: Tensor, x: Tensor) -> bool:
+    """Under vmap a parameter can have a dim that `x` lacks, and then the gradient has it too."""
+    return grad._data.shape == x._data.shape and grad._data.dtype == x._data.dtype
+
+
 def _input_rule(grad: Tensor, x: Tensor, weight: Tensor | None, over: Over) -> Tensor:
-    if unobserved(grad, x, weight):
+    if unobserved(grad, x, weight) and _are_alike(grad, x):
         factors = None if weight is None else weight._data
         if (found := _for_kernel(x._data, over, factors)) is not None:
             return wrap(kernels.normalize.backward(found[0], grad._data, factors, found[1], *over[1:]).reshape(x.shape))
@@ -58,7 +65,8 @@ def _input_rule(grad: Tensor, x: Tensor, weight: Tensor | None, over: Over) -> T
 
 
 def _weight_rule(grad: Tensor, x: Tensor, weight: Tensor, over: Over) -> Tensor:
-    if unobserved(grad, x) and (found := _for_kernel(x._data, over, weight._data)) is not None and found[1]:
+    found = _for_kernel(x._data, over, weight._data) if unobserved(grad, x) and _are_alike(grad, x) else None
+    if found is not None and found[1]:
         return wrap(kernels.normalize.weight_gradient(found[0], grad._data, *over[1:])[:, None])
     return grad * bind(normalize, x, None, None, over)
 

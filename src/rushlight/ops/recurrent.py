@@ -20,7 +20,8 @@ def _sigmoid(x: Array) -> Array:
 
 
 def _suits_kernel(gates: Array, cell: Array) -> bool:
-    return gates.shape[:-1] == cell.shape[:-1] and kernels.wanted_for(gates, 64)
+    fit = gates.shape == (*cell.shape[:-1], 4 * cell.shape[-1]) and gates.dtype == cell.dtype
+    return fit and kernels.wanted_for(gates, 64)
 
 
 def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Tensor]:

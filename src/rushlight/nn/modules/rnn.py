@@ -19,9 +19,9 @@ from ...core.tensor import Shape, Tensor, wrap
 from ...ops.join import cat, stack
 from ...ops.recurrent import gru_step, lstm_step
 from .. import functional as F
-from ..functional._arguments import require_same_dtype
+from ..functional._arguments import require_same_dtype, require_shape
 from ..utils.rnn import PackedSequence
-from ._layer import parameter, uniform_within
+from ._layer import OpenEnded, parameter, uniform_within
 from .module import Module
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -50,6 +50,14 @@ _STEPS: dict[str, Callable[[Tensor, Tensor, State], State]] = {
     "LSTM": _lstm,
 }
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+
+
+def _check_weights(name: str, mode: str, w: _Weights, state: State) -> None:
+    """Weights can be replaced by any tensor, and the kernels trust their sizes."""
+    gates = _GATES[mode] * state[-1].shape[-1]
+    require_same_dtype(name, state[0], weight_hh=w.weight_hh)
+    require_shape(name, (gates, *w.weight_ih.shape[-1:]), weight_ih=w.weight_ih)
+    require_shape(name, (gates, state[0].shape[-1]), weight_hh=w.weight_hh)
 
 
 def _sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: _Weights, back: bool) -> tuple[Tensor, State]:
@@ -107,7 +115,7 @@ def _described(layer: Module, **defaults: object) -> str:
     return ", ".join([str(layer.input_size), str(layer.hidden_size), *changed])
 
 
-class RNNBase(Module):
+class RNNBase(OpenEnded):
     """A stack of recurrent layers. `mode` is "RNN_TANH", "RNN_RELU", "GRU" or "LSTM"."""
 
     def __init__(
@@ -201,6 +209,8 @@ class RNNBase(Module):
         widths = [self.proj_size or self.hidden_size, self.hidden_size][: 2 if self.mode == "LSTM" else 1]
         state = _initial_state(name, rows, hx, [(len(weights), *batch, width) for width in widths])
         state = [x[:, order] if order is not None else x if batch else x[:, None] for x in state]
+        for layer in weights:
+            _check_weights(name, self.mode, layer, state)
         finals = []
         for first in range(0, len(weights), directions):
             rows = F.dropout(rows, self.dropout, self.training) if first else rows
