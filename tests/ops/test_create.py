@@ -77,9 +77,12 @@ def test_a_bad_size(sizes, error):
         rl.zeros(*sizes)
 
 
-@pytest.mark.parametrize(
-    "option", [{"pin_memory": True}, {"layout": "sparse"}, {"names": ["a", "b", "c"]}, {"dtpye": rl.int8}]
-)
+def test_pinned_memory_is_ordinary_memory():
+    ones = rl.ones(2, pin_memory=True)
+    assert ones.tolist() == rl.ones_like(ones, pin_memory=True).tolist() == rl.tensor([1, 1], pin_memory=True).tolist()
+
+
+@pytest.mark.parametrize("option", [{"layout": "sparse"}, {"names": ["a", "b", "c"]}, {"dtpye": rl.int8}])
 def test_no_option_is_ignored(option):
     with pytest.raises((TypeError, RuntimeError), match=next(iter(option))):
         rl.ones(2, **option)

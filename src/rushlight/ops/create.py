@@ -25,8 +25,6 @@ __all__ = [
     "scalar_tensor", "zeros",
 ]  # fmt: skip
 
-_PINNED = "{}: pinned memory is for copies to a GPU, which rushlight lacks; drop pin_memory=True"
-
 
 class Options(TypedDict, total=False):
     """The keywords that every factory takes."""
@@ -35,7 +33,7 @@ class Options(TypedDict, total=False):
     layout: attributes.layout | None
     device: DeviceLike
     requires_grad: bool
-    pin_memory: bool
+    pin_memory: bool  # it only speeds up copies to a GPU, so ordinary memory serves
     names: Sequence[str | None] | None
 
 
@@ -50,8 +48,6 @@ def chosen_dtype(name: str, default: dtypes.dtype, options: OutOptions | Options
     require_cpu(name, options.get("device"))
     if options.get("layout") not in (None, strided):
         raise RuntimeError(f"{name}: layout is {options['layout']!r}; use rushlight.strided")
-    if options.get("pin_memory"):
-        raise RuntimeError(_PINNED.format(name))
     dtype, out = options.get("dtype"), options.get("out")
     if dtype is None:
         return default if out is None else require_tensor(name, out, "out").dtype
