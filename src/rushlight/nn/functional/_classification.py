@@ -20,7 +20,7 @@ __all__ = ["cross_entropy", "linear_cross_entropy", "nll_loss"]
 
 def _cells(target: Array, classes: int, ignore_index: int) -> tuple[Array, Array | None]:
     """Where the targets that count lie in the flattened scores; and which they are, unless all count."""
-    cells = np.arange(0, target.size * classes, classes or 1).reshape(target.shape) + target
+    cells = np.arange(0, target.size * (classes or 1), classes or 1).reshape(target.shape) + target
     if not 0 <= ignore_index < classes and np.maximum.reduce(target.view(np.uint64), None, initial=0) < classes:
         return cells, None  # read as unsigned, a negative target is too large
     counted = target != ignore_index
@@ -145,7 +145,7 @@ def cross_entropy(
             f"but got {target.dtype} and {ignore_index}; for class indices, drop the target's dim {dim}"
         )
     if label_smoothing:
-        target = target * (1 - label_smoothing) + label_smoothing / x.shape[dim]
+        target = target * (1 - label_smoothing) + label_smoothing / (x.shape[dim] or 1)
     if weight is not None:
         target = target * weight.reshape(-1, *[1] * (x.ndim - dim - 1))
     return reduced(name, -(x * target).sum(dim), reduction)
