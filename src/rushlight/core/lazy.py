@@ -62,16 +62,6 @@ class Deferred:
         return method if instance is None else functools.partial(method, instance)
 
 
-class DeferredOperators:
-    """Stands in for a module of `ops` in the table of methods: each of its functions is `deferred`."""
-
-    def __init__(self, module: str) -> None:
-        self._module = f"rushlight.ops.{module}"
-
-    def __getattr__(self, name: str) -> Deferred:
-        return Deferred(lambda: getattr(importlib.import_module(self._module), name))
-
-
 def also_known_as(package: str, submodules: str) -> None:
     """Let programs import a package's names from the submodules in which PyTorch keeps them."""
     real = sys.modules[package]

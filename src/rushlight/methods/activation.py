@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..core.lazy import DeferredOperators
+from ._deferred import DeferredOperators
 
 if TYPE_CHECKING:
     from ..ops import activation

@@ -19,17 +19,18 @@ from ..ops import (
     squeeze,
     triangular,
 )
+from ._property import typed_property
 
 
 class BasicMethods:
     __repr__ = tensor_repr
 
-    requires_grad = property(attributes.requires_grad, attributes.set_requires_grad)
-    grad = property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
-    data = property(attributes.get_data, attributes.set_data)
-    grad_fn = property(attributes.grad_fn)
-    is_leaf = property(attributes.is_leaf)
-    retains_grad = property(attributes.retains_grad)
+    requires_grad = typed_property(attributes.requires_grad, attributes.set_requires_grad)
+    grad = typed_property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
+    data = typed_property(attributes.get_data, attributes.set_data)
+    grad_fn = typed_property(attributes.grad_fn)
+    is_leaf = typed_property(attributes.is_leaf)
+    retains_grad = typed_property(attributes.retains_grad)
     requires_grad_ = attributes.requires_grad_
     detach_ = attributes.detach_
     retain_grad = attributes.retain_grad

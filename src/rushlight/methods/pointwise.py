@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 import rushlight
 
 from ..core.forms import factor_first, inplace
-from ..core.lazy import DeferredOperators, deferred
+from ..core.lazy import deferred
 from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, logic, power
 from ..ops.pointwise import infix, infix_ufunc, reflected
+from ._deferred import DeferredOperators
+from ._property import typed_property
 
 if TYPE_CHECKING:
     from ..ops import clamp as bounds
@@ -35,11 +37,11 @@ class PointwiseMethods:
     angle = complex.angle
     isreal = complex.isreal
     is_complex = complex.is_complex
-    real = property(complex.real, copy.assign_part(complex.real))
-    imag = property(complex.imag, copy.assign_part(complex.imag))
+    real = typed_property(complex.real, copy.assign_part(complex.real))
+    imag = typed_property(complex.imag, copy.assign_part(complex.imag))
     adjoint = complex.adjoint
-    mH = property(complex.adjoint)
-    H = property(complex.conjugate_transpose)
+    mH = typed_property(complex.adjoint)
+    H = typed_property(complex.conjugate_transpose)
 
     add = arithmetic.add
     sub = arithmetic.sub

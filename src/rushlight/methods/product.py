@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import rushlight
 
 from ..core.forms import inplace
-from ..core.lazy import DeferredOperators, deferred
+from ..core.lazy import deferred
 from ..ops import matmul
 from ..ops.pointwise import infix, reflected
+from ._deferred import DeferredOperators
 
 if TYPE_CHECKING:
     from ..ops import norm, products

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import rushlight
 
 from ..core.forms import inplace
-from ..core.lazy import DeferredOperators, deferred
+from ..core.lazy import deferred
 from ..ops import reduce
+from ._deferred import DeferredOperators
 
 if TYPE_CHECKING:
     from ..ops import extremes, order, scan, softmax, sort, statistics, unique

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from ..core.forms import inplace, inplace_view
-from ..core.lazy import DeferredOperators
 from ..ops import index, shape, slicing, strided
+from ._deferred import DeferredOperators
+from ._property import typed_property
 
 if TYPE_CHECKING:
     from ..ops import diagonals, gather, rearrange, scatter, split, view_forms
@@ -40,8 +41,8 @@ class ShapeMethods:
     t_ = inplace_view(shape.t)
     ndimension = shape.dim
     nelement = shape.numel
-    T = property(shape.reversed_dims)
-    mT = property(shape.matrix_transpose)
+    T = typed_property(shape.reversed_dims)
+    mT = typed_property(shape.matrix_transpose)
 
     select = slicing.select
     narrow = slicing.narrow

@@ -9,15 +9,16 @@ import rushlight
 from ..core import attributes
 from ..core.lazy import deferred
 from ..core.tensor import Tensor
+from ._property import typed_property
 
 
-def _is(kind: str) -> property:
+def _is(kind: str) -> typed_property[bool]:
     def has_layer(input: Tensor) -> bool:
         while (trace := input._family.trace) is not None and getattr(trace[0], "kind", None) != kind:
             input = trace[1]
         return trace is not None
 
-    return property(has_layer, doc=f"Whether the tensor is {kind}.")
+    return typed_property(has_layer, doc=f"Whether the tensor is {kind}.")
 
 
 class VariantMethods:

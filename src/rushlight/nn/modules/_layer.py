@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core import dtypes
 from ...core.attributes import DeviceLike
@@ -33,11 +33,15 @@ class Described(Module):
 
 
 class Layer(Described):
-    """A module from one tensor to one tensor, as far as type checkers are concerned."""
+    """A module from one tensor to one tensor."""
+
+
+class OpenEnded(Described):
+    """A module whose kind of result depends on its settings. Typed as a union, every plain use would be an error."""
 
     if TYPE_CHECKING:
 
-        def __call__(self, input: Tensor) -> Tensor: ...  # type: ignore[override]
+        def __call__(self, *args: object, **kwargs: object) -> Any: ...
 
 
 def parameter(shape: Sequence[int], device: DeviceLike, dtype: dtypes.dtype | None) -> Parameter:

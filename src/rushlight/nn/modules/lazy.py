@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...autograd.modes import no_grad
 from ...core.tensor import Shape, Tensor
@@ -56,7 +56,7 @@ class LazyModuleMixin(Module):
                 self.reset_parameters()
         self._note_sizes()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:  # the arguments are those of the subclass's forward
+    def _settle_and_call(self, *args: Any, **kwargs: Any) -> Any:  # the arguments are those of the subclass's forward
         if not self._settled:
             self.initialize_parameters(*args, **kwargs)
             if waiting := self._waiting():
@@ -66,3 +66,6 @@ class LazyModuleMixin(Module):
                 return self(*args, **kwargs)
             self._settled = True
         return super().__call__(*args, **kwargs)
+
+    if not TYPE_CHECKING:  # a checker keeps the signature that `Module` takes from `forward`
+        __call__ = _settle_and_call

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
 from ...autograd.modes import no_grad
 from ...core import attributes, dtypes
@@ -24,6 +24,15 @@ _HOOK_TABLES = (
     "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks", "_state_dict_pre_hooks",
     "_state_dict_hooks", "_load_state_dict_pre_hooks", "_load_state_dict_post_hooks",
 )  # fmt: skip
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result", covariant=True)
+
+
+class _WithForward(Protocol[_Arguments, _Result]):
+    """Lets a type checker give a call of a module the signature of its `forward`."""
+
+    def forward(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result: ...
 
 
 def _unimplemented(self: Module, *args: object, **kwargs: object) -> None:
@@ -64,7 +73,7 @@ class Module(Stateful):
         vars(self).update({table: OrderedDict() for table in _HOOK_TABLES}, _non_persistent_buffers_set=set())
         vars(self).update(state)
 
-    def __call__(self, *args: object, **kwargs: object) -> Any:
+    def _call_with_hooks(self, *args: object, **kwargs: object) -> Any:
         if (
             self._forward_pre_hooks or self._forward_hooks or self._backward_pre_hooks or self._backward_hooks
             or Everywhere._forward_pre_hooks or Everywhere._forward_hooks or Everywhere._backward_pre_hooks
@@ -72,6 +81,15 @@ class Module(Stateful):
         ):  # fmt: skip
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    if TYPE_CHECKING:
+
+        def __call__(
+            self: _WithForward[_Arguments, _Result], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+        ) -> _Result: ...
+
+    else:
+        __call__ = _call_with_hooks
 
     def register_forward_pre_hook(
         self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False

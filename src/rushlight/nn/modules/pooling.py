@@ -9,8 +9,7 @@ from ...core.arguments import Dims
 from ...core.tensor import Tensor
 from .. import functional as F
 from ..functional._adaptive import OutputSize, Pooled
-from ._layer import Described, Layer
-from .module import Module
+from ._layer import Described, Layer, OpenEnded
 from .utils import repeated
 
 __all__ = [
@@ -21,7 +20,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _MaxPoolNd(Described):
+class _MaxPoolNd(OpenEnded):
     _shown = "kernel_size stride padding dilation ceil_mode"
     _pool: Callable[..., Pooled]
 
@@ -96,7 +95,7 @@ class _AdaptiveAvgPoolNd(Layer):
         return self._pool(input, self.output_size)
 
 
-class _AdaptiveMaxPoolNd(Described):
+class _AdaptiveMaxPoolNd(OpenEnded):
     _shown = "output_size"
     _pool: Callable[..., Pooled]
 
@@ -108,7 +107,7 @@ class _AdaptiveMaxPoolNd(Described):
         return self._pool(input, self.output_size, self.return_indices)
 
 
-class _FractionalMaxPoolNd(Module):
+class _FractionalMaxPoolNd(OpenEnded):
     _dims: ClassVar[int]
     _pool: Callable[..., Pooled]
 

@@ -5,7 +5,8 @@ from . import parametrizations as parametrizations
 from . import parametrize as parametrize
 from . import rnn as rnn
 from ._norm_hooks import *
-from ._norm_hooks import SpectralNorm, WeightNorm
+from ._norm_hooks import SpectralNorm as SpectralNorm
+from ._norm_hooks import WeightNorm as WeightNorm
 from .clip_grad import *
 from .convert_parameters import *
 from .fusion import *
