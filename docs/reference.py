@@ -7,8 +7,6 @@ import functools
 import inspect
 import re
 
-from mkdocs.structure.files import File
-
 import rushlight
 
 NAMESPACES = """
@@ -23,8 +21,9 @@ NAMESPACES = """
 def members(space):
     for name in sorted(getattr(space, "__all__", dir(space)), key=str.lower):
         value = getattr(space, name)
-        ours = (getattr(getattr(value, "fget", value), "__module__", None) or "").startswith("rushlight")
-        if name[0] != "_" and ours and (inspect.isroutine(value) or isinstance(value, (type, property))):
+        source = value.func if isinstance(value, functools.partial) else getattr(value, "fget", value)
+        ours = (getattr(source, "__module__", None) or "").startswith("rushlight")
+        if name[0] != "_" and ours and (inspect.isroutine(source) or inspect.isclass(source)):
             yield name, value
 
 
@@ -51,5 +50,7 @@ def on_config(config):
 
 
 def on_files(files, config):
+    from mkdocs.structure.files import File  # the tests read this module without MkDocs
+
     for path in NAMESPACES.split():
         files.append(File.generated(config, f"reference/{path}.md", content="\n".join(page(path))))

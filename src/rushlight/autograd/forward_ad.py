@@ -8,6 +8,8 @@ from ..core.arguments import require_tensor
 from ..core.tensor import Tensor
 from ..levels.forward import Forward
 
+__all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
+
 _running: list[Forward] = []  # at most one, which all threads share
 
 

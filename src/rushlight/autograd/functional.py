@@ -18,6 +18,8 @@ from ..ops.join import stack
 from .gradients import grad
 from .modes import enable_grad
 
+__all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+
 Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
 Blocks: TypeAlias = "Tensor | tuple[Blocks, ...]"
 TensorFunction: TypeAlias = Callable[..., Tensors]
