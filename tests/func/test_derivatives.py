@@ -99,3 +99,9 @@ def test_functionalize_lifts_the_limits_of_other_transforms():
 
     assert torch.allclose(func.grad(func.functionalize(changes_a_saved_value))(X), 2 * X.exp())
     assert func.vmap(func.functionalize(fills_a_shared_buffer))(X).tolist() == [[1, 1], [2, 2]]
+
+
+def test_a_result_has_a_tangent_of_its_own():
+    direction = torch.ones(2)
+    torch.func.jvp(lambda x: x + 1, (torch.ones(2),), (direction,))[1].mul_(2)
+    assert direction.tolist() == [1, 1]

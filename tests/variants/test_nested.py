@@ -84,3 +84,13 @@ def test_hooks_and_assigned_gradients_have_the_structure():
     batch.grad = values.transpose(1, 2).contiguous().transpose(1, 2)
     batch.sum().backward()
     assert torch.equal(batch.grad.to_padded_tensor(0), 2 * values.to_padded_tensor(0))
+
+
+def test_dropout_and_a_product_of_vectors():
+    torch.manual_seed(0)
+    batch = torch.nested.nested_tensor([torch.ones(40), torch.ones(30)])
+    members = torch.nn.functional.dropout(batch).unbind()
+    assert [(len(x), x.unique().tolist()) for x in members] == [(40, [0, 2]), (30, [0, 2])]
+    assert torch.ones_like(batch).sum() == 70
+    rows = torch.arange(4.0).view(2, 2)
+    assert torch.equal((torch.nested.as_nested_tensor(rows) @ rows).to_padded_tensor(0), rows @ rows)

@@ -24,7 +24,10 @@ class Forward(Level[Tensor]):
         result = bind(primitive, *inner)
         tangents = [tangent if primitive.rule_at(position) else None for position, tangent in enumerate(given)]
         if self.running and result._data.dtype.kind not in "biu" and any(each is not None for each in tangents):
-            return self.box(result, _like(result, _push(primitive, tangents, inner, result)))
+            pushed = _like(result, _push(primitive, tangents, inner, result))
+            # The user may write to it, so `x + 1` must not hand on the very tangent of `x`.
+            is_shared = not primitive.is_view and any(pushed is each for each in tangents)
+            return self.box(result, pushed.clone() if is_shared else pushed)
         return self.box(result, None) if primitive.is_view else result
 
     def write(self, dest: Tensor, source: Tensor) -> None:

@@ -37,7 +37,12 @@ def _like(
     name: str, x: Tensor, shape: Shape | None, format: attributes.memory_format, fill: object, options: Options
 ) -> Tensor:
     dtype = chosen_dtype(name, require_tensor(name, x).dtype, options)
-    order = dim_order(name, x._data, format) if shape is None else range(len(shape))
+    if shape is not None:
+        order: Sequence[int] = range(len(shape))
+    elif x._family.trace is not None and x.is_nested:  # it has no strides, and keeps its own order
+        order = range(x.ndim)
+    else:
+        order = dim_order(name, x._data, format)
     number = None if fill is None else fit_number(name, as_number(name, "fill_value", fill), dtype)
     return finish(
         name, bind(_filled_like, x, x.ndim, x._data.shape if shape is None else shape, order, dtype, number), options
