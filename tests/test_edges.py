@@ -129,3 +129,9 @@ HUGE = 1 << 56  # elements: more than any address space holds
 def test_an_allocation_that_cannot_succeed(allocate):
     with pytest.raises(RuntimeError, match=r"memory|too large"):
         allocate()
+
+
+def test_gelu_has_a_slope_far_from_zero(path):
+    x = torch.tensor([-1e15, 1e15], requires_grad=True)
+    torch.nn.functional.gelu(x, approximate="tanh").sum().backward()
+    assert x.grad.tolist() == [0, 1]

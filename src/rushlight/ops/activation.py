@@ -87,7 +87,8 @@ def _tanh_gelu_value(x: Array) -> Array:
 def _tanh_gelu_slope(x: Array, y: Array) -> Array:
     square = y * y
     t = np.tanh(y * (_LINEAR + _CUBIC * square))
-    return x * (0.5 + 0.5 * t) * (1 + (1 - t) * y * (_LINEAR + 3 * _CUBIC * square))
+    gate = 0.5 + 0.5 * t
+    return x * (gate + gate * (1 - t) * y * (_LINEAR + 3 * _CUBIC * square))  # a zero comes before any overflow
 
 
 def _tanh_gelu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
