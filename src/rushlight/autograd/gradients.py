@@ -38,7 +38,9 @@ def after_backward(callback: Callable[[], None]) -> None:
 
 def as_tensors(name: str, role: str, given: Tensors) -> tuple[Tensor, ...]:
     """An argument that is one tensor or several."""
-    several = given if isinstance(given, Iterable) and not isinstance(given, Tensor) else (given,)
+    if isinstance(given, Tensor):
+        return (given,)
+    several = given if isinstance(given, Iterable) else (given,)
     return tuple([require_tensor(name, x, f"each of {role}") for x in several])
 
 
@@ -58,12 +60,12 @@ def _history(name: str, role: str, position: int, x: Tensor) -> tuple[Reverse, N
 
 def _seed(name: str, position: int, output: Tensor, given: Tensor | None) -> Tensor:
     if given is None:
-        if output._data.size != 1 or output.is_complex():
+        if output._data.size != 1 or output._data.dtype.kind == "c":
             raise RuntimeError(
                 f"{name}: a gradient can be implicitly created only for real scalar outputs, but output {position} is "
                 f"{output.dtype} {list(output.shape)}; reduce it, as with sum(), or pass its gradient"
             )
-        return wrap(np.ones(undressed(output)._data.shape, output._data.dtype))
+        return wrap(np.array(1, output._data.dtype, ndmin=undressed(output)._data.ndim))
     if require_tensor(name, given, "each gradient").shape != output.shape or given.is_complex() != output.is_complex():
         raise RuntimeError(
             f"{name}: output {position} is {output.dtype} {list(output.shape)} but its gradient is {given.dtype} "
@@ -84,19 +86,18 @@ def _run(
         raise RuntimeError(f"{name}: got {len(given)} gradients for {len(outputs)} outputs; pass one for each")
     if inputs is not None and not inputs:
         raise (ValueError if name == "grad" else RuntimeError)(f"{name}: inputs is empty; pass at least one tensor")
-    ends = [_history(name, "the outputs", position, x) for position, x in enumerate(outputs)]
-    targets = [_history(name, "the inputs", position, x)[1] for position, x in enumerate(inputs or ())]
-    level = ends[0][0] if ends else TAPE
-    if any(other is not level for other, _ in ends) or (level is not TAPE and name == "backward"):
-        raise RuntimeError(f"{name}: cannot run across or inside a func transform; use func.grad or func.vjp")
-    start = [_seed(name, position, x, seed) for position, (x, seed) in enumerate(zip(outputs, given))]
+    level, starts, targets = TAPE, [], []
+    for position, (x, given_seed) in enumerate(zip(outputs, given)):
+        own_level, node = _history(name, "the outputs", position, x)
+        if (position and own_level is not level) or (own_level is not TAPE and name == "backward"):
+            raise RuntimeError(f"{name}: cannot run across or inside a func transform; use func.grad or func.vjp")
+        level, seed = own_level, _seed(name, position, x, given_seed)
+        starts.append((node, seed if create_graph else level.peel(seed)[0]))
+    for position, x in enumerate(inputs or ()):
+        targets.append(_history(name, "the inputs", position, x)[1])
+    wanted, keep = None if inputs is None else set(targets), create_graph if retain is None else retain
     with recording_from(0 if create_graph else math.inf):
-        found = backpropagate(
-            [(node, seed if create_graph else level.peel(seed)[0]) for (_, node), seed in zip(ends, start)],
-            None if inputs is None else set(targets),
-            retain=create_graph if retain is None else retain,
-            recorder=level if create_graph else None,
-        )
+        found = backpropagate(starts, wanted, retain=keep, recorder=level if create_graph else None)
     return found, targets
 
 

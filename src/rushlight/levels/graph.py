@@ -224,7 +224,9 @@ def backpropagate(
             grad = _run_hooks(node, grad)
         if (not node.edges or node.retained is not None) if targets is None else node in targets:
             found[node] = shared(grad) if node.edges else grad
-        wanted = node.edges if useful is None else [edge if edge in useful else None for edge in node.edges]
+        wanted = node.edges
+        if useful is not None and not useful.issuperset(wanted):
+            wanted = [edge if edge in useful else None for edge in wanted]
         if not any(wanted) or (wanted[0] in pending and node.add_into(pending[wanted[0]], grad)):
             continue
         grads = (

@@ -10,8 +10,9 @@ from ..core.arguments import Dims, as_ints, numpy_names, require_tensor
 from ..core.forms import deliver
 from ..core.tensor import Tensor
 from ..ops import products, slicing
-from ..ops.matmul import in_full_precision, require_same_dtype
+from ..ops.matmul import require_same_dtype
 from ..ops.norm import matrix_norm, require_inexact, vector_norm
+from ..ops.reduce import widened
 from ..ops.svd import singular_values
 from .checks import require_matrices, require_square
 from .inverses import invert
@@ -60,7 +61,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) ->
     require_same_dtype(name, require_inexact(name, x, "x"), require_tensor(name, y, "y"))
     if x.ndim == y.ndim == 1 and x.shape != y.shape:
         raise RuntimeError(f"{name}: the vectors have {len(x)} and {len(y)} elements; they must match")
-    return deliver(name, (in_full_precision(x).conj() * y).sum(dim).to(x.dtype), out)
+    return deliver(name, (widened(x).conj() * y).sum(dim).to(x.dtype), out)
 
 
 def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:

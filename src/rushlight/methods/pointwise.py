@@ -8,9 +8,9 @@ from ..core.forms import factor_first, inplace
 from ..core.lazy import deferred
 from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, logic, power
-from ..ops.pointwise import infix, infix_ufunc, reflected
 from ._deferred import DeferredOperators
 from ._property import typed_property
+from .infix import infix, infix_ufunc, reflected
 
 if TYPE_CHECKING:
     from ..ops import clamp as bounds

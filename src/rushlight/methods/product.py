@@ -7,8 +7,8 @@ import rushlight
 from ..core.forms import inplace
 from ..core.lazy import deferred
 from ..ops import matmul
-from ..ops.pointwise import infix, reflected
 from ._deferred import DeferredOperators
+from .infix import infix, reflected
 
 if TYPE_CHECKING:
     from ..ops import norm, products

@@ -7,8 +7,9 @@ import math
 from ..core.arguments import broadcast, require_tensor
 from ..core.tensor import Tensor
 from .join import cat
-from .matmul import in_full_precision, require_same_dtype
+from .matmul import require_same_dtype
 from .norm import as_real, p_norm
+from .reduce import widened
 from .triangular import triu_indices
 
 __all__ = ["cdist", "pdist"]
@@ -25,7 +26,7 @@ def _require_points(name: str, x: Tensor, p: float) -> Tensor:
         raise RuntimeError(f"{name}: got {x.dtype} of shape {list(x.shape)}; pass floats, with one point in each row")
     if not as_real(name, "p", p) >= 0:
         raise RuntimeError(f"{name}: p is {p}; pass 0 or more")
-    return in_full_precision(x)
+    return widened(x)
 
 
 def _lengths(name: str, gaps: Tensor, p: float) -> Tensor:

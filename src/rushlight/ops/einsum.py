@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..core.arguments import as_int, require_tensor
 from ..core.promotion import promote_types
 from ..core.tensor import Tensor
-from .matmul import in_full_precision
+from .reduce import widened
 
 __all__ = ["einsum"]
 
@@ -150,7 +150,7 @@ def einsum(*args: str | Tensor | Sequence[Tensor] | Sequence[int | EllipsisType]
     inputs, output = _parse(equation, tuple([x._data.ndim for x in operands]))
     dtype = functools.reduce(promote_types, [x.dtype for x in operands])
     if len(operands) > 1:
-        operands = [in_full_precision(x.to(dtype)) for x in operands]
+        operands = [widened(x.to(dtype)) for x in operands]
     terms = list(map(_Term, operands, inputs))
     sizes = _sizes(terms)
     terms = [_distinct(term, sizes) for term in terms]

@@ -7,11 +7,10 @@ import math
 import numpy as np
 
 from .. import kernels
-from ..core import dtypes
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import MULTILINEAR, is_half, primitive
+from ..core.primitive import MULTILINEAR, primitive
 from ..core.tensor import Array, Shape, Tensor
 
 __all__ = ["matmul"]
@@ -20,11 +19,6 @@ __all__ = ["matmul"]
 def require_same_dtype(name: str, x: Tensor, y: Tensor) -> None:
     if x.dtype is not y.dtype:
         raise RuntimeError(f"{name}: the dtypes {x.dtype} and {y.dtype} differ; convert one with .to(dtype)")
-
-
-def in_full_precision(x: Tensor) -> Tensor:
-    """A half type as float32, so that an operator of several steps rounds only at its end."""
-    return x.to(dtypes.float32) if is_half(x._data.dtype) else x
 
 
 def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
@@ -65,7 +59,7 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
             "the last size of the first must equal the number of rows of the second"
         )
     require_same_dtype("matmul", input, other)
-    if input.dtype is dtypes.bool_:
+    if input._data.dtype.kind == "b":
         raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
     if len(a) == len(b) == 1:
         result = bind(_matmul, input[None], other[:, None])[0, 0]

@@ -13,8 +13,7 @@ from ..core.forms import deliver
 from ..core.primitive import GENERAL, primitive
 from ..core.promotion import promote_types
 from ..core.tensor import Array, Shape, Tensor
-from .matmul import in_full_precision
-from .reduce import reduced_dims, require_keepdim, restored
+from .reduce import reduced_dims, require_keepdim, restored, widened
 
 __all__ = ["dist", "norm", "renorm"]
 
@@ -67,7 +66,7 @@ def p_norm(name: str, x: Tensor, p: float, dims: Shape, keepdim: bool = False) -
         return bind(_length, x, dims, keepdim)
     if (p < 0 or p == math.inf) and 0 in [x.shape[dim] for dim in dims]:
         raise RuntimeError(f"{name}: the norm of order {p} needs elements, but the shape is {list(x.shape)}; pass some")
-    sizes = in_full_precision(x).abs()
+    sizes = widened(x).abs()
     if math.isinf(p):
         result = sizes.amax(dims, keepdim) if p > 0 else sizes.amin(dims, keepdim)
     elif p in (0, 1):
@@ -114,7 +113,7 @@ def matrix_norm(
         raise RuntimeError(f"{name}: got dim={dim} for the shape {list(x.shape)}; name two dims, or use vector_norm")
     if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise RuntimeError(f'{name}: ord is {ord!r}; pass "fro", "nuc", or 1, 2 or inf with either sign')
-    matrices = in_full_precision(x).movedim(dims, (-2, -1))
+    matrices = widened(x).movedim(dims, (-2, -1))
     if ord == "fro":
         result = p_norm(name, matrices, 2, (-2, -1))
     else:
@@ -161,7 +160,7 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Tensor | N
         raise RuntimeError(
             f"{name}: got {ndim} dims, p={p} and maxnorm={maxnorm}; pass at least 2 dims, p > 0 and maxnorm >= 0"
         )
-    x, kept = in_full_precision(input), wrap_dim(name, dim, ndim) - ndim
+    x, kept = widened(input), wrap_dim(name, dim, ndim) - ndim
     norms = p_norm(name, x, p, tuple([other for other in range(-ndim, 0) if other != kept]), keepdim=True)
     scales = (maxnorm / (norms + 1e-7)).where(norms > maxnorm, 1)
     return deliver(name, (x * scales).to(input.dtype), out)

@@ -17,7 +17,6 @@ from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels.strides import memory_order
-from .convert import as_tensor
 
 Operand: TypeAlias = Tensor | Number
 Numbers: TypeAlias = Literal["both", "either", "second"]
@@ -81,8 +80,10 @@ class Pointwise(Primitive):
         function, cost = self.function, self.cost
 
         def compute(x: Array, *others: Array) -> Array:
-            is_simple = x.ndim and x.itemsize > 2 and x.size * cost < kernels.threshold and x.flags.c_contiguous
-            return function(x, *others) if is_simple else general(x, *others)
+            is_small = x.ndim and x.itemsize > 2 and x.size * cost < kernels.threshold
+            if is_small and (x.flags.c_contiguous or not any(x.strides)):
+                return function(x, *others)
+            return general(x, *others)
 
         return compute
 
@@ -121,7 +122,7 @@ def _in_order_of_first(function: Compute) -> Compute:
 
     def compute(x: Array, *others: Array) -> Array:
         result = function(x, *others)
-        if x.flags.c_contiguous or not any(x.strides) or x.shape != result.shape or not result.flags.c_contiguous:
+        if x.flags.c_contiguous or x.shape != result.shape or not result.flags.c_contiguous:
             return result
         order = memory_order(x.shape, x.strides)
         if order == sorted(order):
@@ -286,45 +287,3 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
         return general(self, *args, **kwargs)
 
     return named(in_place, general.__name__, general.__doc__ or "")
-
-
-_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_)
-
-
-def infix(operator: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
-    """A special method such as `__add__`. It takes NumPy arrays too, and leaves other types to their own methods."""
-
-    def method(self: Tensor, other: Operand) -> Tensor:
-        if isinstance(other, _OPERANDS):
-            return operator(self, other)
-        return operator(self, as_tensor(other)) if isinstance(other, np.ndarray) else NotImplemented
-
-    return method
-
-
-def infix_ufunc(operator: Callable[[Tensor, Operand], Tensor], op: Pointwise) -> Callable[[Tensor, Operand], Tensor]:
-    """`infix` for an operator that is just `binary(op, ...)`, with the commonest cases spelled out."""
-    general = infix(operator)
-
-    def method(self: Tensor, other: Operand) -> Tensor:
-        x = self._data
-        if x.dtype in op.direct:
-            if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype and x.shape == y.shape:
-                if self._family.trace or other._family.trace or x.size >= kernels.threshold or x.strides != y.strides:
-                    return bind(op, self, other)
-                return wrap(quiet().run(op.function, x, y, out=...))
-            if (
-                type(other) is float
-                and x.dtype.kind == "f"
-                and self._family.trace is None
-                and x.size < kernels.threshold
-            ):
-                return wrap(quiet().run(op.function, x, other, out=...))
-        return general(self, other)
-
-    return method
-
-
-def reflected(operator: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
-    """A special method such as `__radd__`."""
-    return infix(lambda self, other: operator(other, require_tensor(operator.__name__, self)))  # type: ignore[arg-type]

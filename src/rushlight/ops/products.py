@@ -12,7 +12,8 @@ from ..core.forms import deliver, inplace
 from ..core.promotion import common_dtype
 from ..core.tensor import Number, Tensor
 from .join import stack
-from .matmul import in_full_precision, matmul, require_same_dtype
+from .matmul import matmul, require_same_dtype
+from .reduce import widened
 
 __all__ = [
     "addbmm", "addmm", "addmv", "addmv_", "addr", "baddbmm", "bmm", "chain_matmul", "cross", "dot", "ger", "inner",
@@ -100,7 +101,7 @@ def _product(name: str, x: Tensor, a: Tensor, b: Tensor, *ndims: int) -> Tensor:
     """The product to add to `x`, not yet rounded to a half type."""
     _require_factors(name, a, b, *ndims)
     require_same_dtype(name, require_tensor(name, x), a)
-    return matmul(in_full_precision(a), in_full_precision(b))
+    return matmul(widened(a), widened(b))
 
 
 def addmm(
@@ -146,7 +147,7 @@ def addr(
             isinstance(factor, float) and dtype._category <= dtypes.INTEGER
         ):
             raise RuntimeError(f"addr: the factor {factor} does not suit {dtype} operands; pass a number of their kind")
-    product = _outer("addr", in_full_precision(vec1.to(dtype)), vec2.to(dtype))
+    product = _outer("addr", widened(vec1.to(dtype)), vec2.to(dtype))
     return _blend("addr", input, product, beta, alpha, dtype, out)
 
 
@@ -214,7 +215,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor |
         )
     require_same_dtype("cross", input, other)
     broadcast("cross", a, b)
-    x, y = in_full_precision(input).unbind(dim), in_full_precision(other).unbind(dim)
+    x, y = widened(input).unbind(dim), widened(other).unbind(dim)
     parts = [x[i] * y[j] - x[j] * y[i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return deliver("cross", stack(parts, dim).to(input.dtype), out)
 

@@ -106,11 +106,11 @@ def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
     return _reduce(np.add, x, dims, keepdim, x.dtype)
 
 
-@primitive(
-    LINEAR,
-    widen=True,
-    x=lambda grad, dims, keepdim, input_shape: stretched(restored(grad, dims, keepdim or not grad.ndim), input_shape),
-)
+def _sum_rule(grad: Tensor, dims: Shape, keepdim: bool, input_shape: Shape) -> Tensor:
+    return stretched(restored(grad, dims, keepdim) if grad._data.ndim else grad, input_shape)
+
+
+@primitive(LINEAR, widen=True, x=_sum_rule)
 def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
     return add_up(x, dims, keepdim)
 

@@ -58,8 +58,9 @@ _SMALL = 1024
 
 @functools.lru_cache(64)
 def _cells_to_clear(shape: Shape, diagonal: int, upper: bool) -> Array:
+    """Their numbers in row-major order."""
     beyond = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
-    return np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape).copy()
+    return np.flatnonzero(np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape))
 
 
 def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
@@ -70,7 +71,7 @@ def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
     if x.ndim < 2 or not 0 < x.size <= _SMALL < kernels.threshold or not -_SMALL < diagonal < _SMALL:
         return None
     out = x.copy()
-    out[_cells_to_clear(x.shape, diagonal, upper)] = 0
+    out.ravel()[_cells_to_clear(x.shape, diagonal, upper)] = 0
     return wrap(out)
 
 

@@ -20,7 +20,7 @@ __all__ = [
 
 
 def _tanh_slope(x: Array, y: Array) -> Array:
-    return x * (1 - y * y)
+    return x * (1.0 - y * y)
 
 
 _sin = Pointwise("sin", np.sin, lambda grad, x: grad * cos(x), floating=True)
