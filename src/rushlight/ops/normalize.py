@@ -91,7 +91,9 @@ def normalize(x: Array, weight: Array | None, bias: Array | None, over: Over) ->
         y = y if weight is None else y * weight
         return y if bias is None else y + bias
     count = math.prod([x.shape[dim] for dim in over.dims])
-    deviation = x - add_up(x, over.dims, True) / count if over.centred else x
+    deviation = x
+    for _ in range(2 * over.centred):  # the second round removes what rounding left of the mean
+        deviation = deviation - add_up(deviation, over.dims, True) / count
     return deviation / np.sqrt(add_up(deviation * deviation, over.dims, True) / count + over.eps)
 
 
