@@ -46,6 +46,7 @@ def _models() -> Iterator[Job]:
         nn.MaxPool2d(2), nn.Conv2d(4, 4, 3, padding=1, groups=4), lambda x: x.softmax(-1), lambda x: x.cumsum(-1),
         lambda x: x.topk(2).values, lambda x: x.var(-1), lambda x: x.sum(0), lambda x: x.sum(-1),
         lambda x: x.mT.contiguous(), lambda x: x[torch.tensor([0])], lambda x: nn.LSTM(32, 32)(x[0])[0],
+        lambda x: torch.linalg.cholesky(torch.eye(4) * x[0, 0, 0, 0]),
         lambda x: x + x, lambda x: x - x, lambda x: x * x, lambda x: x / x, lambda x: x.where(x > 0, x).addcmul(x, x),
         *[nn.Conv2d(4, filters, 3) for filters in (16, 32, 64)],
     ]  # fmt: skip

@@ -175,6 +175,15 @@ def test_attention(twins, options):
     )
 
 
+@pytest.mark.parametrize("size", [1, 5, 16])
+def test_cholesky(twins, size):
+    roots = numbers(2, 7, size, size)
+    matrices = roots @ roots.mT + 9 * torch.eye(size)
+    twins(torch.linalg.cholesky, matrices, tolerance=1e-4)
+    matrices[0, 1, -1, -1], matrices[1, 2, size // 2, 0], matrices[1, 3] = -1, math.nan, 0
+    twins(lambda x: torch.linalg.cholesky_ex(x).info, matrices, gradients=False)
+
+
 def test_index_add(twins):
     positions = torch.tensor([3, 0, 3, 1, 3])
     twins(

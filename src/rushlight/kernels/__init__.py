@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from . import bincount as bincount
+    from . import cholesky as cholesky
     from . import copy as copy
     from . import elementwise as elementwise
     from . import isnan as isnan
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from . import windows as windows
 
 _MODULES = (
-    "bincount", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows", "triangular",
+    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows", "triangular",
     "updates", "windows",
 )  # fmt: skip
 _THRESHOLDS = {"auto": 1 << 16, "always": 1, "never": sys.maxsize}
@@ -40,7 +41,7 @@ if _mode not in _THRESHOLDS:
     raise ValueError(f"RUSHLIGHT_KERNELS is {_mode!r}; set it to one of {', '.join(_THRESHOLDS)}")
 
 threshold = _THRESHOLDS[_mode]
-_WORK_TO_LOAD = 4000  # in thresholds: NumPy does so much in about the time that it takes to import numba
+_WORK_TO_LOAD = 1500  # in thresholds: a third of the time that importing numba takes, as busy programs go on
 _work_done = 0.0
 
 # A child forked while another thread imports or compiles would inherit locks that nobody will release.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import kernels
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import CONSTANT, GENERAL, primitive
@@ -75,6 +76,8 @@ def _cholesky_tangent(tangents: Sequence[Tensor], result: Tensor, *_: object) ->
 def _cholesky(x: Array, from_upper: bool) -> Array:
     """The lower factor. Its rules take `x` for Hermitian, whichever triangle it reads."""
     x = x.mT.conj() if from_upper else x
+    if x.shape[-1] <= 16 and kernels.wanted_for(x):
+        return kernels.cholesky.factors(x)
     try:
         return np.linalg.cholesky(x)
     except np.linalg.LinAlgError:

@@ -15,6 +15,8 @@ from ..core.tensor import Array, Shape, Tensor
 
 __all__ = ["matmul"]
 
+_ONE_THREAD = 1 << 18  # multiplications, up to which OpenBLAS works alone
+
 
 def require_same_dtype(name: str, x: Tensor, y: Tensor) -> None:
     if x.dtype is not y.dtype:
@@ -46,8 +48,22 @@ def multiply(x: Array, y: Array, bias: Array | None = None) -> Array:
         and kernels.product.BEATS_BLAS
     ):
         return kernels.product.matmul(x, y, bias)
-    out = np.matmul(x, y, order="C")
+    is_middling = x.ndim == y.ndim == 2 and _ONE_THREAD < x.size * columns < 8 * _ONE_THREAD
+    out = _in_strips(x, y) if is_middling else np.matmul(x, y, order="C")
     return out if bias is None else np.add(out, bias, out)
+
+
+def _in_strips(x: Array, y: Array) -> Array:
+    """Keep a middling product on one thread. Once woken, BLAS's others spin for long, and starve the kernels'."""
+    out = np.empty((len(x), y.shape[1]), x.dtype)
+    step = max(_ONE_THREAD * max(out.shape) // (x.size * y.shape[1]), 1)
+    for start in range(0, max(out.shape), step):
+        strip = slice(start, start + step)
+        if len(x) >= y.shape[1]:
+            np.matmul(x[strip], y, out[strip])
+        else:
+            np.matmul(x, y[:, strip], out[:, strip])
+    return out
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
