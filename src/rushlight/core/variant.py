@@ -10,7 +10,7 @@ from __future__ import annotations
 import abc
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from .dispatch import Level, Payload, detach
 from .tensor import Array, Tensor, repoint
@@ -85,7 +85,7 @@ class Variant(Level[Payload]):
 
 def variant_of(x: Tensor) -> Variant[object] | None:
     trace = x._family.trace
-    return trace[0] if trace is not None and isinstance(trace[0], Variant) else None
+    return cast(Variant[object], trace[0]) if trace is not None and trace[0].is_variant else None
 
 
 def undressed(x: Tensor) -> Tensor:
