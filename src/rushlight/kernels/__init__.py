@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from . import windows as windows
 
 _MODULES = (
-    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows", "triangular",
-    "updates", "windows",
+    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows",
+    "triangular", "updates", "windows",
 )  # fmt: skip
 _THRESHOLDS = {"auto": 1 << 16, "always": 1, "never": sys.maxsize}
 _mode = os.environ.get("RUSHLIGHT_KERNELS") or "auto"
