@@ -11,7 +11,7 @@ from ..core.arguments import require_tensor
 from ..core.dispatch import detach
 from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
-from ..core.tensor import Array, Family, Storage, Tensor, repoint, root_of, storage_of
+from ..core.tensor import Array, Storage, Tensor, new_root, repoint, storage_of
 from ..core.variant import dressed_as, undressed, undressed_as, variant_of
 from ..levels.graph import Hook, Leaf, Node
 from ..levels.reverse import TAPE, history_of, make_leaf
@@ -27,6 +27,10 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     name = "requires_grad_"
     if not isinstance(requires_grad, bool):
         raise TypeError(f"{name}: got {requires_grad!r}; pass True or False")
+    if requires_grad and input._family.trace is None:
+        _require_differentiable(name, input)
+        make_leaf(input, input)
+        return input
     if requires_grad == input.requires_grad:
         return input
     if (variant := variant_of(input)) is not None:
@@ -98,7 +102,7 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
 def get_data(input: Tensor) -> Tensor:
     """The same memory with no history. Unlike with `detach`, a write through it goes unnoticed by `backward`."""
     plain = detach(input)
-    return plain if plain._family.trace else root_of(Family(plain._data, Storage(storage_of(plain).array)))
+    return plain if plain._family.trace else new_root(plain._data, Storage(storage_of(plain).array))
 
 
 def set_data(input: Tensor, values: Tensor) -> None:
@@ -185,7 +189,7 @@ def _in_copied_memory(x: Tensor, memo: dict[int, object]) -> Tensor:
         copies[key] = block, Storage(bytes_of(block).copy())  # holding the block keeps its address from being reused
     storage = copies[key][1]
     twin = restride(storage.array, data.shape, data.strides, address(data) - address(block), data.dtype)
-    return root_of(Family(twin, storage))
+    return new_root(twin, storage)
 
 
 def deep_copy(input: Tensor, memo: dict[int, object]) -> Tensor:

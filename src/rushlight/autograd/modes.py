@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import math
@@ -33,26 +32,32 @@ class _Mode:
     def _switch(self) -> None:
         raise NotImplementedError
 
-    def __call__(self, function: _Function) -> _Function:
-        @functools.wraps(function)
-        def run(*args: object, **kwargs: object) -> object:
-            with copy.copy(self):
-                return function(*args, **kwargs)
+    def _within(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+        before = state.recording_from, state.inference  # not kept on `self`, which several threads may share
+        try:
+            self._switch()
+            return function(*args, **kwargs)
+        finally:
+            state.recording_from, state.inference = before
 
+    def __call__(self, function: _Function) -> _Function:
         @functools.wraps(function)
         def generate(*args: object, **kwargs: object) -> Generator[object, object, object]:
             generator = cast(Generator[object, object, object], function(*args, **kwargs))
             resume: Callable[[], object] = generator.__next__
             while True:
                 try:
-                    with copy.copy(self):
-                        item = resume()
+                    item = self._within(resume)
                 except StopIteration as stop:
                     return stop.value
                 try:
                     resume = functools.partial(generator.send, (yield item))
                 except BaseException as error:
                     resume = functools.partial(generator.throw, error)
+
+        @functools.wraps(function)
+        def run(*args: object, **kwargs: object) -> object:
+            return self._within(function, *args, **kwargs)
 
         return cast(_Function, generate if inspect.isgeneratorfunction(function) else run)
 

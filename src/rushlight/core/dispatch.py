@@ -17,7 +17,7 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 import numpy as np
 
 from .primitive import Primitive, quiet
-from .tensor import Array, Family, Shape, Tensor, family_of, repoint, root_of, storage_of, view_of, wrap
+from .tensor import Array, Shape, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
 
 __all__ = ["OutOfMemoryError", "detach"]
 
@@ -70,6 +70,10 @@ class Level(abc.ABC, Generic[Payload]):
     def retrace(self, view: Tensor) -> Tensor:
         """The cells of `view`, taken anew from its root, whose trace a write has replaced."""
 
+    def record(self, primitive: Primitive, args: Sequence[object], result: Tensor) -> Tensor:
+        """A quicker `apply` for rank 0. Nothing lies inside that level, so `bind` has the result already."""
+        raise NotImplementedError
+
     def check_write(self, dest: Tensor, name: str) -> None:
         """Raise if operator `name` must not write to `dest`, which has this level's layer."""
         root = dest._family.trace
@@ -88,7 +92,7 @@ class Level(abc.ABC, Generic[Payload]):
 
     def box(self, inner: Tensor, payload: Payload | None, data: Array | None = None) -> Tensor:
         """Wrap `inner` in this level's layer. `data` gives the wrapper another shape."""
-        return root_of(Family(inner._data if data is None else data, None, (self, inner, payload)))
+        return new_root(inner._data if data is None else data, None, (self, inner, payload))
 
     def peel(self, x: Tensor) -> tuple[Tensor, Payload | None]:
         """What lies inside this level's layer, and its payload; `x` and None if it has no such layer."""
@@ -107,20 +111,18 @@ class Level(abc.ABC, Generic[Payload]):
 
     def peel_all(self, args: Iterable[object]) -> tuple[list[Any], list[Payload | None]]:
         """`peel` for a primitive's arguments, of which only some are tensors."""
-        inner, payloads = [], []
-        for arg in args:
-            payload = None
+        inner = list(args)
+        payloads: list[Payload | None] = [None] * len(inner)
+        for position, arg in enumerate(inner):
             if isinstance(arg, Tensor) and (trace := arg._family.trace) and trace[0] is self:
-                arg, payload = trace[1:] if arg._view is None else self.peel(arg)
-            inner.append(arg)
-            payloads.append(payload)
+                inner[position], payloads[position] = trace[1:] if arg._view is None else self.peel(arg)
         return inner, payloads
 
     def adopt(self, x: Tensor) -> tuple[Tensor, Payload | None]:
         """Peel the root of `x`, first giving its whole family this level's layer if it lacks one."""
         family = family_of(x)
         if family.trace is None or family.trace[0] is not self:
-            family.trace = (self, root_of(Family(family.root, storage_of(x), family.trace)), None)
+            family.trace = (self, new_root(family.root, storage_of(x), family.trace), None)
         return family.trace[1], family.trace[2]
 
 
@@ -152,13 +154,14 @@ def bind(primitive: Primitive, *args: Any) -> Tensor:
             return view_of(args[0], primitive.compute(*arrays))
         result = level.apply(primitive, args)
         return result if level.is_variant else view_of(args[0], result._data, result._family.trace)
-    if level is not None and not level.rank == 0 < state.recording_from:
+    if level is not None and level.rank:
         return level.apply(primitive, args)
     try:
         data = quiet().run(primitive.compute, *arrays)
     except MemoryError as error:
         raise out_of_memory(primitive.name, error) from None
-    return wrap(data if type(data) is np.ndarray else np.asarray(data))
+    result = wrap(data if type(data) is np.ndarray else np.asarray(data))
+    return result if level is None or state.recording_from else level.record(primitive, args, result)
 
 
 def write(dest: Tensor, source: Tensor) -> None:
@@ -174,7 +177,7 @@ def write(dest: Tensor, source: Tensor) -> None:
 def detach(input: Tensor) -> Tensor:
     """A tensor over the same memory, with the same version counter, through which no gradient flows."""
     trace = input._family.trace
-    return root_of(Family(input._data, storage_of(input))) if trace is None else trace[0].detach(input)
+    return new_root(input._data, storage_of(input)) if trace is None else trace[0].detach(input)
 
 
 def values(x: Tensor, name: str) -> Array:

@@ -68,6 +68,16 @@ class BoundRule:
         self.sources = [places.get(name, name) for name in parameters_of(function.__code__)[0][1:]]
         self.places = [source for source in self.sources if isinstance(source, int)]
         self.starred = next((source for source in self.sources if isinstance(source, slice)), None)
+        self.reads_places_only = len(self.places) == len(self.sources)
+
+    def run(self, grad: Tensor, values: Sequence[object], input_shape: Shape, position: int) -> Tensor:
+        """`values` are the primitive's arguments and then its result."""
+        if self.reads_places_only:
+            return self.function(grad, *map(values.__getitem__, self.places))
+        facts, found = {"input_shape": input_shape, "position": position}, []
+        for source in self.sources:
+            found.append(facts[source] if type(source) is str else values[source])  # type: ignore[index]
+        return self.function(grad, *found)
 
 
 class Primitive:
@@ -91,26 +101,19 @@ class Primitive:
             self.parameters, self.variadic = parameters_of(function.__code__)
             operands = sum("Array" in function.__annotations__[parameter] for parameter in self.parameters)
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
+        self._bound: list[BoundRule | None] = []
 
-    def rule_at(self, position: int) -> BoundRule | None:
-        """The rule for an argument, or None if nothing flows to it."""
-        return self._bound_rules[position if position < len(self.parameters) else -1]
+    def rules_for(self, count: int) -> list[BoundRule | None]:
+        """For each of so many arguments its rule, or None if nothing flows to it."""
+        rules = self._bound or self._bind_rules()
+        return rules + rules[-1:] * (count - len(rules)) if self.variadic else rules
 
-    def apply_rule(self, position: int, grad: Tensor, values: Sequence[object], input_shape: Shape) -> Tensor:
-        """Run the rule for an argument. `values` are the arguments and then the result."""
-        rule = self.rule_at(position)
-        assert rule is not None
-        if len(rule.places) == len(rule.sources):
-            return rule.function(grad, *map(values.__getitem__, rule.places))
-        facts = {"input_shape": input_shape, "position": position}
-        return rule.function(grad, *[facts[each] if isinstance(each, str) else values[each] for each in rule.sources])
-
-    @functools.cached_property
-    def _bound_rules(self) -> list[BoundRule | None]:
+    def _bind_rules(self) -> list[BoundRule | None]:
         places: dict[str, Source] = {name: place for place, name in [*enumerate(self.parameters), (-1, "result")]}
         if self.variadic:
             places[self.parameters[-1]] = slice(len(self.parameters) - 1, -1)
-        return [rule and BoundRule(rule, places) for rule in map(self.rules.get, self.parameters)]
+        self._bound = [rule and BoundRule(rule, places) for rule in map(self.rules.get, self.parameters)]
+        return self._bound
 
 
 def primitive(

@@ -4,7 +4,7 @@
     one array   a root and its views   a block of memory and its version
 
 A view is nothing but another array over its root's memory. `detach` starts a new family in the same storage.
-The methods are in `rushlight/methods.py`.
+The methods are in `rushlight/methods/`.
 """
 
 from __future__ import annotations
@@ -123,6 +123,14 @@ def wrap(data: Array) -> Tensor:
     return tensor
 
 
+def new_root(data: Array, storage: Storage | None = None, trace: Trace | None = None) -> Tensor:
+    """A tensor that starts a family."""
+    tensor, family = _new(Tensor), _new(Family)  # `Family(...)` would cost a call, in every recorded operator
+    family.root, family.storage, family.trace = data, storage, trace
+    tensor._data, tensor._family, tensor._view = data, family, None
+    return tensor
+
+
 def root_of(family: Family) -> Tensor:
     """A new handle on the root of a family."""
     tensor = _new(Tensor)
@@ -149,10 +157,10 @@ def family_of(x: Tensor) -> Family:
 
 
 def storage_of(x: Tensor) -> Storage:
-    family = family_of(x)
-    if family.storage is None:
-        family.storage = Storage(family.root) if family.trace is None else storage_of(family.trace[1])
-    return family.storage
+    if (storage := x._family.storage) is None:
+        family = family_of(x)
+        storage = family.storage = Storage(family.root) if family.trace is None else storage_of(family.trace[1])
+    return storage
 
 
 def repoint(x: Tensor, other: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.dispatch import Level, bind, recording_from, state, write
-from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, Primitive
+from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, BoundRule, Primitive
 from ..core.tensor import Tensor, wrap
 from ..ops.window import overwritten, retaken
 from .graph import Leaf, backpropagate, conform
@@ -22,7 +22,7 @@ class Forward(Level[Tensor]):
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         inner, given = self.peel_all(args)
         result = bind(primitive, *inner)
-        tangents = [tangent if primitive.rule_at(position) else None for position, tangent in enumerate(given)]
+        tangents = [tangent if rule else None for tangent, rule in zip(given, primitive.rules_for(len(args)))]
         if self.running and result._data.dtype.kind not in "biu" and any(each is not None for each in tangents):
             pushed = _like(result, _push(primitive, tangents, inner, result))
             # The user may write to it, so `x + 1` must not hand on the very tangent of `x`.
@@ -61,30 +61,35 @@ def _push(primitive: Primitive, tangents: Tangents, args: list[Tensor], result: 
     """The tangent of a result, from the same rules that reverse mode uses."""
     if primitive.jvp is not None:
         return primitive.jvp(tangents, result, *args)
-    moving = [(position, tangent) for position, tangent in enumerate(tangents) if tangent is not None]
+    rules = primitive.rules_for(len(args))
+    moving = [
+        (place, tangent, rule)
+        for place, (tangent, rule) in enumerate(zip(tangents, rules))
+        if tangent is not None and rule
+    ]
     if primitive.kind is GENERAL:
-        return _transposed(primitive, moving, args, result)
+        return _transposed(moving, args, result)
     if primitive.kind is POINTWISE:
-        terms = [primitive.apply_rule(place, tangent, [*args, result], tangent.shape) for place, tangent in moving]
+        terms = [rule.run(tangent, [*args, result], tangent.shape, place) for place, tangent, rule in moving]
     elif primitive.kind is MULTILINEAR:
-        terms = [bind(primitive, *args[:place], tangent, *args[place + 1 :]) for place, tangent in moving]
+        terms = [bind(primitive, *args[:place], tangent, *args[place + 1 :]) for place, tangent, _ in moving]
     else:  # linear in all its operands at once
         substitutes = [
-            tangent if tangent is not None else zeros_as(arg) if arg is not None and primitive.rule_at(place) else arg
-            for place, (arg, tangent) in enumerate(zip(args, tangents))
+            tangent if tangent is not None else zeros_as(arg) if arg is not None and rule else arg
+            for arg, tangent, rule in zip(args, tangents, rules)
         ]
         terms = [bind(primitive, *substitutes)]
     return functools.reduce(operator.add, terms)
 
 
-def _transposed(primitive: Primitive, moving: list[tuple[int, Tensor]], args: list[Tensor], result: Tensor) -> Tensor:
+def _transposed(moving: list[tuple[int, Tensor, BoundRule]], args: list[Tensor], result: Tensor) -> Tensor:
     """A reverse rule is linear in the gradient. So its own reverse derivative, at any gradient, is the forward rule."""
     zeros, seeds = zeros_as(result), []
     leaf = Leaf(zeros)
     with Reverse() as level, recording_from(min(state.recording_from, level.rank)):
         probe = level.box(zeros, leaf)
-        for position, tangent in moving:
-            pulled = primitive.apply_rule(position, probe, [*args, result], tangent.shape)
+        for place, tangent, rule in moving:
+            pulled = rule.run(probe, [*args, result], tangent.shape, place)
             if (node := level.peel(conform(pulled, tangent.shape, tangent._data.dtype))[1]) is not None:
                 seeds.append((node, tangent))
     return backpropagate(seeds, {leaf}, retain=False).get(leaf, zeros)

@@ -115,11 +115,14 @@ class Step(Node):
         Node.__init__(self, edges, result._data)
         values.append(result)
         saved: list[object] = [None] * len(values)
-        self.primitive, self.operator = primitive, primitive.name
+        rules = primitive.rules_for(len(edges))
+        self.primitive, self.rules = primitive, rules
         self.saved: list[object] | None = saved
         self.versions: list[tuple[Storage, int]] = []
         for position, edge in enumerate(edges):
-            if edge is None or (rule := primitive.rule_at(position)) is None:
+            if edge is None:
+                continue
+            if (rule := rules[position]) is None:
                 edges[position] = None
                 continue
             for place in rule.places if rule.starred is None else (*rule.places, *range(len(values))[rule.starred]):
@@ -127,6 +130,10 @@ class Step(Node):
                     saved[place] = value
                     if isinstance(value, Tensor):
                         self.versions.append((storage := storage_of(value), storage.version))
+
+    @property
+    def operator(self) -> str:  # type: ignore[override]
+        return self.primitive.name
 
     def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
         if self.operator != "slice" or self.saved is None or not is_spare(so_far) or grad._family.trace is not None:
@@ -136,8 +143,7 @@ class Step(Node):
         return True
 
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
-        values, primitive = self.saved, self.primitive
-        if values is None:
+        if (values := self.saved) is None:
             raise released_error(self.operator)
         for storage, version in self.versions:
             if storage.version != version:
@@ -148,12 +154,12 @@ class Step(Node):
                 for value, node in zip(values, (*self.edges, self))
             ]
         # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
-        conjugate = self.dtype.kind == "c" and primitive.kind is POINTWISE
+        conjugate = self.dtype.kind == "c" and self.primitive.kind is POINTWISE
         seed = grad.conj() if conjugate else grad
         grads: list[Tensor | None] = [None] * len(wanted)
         for position, edge in enumerate(wanted):
-            if edge is not None:
-                grads[position] = primitive.apply_rule(position, seed, values, edge.shape)
+            if edge is not None and (rule := self.rules[position]) is not None:
+                grads[position] = rule.run(seed, values, edge.shape, position)
         return [None if each is None else each.conj() for each in grads] if conjugate else grads
 
     def release(self) -> None:
@@ -255,12 +261,13 @@ def _history(roots: Iterable[Node]) -> list[Node]:
     return nodes
 
 
-def _leading_to(targets: Collection[Node], nodes: list[Node]) -> set[Node]:
+def _leading_to(targets: Collection[Node], nodes: list[Node]) -> set[Node | None]:
+    """The nodes from which a target can be reached, and None, so that a missing edge needs no cutting."""
     useful = set(targets)
     for node in nodes:
         if not useful.isdisjoint(node.edges):
             useful.add(node)
-    return useful
+    return {None, *useful}
 
 
 def _run_hooks(node: Node, grad: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from ..core.dispatch import Level, bind, recording_from, state, write
 from ..core.primitive import Primitive
-from ..core.tensor import Family, Tensor, repoint, root_of, storage_of
+from ..core.tensor import Family, Tensor, new_root, repoint, root_of, storage_of
 from ..ops.window import Window, retaken
 from .graph import Leaf, Node, Step, Write
 
@@ -28,6 +28,13 @@ class Reverse(Level[Node]):
             if any(step.edges):
                 return self.box(result, step)
         return self.box(result, None) if primitive.is_view else result
+
+    def record(self, primitive: Primitive, args: Sequence[object], result: Tensor) -> Tensor:
+        if not primitive.rules or result._data.dtype.kind in "biu":
+            return result
+        inner, edges = self.peel_all(args)
+        step = Step(primitive, edges, inner, result)
+        return new_root(result._data, None, (self, result, step)) if any(edges) else result
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         """The memory changes at once, and the root gets a new node. Its views follow when they are next used."""
@@ -61,7 +68,7 @@ class Reverse(Level[Node]):
 
     def detach(self, x: Tensor) -> Tensor:
         # Nothing lies inside the tape, so a view need not catch up with its root first.
-        return root_of(Family(x._data, storage_of(x))) if self is TAPE else super().detach(x)
+        return new_root(x._data, storage_of(x)) if self is TAPE else super().detach(x)
 
     def check_write(self, dest: Tensor, name: str) -> None:
         if self.records:
@@ -103,7 +110,7 @@ def make_leaf(x: Tensor, values: Tensor) -> None:
         x._leaf = Leaf(x)
         if old is not None and old.tensor() is x:
             x._leaf.hooks, x._leaf.after_accumulate = old.hooks, old.after_accumulate
-    x._family.trace = (TAPE, root_of(Family(data, storage)), x._leaf)
+    x._family.trace = (TAPE, new_root(data, storage), x._leaf)
 
 
 def hand_over(old: Tensor, new: Tensor) -> Tensor:
