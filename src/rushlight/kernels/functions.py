@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 
 from .jit import helper
-from .vector import Vector, absolute, fma, nearest, polynomial, select, two_to_the
+from .vector import Vector, absolute, fma, nearest, polynomial, scaled, select
 
 _LN2_HIGH = 355 / 512  # so few bits that its multiples are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _taylor = polynomial([1 / math.factorial(n) for n in range(2, 8)])
-# -log(erfc(a / sqrt(2))) / a on [0, 6]: a least-squares fit, weighted by its effect on the normal distribution.
+# 2**r on [-0.5, 0.5]: a least-squares fit.
+_two_to_the = polynomial([1, 0.693147206, 0.240226485, 0.0555032904, 0.00961837325, 0.00133998483, 0.000153707048])
+# log2(erfc(a / sqrt(2))) / a on [0, 6]: a least-squares fit, weighted by its effect on the normal distribution.
 _tail_rate = polynomial([
-    0.797885766, 0.318295672, 0.0363935044, -0.00489479826, 8.08713878e-05,
-    0.000144951156, -3.51948258e-05, 3.81321675e-06, -1.65135359e-07,
+    -1.15110584, -0.459203588, -0.0525047283, 0.00706170118, -0.00011667275,
+    -0.000209120314, 5.07754006e-05, -5.5013089e-06, 2.38239964e-07,
 ])  # fmt: skip
 
 
@@ -29,8 +31,7 @@ def _reduced(x: Vector) -> tuple[Vector, Vector]:
 def exp(x: Vector) -> Vector:
     vanishes = x < -104  # set aside, since underflow takes a CPU a hundred cycles, and masks are full of -inf
     n, m = _reduced(select(vanishes, 0, select(x > 89, 89, x)))
-    half = nearest(n * 0.5)  # in two steps, so that subnormal results and infinity come out right
-    return select(vanishes, 0, (m + 1) * two_to_the(half) * two_to_the(n - half))
+    return select(vanishes, 0, scaled(m + 1, n))
 
 
 @helper
@@ -42,7 +43,7 @@ def sigmoid(x: Vector) -> Vector:
 def tanh(x: Vector) -> Vector:
     size = absolute(x)
     n, m = _reduced(select(size > 10, 10, size) * -2)
-    scale = two_to_the(n)
+    scale = scaled(1, n)
     less_one = fma(scale, m, scale - 1)  # exp(-2|x|) - 1, without cancellation
     result = less_one / (-2 - less_one)
     return select(x < 0, 0 - result, select(x > 0, result, x))
@@ -51,7 +52,7 @@ def tanh(x: Vector) -> Vector:
 @helper
 def normal_cdf(x: Vector) -> Vector:
     size = absolute(x)
-    n, m = _reduced(size * _tail_rate(select(size > 6, 6, size)) * -1)
-    half = two_to_the(n - 1)
-    tail = select(size > 20, 0, fma(half, m, half))
+    power = fma(size, _tail_rate(select(size > 6, 6, size)), -1)
+    n = nearest(power)
+    tail = select(size > 20, 0, scaled(_two_to_the(power - n), n))
     return select(x < 0, tail, 1 - tail)

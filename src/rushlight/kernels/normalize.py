@@ -14,7 +14,7 @@ from .jit import Array, helper
 from .layout import at
 from .memory import empty
 from .threads import Kernel, grain_for
-from .vector import WIDTH, Vector, first, fma, load, select, splat, store, total
+from .vector import WIDTH, Vector, fma, load, load_or, splat, store, total
 
 _BLOCK = 64 * WIDTH  # elements that are added in float32 before the sum moves on in float64
 Sizes = tuple[int, int, int]
@@ -30,7 +30,7 @@ def _moments(x: Array, index: int, sizes: Sizes, centre: float) -> tuple[float, 
         for block in range(0, length, _BLOCK):
             sums = squares = splat(0)
             for i in range(block, min(block + _BLOCK, length), WIDTH):
-                v = select(first(length - i), load(x, base + i, length - i) - centre, 0)
+                v = load_or(x, base + i, length - i, centre) - centre
                 sums, squares = sums + v, fma(v, v, squares)
             linear, square = linear + total(sums), square + total(squares)
     return linear / (runs * length), square / (runs * length)

@@ -16,7 +16,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from .jit import Array, helper
 from .layout import at, span
@@ -24,12 +23,11 @@ from .llvm import I64, Emitter, Operand, instruction
 from .memory import empty
 from .simd import square_transposer, stack_array
 from .threads import Kernel, Plan
-from .vector import FLOATS, WIDTH, call, load, store
+from .vector import FLOATS, HAS_AVX512, WIDTH, call, load, store
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # The tiles, as rows by vectors, that fill the registers: 32 wide ones with AVX-512, and a quarter as much room without.
-TILES = ((12, 1), (12, 2), (6, 4)) if "+avx512f" in _FEATURES else ((6, 1),)
-BEATS_BLAS = "+avx512f" in _FEATURES  # on plain matrices; elsewhere only a convolution gains, by copying no windows
+TILES = ((12, 1), (12, 2), (6, 4)) if HAS_AVX512 else ((6, 1),)
+BEATS_BLAS = HAS_AVX512  # on plain matrices; elsewhere only a convolution gains, by copying no windows
 _DEPTH, _HEIGHT = 256, 192  # of a panel, and of the block of the result that a thread works on
 _FLOAT32 = np.dtype(np.float32)
 _transpose_square = square_transposer(4 * WIDTH)

@@ -11,9 +11,10 @@ from .jit import Array, helper
 from .layout import at
 from .memory import empty
 from .threads import Kernel, grain_for
-from .vector import WIDTH, first, fma, load, peak, select, splat, store, total
+from .vector import WIDTH, fma, load, load_or, peak, select, splat, store, total
 
 SOFTMAX, LOG_SOFTMAX, LOGSUMEXP, ATTENTION = range(4)
+_TINY = 2.0**-126  # a scale that rounded to 0 would turn -inf into NaN
 _BLOCK = 64  # vectors, or rows, that are added in float32 before the sum moves on in float64
 
 
@@ -26,7 +27,7 @@ def softmax(x: Array, kind: int, scale: float = 1.0, diagonal: int | None = None
     """For ATTENTION, of `x * scale` up to a diagonal of each matrix; and a row that is all -inf gives zeros."""
     out = empty((*x.shape[:-1], 1) if kind == LOGSUMEXP else x.shape, x.dtype)
     band = (1, x.shape[-1]) if diagonal is None else (x.shape[-2], diagonal)
-    _softmax(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], kind, float(scale), *band)
+    _softmax(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], kind, max(float(scale), _TINY), *band)
     return out
 
 
@@ -38,7 +39,7 @@ def _softmax(
         base, length = row * size, min(row % height + diagonal + 1, size)
         tops = splat(-math.inf)
         for i in range(0, length, WIDTH):
-            v = select(first(length - i), load(x, base + i, length - i), -math.inf)
+            v = load_or(x, base + i, length - i, -math.inf)
             tops = select(v > tops, v, tops)
         top, mass = peak(tops), 0.0
         if math.isinf(top) and (kind == LOGSUMEXP or (kind == ATTENTION and top < 0)):
@@ -46,7 +47,7 @@ def _softmax(
         for block in range(0, length, _BLOCK * WIDTH):
             sums = splat(0)
             for i in range(block, min(block + _BLOCK * WIDTH, length), WIDTH):
-                v = select(first(length - i), exp((load(x, base + i, length - i) - top) * scale), 0)
+                v = exp((load_or(x, base + i, length - i, -math.inf) - top) * scale)
                 sums += v
                 if kind == SOFTMAX or kind == ATTENTION:  # noqa: SIM109 (a tuple takes longer to compile)
                     store(out, base + i, length - i, v)

@@ -14,12 +14,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
 from .llvm import I32, I64, Emitter, Operand, instruction
 
 WIDTH = 16
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 FLOATS, FLAGS, INTEGERS = (ir.VectorType(lane, WIDTH) for lane in (ir.FloatType(), ir.IntType(1), I32))
 
 
@@ -127,10 +129,16 @@ absolute, nearest, sqrt = map(_intrinsic, ("fabs", "rint", "sqrt"))
 
 
 @_gives(VECTOR)
-def two_to_the(emit: Emitter, exponent: Operand) -> ir.Value:
-    """For whole exponents from -126 to 127: adding 2**23 leaves a whole number in the low bits."""
-    biased = emit.builder.bitcast(emit.builder.fadd(exponent.value, FLOATS([2.0**23 + 127] * WIDTH)), INTEGERS)
-    return emit.builder.bitcast(emit.builder.shl(biased, INTEGERS([23] * WIDTH)), FLOATS)
+def scaled(emit: Emitter, x: Operand, exponent: Operand) -> ir.Value:
+    """`x * 2**exponent` for whole exponents up to 250 in size, rounded once, and only if it is subnormal."""
+    builder, value, n = emit.builder, _lanes(emit, x), exponent.value
+    if HAS_AVX512:
+        return call(builder, "x86.avx512.mask.scalef.ps.512", FLOATS, value, n, value, ir.IntType(WIDTH)(-1), I32(4))
+    half = call(builder, "rint.v16f32", FLOATS, builder.fmul(n, FLOATS([0.5] * WIDTH)))
+    for part in half, builder.fsub(n, half):  # adding 2**23 leaves a whole number in the low bits
+        biased = builder.bitcast(builder.fadd(part, FLOATS([2.0**23 + 127] * WIDTH)), INTEGERS)
+        value = builder.fmul(value, builder.bitcast(builder.shl(biased, INTEGERS([23] * WIDTH)), FLOATS))
+    return value
 
 
 def _across(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Callable[[Vector], float]:
@@ -156,12 +164,6 @@ def _first_lanes(emit: Emitter, count: ir.Value) -> tuple[ir.Value, ir.Value]:
     )
 
 
-@_gives(MASK)
-def first(emit: Emitter, count: Operand) -> ir.Value:
-    """True in the first `count` lanes."""
-    return _first_lanes(emit, emit.integer(count))[1]
-
-
 def _whole_or_part(
     emit: Emitter, array: Operand, index: Operand, count: Operand, whole: Callable[[ir.Value], object],
     part: Callable[[ir.Value, ir.Value], object],
@@ -180,12 +182,22 @@ def _whole_or_part(
 @_gives(VECTOR)
 def load(emit: Emitter, array: Operand, index: Operand, count: Operand) -> ir.Value:
     """The elements of a float32 or uint8 array from `index` on. Lanes past `count` are zero, and read no memory."""
+    return _load(emit, array, index, count, None)
+
+
+@_gives(VECTOR)
+def load_or(emit: Emitter, array: Operand, index: Operand, count: Operand, rest: Operand) -> ir.Value:
+    """`load` from a float32 array, with `rest` in the lanes past `count`."""
+    return _load(emit, array, index, count, _lanes(emit, rest))
+
+
+def _load(emit: Emitter, array: Operand, index: Operand, count: Operand, rest: ir.Value | None) -> ir.Value:
     builder, is_float = emit.builder, array.type.dtype == types.float32
     kind, suffix = (FLOATS, "v16f32") if is_float else (ir.VectorType(ir.IntType(8), WIDTH), "v16i8")
     slot = cgutils.alloca_once(builder, kind)
 
     def part(at: ir.Value, mask: ir.Value) -> None:
-        builder.store(call(builder, f"masked.load.{suffix}.p0", kind, at, I32(1), mask, kind(None)), slot)
+        builder.store(call(builder, f"masked.load.{suffix}.p0", kind, at, I32(1), mask, rest or kind(None)), slot)
 
     _whole_or_part(emit, array, index, count, lambda at: builder.store(builder.load(at, align=1), slot), part)
     return builder.load(slot) if is_float else builder.uitofp(builder.load(slot), FLOATS)

@@ -91,26 +91,38 @@ def _cells(x: Array, start: int, count: int, step: int) -> Vector:
     return even_lanes(load(x, start, 2 * count - 1), load(x, start + WIDTH, 2 * count - 1 - WIDTH))
 
 
+@helper
+def _taken_in(so_far: Vector, v: Vector, w: Array | None, index: int) -> Vector:
+    if w is None:  # NaN wins, and stays
+        return select(v <= so_far, so_far, select(so_far <= math.inf, v, so_far))
+    return fma(v, w[at(index)], so_far)
+
+
 @Kernel
 def _per_channel(
     start: int, stop: int, x: Array, out: Array, w: Array | None, bias: Array | None, rows: Array, taps: Array,
     size: int, width: int, step: int,
 ) -> None:  # fmt: skip
+    last = len(rows) - 1
     for plane in range(start, stop):
         channel = 0 if bias is None else plane % len(bias)
-        for row in range(len(rows)):
+        for row in range(0, len(rows), 4):  # four at a time, since each tap waits for the one before
+            four = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)
+            tops = rows[at(four[0])], rows[at(four[1])], rows[at(four[2])], rows[at(four[3])]
             for j in range(0, width, WIDTH):
-                result, corner = (
-                    splat(-math.inf if bias is None else bias[channel]),
-                    plane * size + rows[row] + j * step,
-                )
+                a = b = c = d = splat(-math.inf if bias is None else bias[channel])
+                n = width - j
                 for tap in range(len(taps)):
-                    v = _cells(x, corner + taps[at(tap)], width - j, step)
-                    if w is None:  # NaN wins, and stays
-                        result = select(v <= result, result, select(result <= math.inf, v, result))
-                    else:
-                        result = fma(v, w[at(channel * len(taps) + tap)], result)
-                store(out, (plane * len(rows) + row) * width + j, width - j, result)
+                    cell, weight = plane * size + j * step + taps[at(tap)], channel * len(taps) + tap
+                    a = _taken_in(a, _cells(x, cell + tops[0], n, step), w, weight)
+                    b = _taken_in(b, _cells(x, cell + tops[1], n, step), w, weight)
+                    c = _taken_in(c, _cells(x, cell + tops[2], n, step), w, weight)
+                    d = _taken_in(d, _cells(x, cell + tops[3], n, step), w, weight)
+                to = plane * len(rows) * width + j
+                store(out, to + four[0] * width, n, a)
+                store(out, to + four[1] * width, n, b)
+                store(out, to + four[2] * width, n, c)
+                store(out, to + four[3] * width, n, d)
 
 
 def to_maxima(x: Array, grad: Array, cells: Array, windows: Windows) -> Array:
