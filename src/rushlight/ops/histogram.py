@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_int, as_number, require_tensor
+from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind, detach
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import CONSTANT, LOOP, primitive
@@ -17,6 +17,7 @@ from ..core.tensor import Array, Tensor
 from .create import linspace, ones, zeros
 from .extremes import Pair
 from .index import index_put
+from .pointwise import as_real
 from .reduce import widened
 from .unique import bucketize
 
@@ -70,10 +71,12 @@ def _tally(cells: Tensor, inside: Tensor, count: int, weight: Tensor | None) -> 
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None) -> Tensor:
     """The counts in equal bins from `min` to `max`. If those two are equal, the bins span the data."""
     x, bins = widened(_samples("histc", input)).flatten(), _bin_count("histc", bins)
-    bounds = as_number("histc", "min", min).real, as_number("histc", "max", max).real
+    bounds = as_real("histc", "min", min), as_real("histc", "max", max)
     low, high = bind(_even_edges, x, "histc", 1, None if bounds[0] == bounds[1] else bounds, 1)
-    cells = ((x - low) * bins / (high - low)).long().clamp(max=bins - 1)
-    return deliver("histc", _tally(cells, (x >= low) & (x <= high), bins, None).to(input.dtype), out)
+    inside = (x >= low) & (x <= high)
+    scale = x.new_ones(()).where(((high - low) * bins).isfinite(), 2.0**-64)  # a power of two changes no rounding
+    cells = ((x * scale - low * scale) * bins / (high * scale - low * scale)).long().clamp(max=bins - 1)
+    return deliver("histc", _tally(cells, inside, bins, None).to(input.dtype), out)
 
 
 def _edges(name: str, x: Tensor, bins: int | Tensor, bounds: Sequence[float] | None) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import kernels
 from ..core import dtypes
-from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tensor, warn
+from ..core.arguments import Dims, as_int, numpy_names, require_tensor, warn
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import GENERAL, POINTWISE, primitive
@@ -17,30 +17,54 @@ from ..core.tensor import Array, Shape, Tensor
 from .compare import where
 from .complex import view_as_complex, view_as_real
 from .create import ones
+from .norm import require_inexact
+from .pointwise import as_real
 from .reduce import add_up, as_sets, reduced_dims, reduced_shape, require_all, restored, widened
 
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
+
+_TINY_SUM = 1e-30  # a float32 sum of squares below this may have lost terms to underflow
+
+
+def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
+    """Of the distances from the mean."""
+    if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
+        squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
+        return squares.reshape(reduced_shape(x, dims, keepdim))
+    # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
+    offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
+    offsets -= add_up(offsets, dims, True) / math.prod([x.shape[dim] for dim in dims])
+    return add_up((offsets * offsets.conj()).real, dims, keepdim)
+
+
+def _mean_square(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+    """The variance, perhaps in float64: the sets whose squares left the range of float32 are measured again."""
+    squares = _sum_of_squares(x, dims, keepdim)
+    if x.dtype.char in "fF" and not (in_range := (squares > _TINY_SUM) & (squares < math.inf)).all():
+        last = tuple(range(-len(dims), 0))
+        sets = np.moveaxis(x, dims, last)[~in_range.reshape(reduced_shape(x, dims, False))]
+        squares = squares.astype(np.float64)
+        squares[~in_range] = _sum_of_squares(sets.astype(np.promote_types(x.dtype, np.float64)), last, False)
+    return squares / divisor
 
 
 def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, keepdim: bool, divisor: float) -> Tensor:
     return (x - x.mean(dims, True)) / (divisor / 2) * restored(grad, dims, keepdim)
 
 
-@primitive(GENERAL, x=_variance_rule)
+@primitive(GENERAL, name="var", x=_variance_rule)
 def _variance(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
-    if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
-        squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
-        return (squares / divisor).astype(x.dtype).reshape(reduced_shape(x, dims, keepdim))
-    # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
-    offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
-    offsets -= add_up(offsets, dims, True) / math.prod([x.shape[dim] for dim in dims])
-    return add_up((offsets * offsets.conj()).real, dims, keepdim) / divisor
+    return np.asarray(_mean_square(x, dims, keepdim, divisor), x.real.dtype)
 
 
-@primitive(POINTWISE, x=lambda grad, result: grad / (2 * result.masked_fill(result == 0, math.inf)))
-def _root(x: Array) -> Array:
-    """`sqrt` with the slope 0 at 0, so that equal elements get a gradient that is not NaN."""
-    return np.sqrt(x)
+def _deviation_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: bool, divisor: float) -> Tensor:
+    deviation = restored(result.masked_fill(result == 0, math.inf), dims, keepdim)  # equal elements get 0, not NaN
+    return (x - x.mean(dims, True)) / deviation * restored(grad / divisor, dims, keepdim)
+
+
+@primitive(GENERAL, name="std", x=_deviation_rule)
+def _deviation(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+    return np.asarray(np.sqrt(_mean_square(x, dims, keepdim, divisor)), x.real.dtype)
 
 
 def _divisor(name: str, count: float, correction: float) -> float:
@@ -56,13 +80,11 @@ def _spread(
         dim, unbiased = None, dim
     if unbiased is not None and (type(unbiased) is not bool or correction is not None):
         raise TypeError(f"{name}: pass either unbiased, as True or False, or correction; several dims go in one tuple")
-    dims = reduced_dims(name, x, dim, keepdim)
-    if x.dtype._category < dtypes.FLOATING:
-        raise RuntimeError(f"{name}: needs a floating or complex dtype, not {x.dtype}; convert it with .float()")
-    correction = int(unbiased is not False) if correction is None else as_number(name, "correction", correction).real
+    dims = reduced_dims(name, require_inexact(name, x), dim, keepdim)
+    correction = int(unbiased is not False) if correction is None else as_real(name, "correction", correction)
     divisor = _divisor(name, math.prod([x.shape[dim] for dim in dims]), correction)
-    result = bind(_variance, widened(x), dims, keepdim, divisor)
-    return (bind(_root, result) if name.startswith("std") else result).to(x.dtype.to_real())
+    measure = _deviation if name.startswith("std") else _variance
+    return bind(measure, widened(x), dims, keepdim, divisor).to(x.dtype.to_real())
 
 
 @numpy_names
