@@ -138,11 +138,13 @@ def fft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None, 
     return _along("fft", input, n, dim, norm, out)
 
 
+@numpy_names
 def fft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`fftn`, by default over the last two dims."""
     return _transform("fft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def fftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`fft` over several dims, by default all."""
     return _transform("fftn", input, s, dim, norm, out)
@@ -154,11 +156,13 @@ def ifft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None,
     return _along("ifft", input, n, dim, norm, out)
 
 
+@numpy_names
 def ifft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`ifftn`, by default over the last two dims."""
     return _transform("ifft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def ifftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`ifft` over several dims, by default all."""
     return _transform("ifftn", input, s, dim, norm, out)
@@ -170,11 +174,13 @@ def rfft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None,
     return _along("rfft", input, n, dim, norm, out)
 
 
+@numpy_names
 def rfft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`rfftn`, by default over the last two dims."""
     return _transform("rfft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def rfftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`rfft` over several dims, by default all. The halving applies to the last of them alone."""
     return _transform("rfftn", input, s, dim, norm, out)
@@ -186,11 +192,13 @@ def irfft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None
     return _along("irfft", input, n, dim, norm, out)
 
 
+@numpy_names
 def irfft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`irfftn`, by default over the last two dims."""
     return _transform("irfft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def irfftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`irfft` over several dims, by default all. The halving applies to the last of them alone."""
     return _transform("irfftn", input, s, dim, norm, out)
@@ -202,11 +210,13 @@ def hfft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None,
     return _along("hfft", input, n, dim, norm, out)
 
 
+@numpy_names
 def hfft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`hfftn`, by default over the last two dims."""
     return _transform("hfft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def hfftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`hfft` over several dims, by default all. The halving applies to the last of them alone."""
     return _transform("hfftn", input, s, dim, norm, out)
@@ -218,11 +228,13 @@ def ihfft(input: Tensor, n: int | None = None, dim: int = -1, norm: _Norm = None
     return _along("ihfft", input, n, dim, norm, out)
 
 
+@numpy_names
 def ihfft2(input: Tensor, s: _Sizes = None, dim: Dims = (-2, -1), norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`ihfftn`, by default over the last two dims."""
     return _transform("ihfft2", input, s, dim, norm, out)
 
 
+@numpy_names
 def ihfftn(input: Tensor, s: _Sizes = None, dim: Dims | None = None, norm: _Norm = None, *, out: _Out = None) -> Tensor:
     """`ihfft` over several dims, by default all. The halving applies to the last of them alone."""
     return _transform("ihfftn", input, s, dim, norm, out)
@@ -253,11 +265,13 @@ def _shifted(name: str, x: Tensor, dim: Dims | None, direction: int) -> Tensor:
     return roll(x, [direction * (x.shape[place] // 2) for place in dims], dims) if dims and ndim else x.clone()
 
 
+@numpy_names
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """Put the frequencies in rising order, with 0 in the middle, along the given dims or all."""
     return _shifted("fft.fftshift", input, dim, 1)
 
 
+@numpy_names
 def ifftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("fft.ifftshift", input, dim, -1)

@@ -48,7 +48,9 @@ def assert_close(
         else:
             a, b = _as_tensors(*pair, allow_subclasses)
             tolerances = _tolerances(_CLOSE, a, b) if rtol is None or atol is None else (rtol, atol)
-            fault = _attribute_fault(a, b, checked, check_stride) or _value_fault(a, b, *tolerances, equal_nan)
+            fault = _attribute_fault(a, b, checked, check_stride) or _value_fault(
+                _plain(a), _plain(b), *tolerances, equal_nan
+            )
         if fault:
             report = f"{fault}\nThis is in item {path}." if path else fault
             raise AssertionError(report if msg is None else msg(report) if callable(msg) else msg)
@@ -98,7 +100,7 @@ def _as_tensors(actual: object, expected: object, allow_subclasses: bool) -> tup
         return a, b
     related = isinstance(actual, type(expected)) or isinstance(expected, type(actual))
     if isinstance(actual, (Tensor, np.ndarray)) and (related if allow_subclasses else type(actual) is type(expected)):
-        a, b = (x.detach() if isinstance(x, Tensor) else tensor(x) for x in pair)
+        a, b = (x if isinstance(x, Tensor) else tensor(x) for x in pair)
         return a, b
     raise TypeError(
         f"assert_close: cannot compare {type(actual).__name__} with {type(expected).__name__}; "
@@ -107,7 +109,7 @@ def _as_tensors(actual: object, expected: object, allow_subclasses: bool) -> tup
 
 
 def _tolerances(table: dict[dtypes.dtype, tuple[float, float]], a: Tensor, b: Tensor) -> tuple[float, float]:
-    rtols, atols = zip(*[table.get(x.dtype.to_real(), (0, 0)) for x in (a, b)])
+    rtols, atols = zip(*[table.get(dtypes.float32 if x.is_quantized else x.dtype.to_real(), (0, 0)) for x in (a, b)])
     return max(rtols), max(atols)
 
 
@@ -115,9 +117,13 @@ def _attribute_fault(a: Tensor, b: Tensor, checked: dict[str, bool], check_strid
     for name in ("shape", *filter(checked.__getitem__, checked)):
         if getattr(a, name) != getattr(b, name):
             return f"The {name}s differ: got {getattr(a, name)}, expected {getattr(b, name)}."
-    if check_stride and a.stride() != b.stride():
+    if check_stride and not (a.is_sparse or b.is_sparse) and a.stride() != b.stride():
         return f"The strides differ: got {a.stride()}, expected {b.stride()}."
     return None
+
+
+def _plain(x: Tensor) -> Tensor:
+    return (x.to_dense() if x.is_sparse else x.dequantize() if x.is_quantized else x).detach()
 
 
 def _value_fault(a: Tensor, b: Tensor, rtol: float, atol: float, equal_nan: bool) -> str | None:

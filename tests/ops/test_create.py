@@ -1,3 +1,6 @@
+from decimal import Decimal
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -95,3 +98,9 @@ def test_arange():
     for bounds in ((5, 0), (0, 1, 0), (0, rl.inf)):
         with pytest.raises(RuntimeError, match="does not lead"):
             rl.arange(*bounds)
+
+
+def test_decimals_and_fractions_need_a_dtype():
+    assert rl.tensor([Decimal("1.5"), Fraction(1, 4)], dtype=rl.float32).tolist() == [1.5, 0.25]
+    with pytest.raises(RuntimeError, match="Decimal"):
+        rl.tensor([Decimal(1)])

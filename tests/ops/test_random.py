@@ -37,3 +37,10 @@ def test_a_refused_draw_leaves_the_stream_alone():
 
 def test_rounding_never_reaches_the_open_end():
     assert rl.rand(10000, dtype=rl.bfloat16, generator=rl.Generator().manual_seed(0)).max() < 1
+
+
+def test_a_cloned_generator_goes_on_alone_from_the_same_place():
+    generator = rl.Generator().manual_seed(3)
+    rl.randn(1, generator=generator)
+    clone = generator.clone_state()
+    assert rl.equal(rl.randn(3, generator=clone), rl.randn(3, generator=generator))

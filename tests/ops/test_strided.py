@@ -33,3 +33,11 @@ def test_resize_keeps_the_leading_elements():
     x = rl.arange(6)
     assert x.resize_(2, 2).tolist() == [[0, 1], [2, 3]]
     assert x.resize_(8)[:6].tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("held", [5, 24, 30])
+def test_resize_lays_the_storage_out_in_a_memory_format(held):
+    x = rl.arange(held).resize_(1, 2, 3, 4, memory_format=rl.channels_last)
+    assert (x.stride()[1:], x.permute(0, 2, 3, 1).flatten()[:5].tolist()) == ((1, 8, 2), [0, 1, 2, 3, 4])
+    assert rl.empty(0).resize_as_(x, memory_format=rl.preserve_format).stride() == x.stride()
+    assert x.resize_as_(x, memory_format=rl.contiguous_format).is_contiguous()

@@ -81,3 +81,12 @@ def test_make_tensor(dtype):
     assert make_tensor((), dtype=dtype, device="cpu").shape == ()
     with pytest.raises(ValueError, match="low below high"):
         make_tensor(3, dtype=dtype, device="cpu", low=2, high=1)
+
+
+@pytest.mark.parametrize(
+    "convert", [torch.Tensor.to_sparse, lambda x: torch.quantize_per_tensor(x, 0.5, 0, torch.quint8)]
+)
+def test_sparse_and_quantized_tensors_compare_by_their_values(convert):
+    torch.testing.assert_close(convert(torch.eye(2)), convert(torch.eye(2)))
+    with pytest.raises(AssertionError, match="2 of 4"):
+        torch.testing.assert_close(convert(torch.eye(2)), convert(torch.ones(2, 2)))

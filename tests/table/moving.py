@@ -72,6 +72,7 @@ row("combinations", lambda x, r: np.array(list(itertools.combinations(x, r))), [
 row("flip", np.flip, [F(2, 3), (0, -1)], [F(3), 0])
 row("fliplr", np.fliplr, [F(2, 3)])
 row("flipud", np.flipud, [F(2, 3)])
+row("Tensor.__reversed__", np.flipud, [F(2, 3)])
 row("rot90", np.rot90, *[[F(2, 3), k] for k in range(4)], [F(2, 3, 2), -1, (2, 0)])
 row("roll", np.roll, [F(2, 3), 1], [F(2, 3), (1, -4), (0, 1)])
 row("Tensor.repeat", np.tile, [F(2, 3), (2, 1, 2)], [F(), (3,)])
@@ -149,5 +150,11 @@ row(
     [F(5), 0, N(3), F()],
 )
 row("index_put", index_put, [F(5, 2), (N(6),), F(2), True], [F(3, 4), (DISTINCT[0], DISTINCT[1]), F(2)])
+row(
+    "index_put",
+    index_put,
+    [F(3, 5), (np.array(1), N(6)), F(), True],
+    [F(2, 4, 2), (N(2, high=2), np.array(3)), F(2), True],
+)
 row("put", lambda x, index, *rest: index_put(x.ravel(), index, *rest).reshape(x.shape), [F(2, 3), N(4), F(4), True])
 row("masked_scatter", lambda x, mask, source: index_put(x, mask, source[:3]), [F(2, 3), MASK, F(4)])

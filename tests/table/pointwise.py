@@ -111,3 +111,9 @@ row("isreal", np.isreal, *ANY, [np.array([1, 1j])])
 row("complex", lambda x, y: x + 1j * y, [F(2, 3), F(3)])
 row("polar", lambda radius, angle: radius * np.exp(1j * angle), [POSITIVE, F(3)])
 exempt("is_conj is_neg")
+
+for name, sample in ("apply_", [F(2, 3)]), ("map_", [F(2, 3), F(3)]), ("map2_", [N(2), N(), N(2)]):
+    row(
+        f"Tensor.{name}", lambda *xs: 2 * sum(xs), sample, order=0, vmap=False,
+        call=lambda x, *others, name=name: getattr(x.clone(), name)(*others, lambda *numbers: 2 * sum(numbers)),
+    )  # fmt: skip

@@ -52,6 +52,12 @@ row(
     [F(2, 3)], [C(2, 2), 2, 0], [F(2, 3), 1, 1, True], [C(3), 3], [F(3), -1.5], [F(2, 3), np.inf, 1], [F(3), 0],
     [F(2, 3), "nuc"], [F()],
 )  # fmt: skip
+row("frobenius_norm", lambda x, dim: norm(x, 2, dim), [F(2, 3, 2), (0, 2)])
+row("nuclear_norm", lambda x, dim=None: np.linalg.norm(x, "nuc", dim), [F(2, 3)], [F(2, 3, 2), (0, 1)])
+row(
+    "norm_except_dim", lambda x, p, dim: norm(x, p) if dim == -1 else norm(x, p, 1 - dim, True),
+    [F(2, 3), 2, 0], [F(2, 3), 1, 1], [F(2, 3), 2, -1],
+)  # fmt: skip
 row("dist", lambda x, y, p=2: norm(x - y, p), [F(2, 3), F(3)], [F(3), F(3), 1.5])
 row("renorm", renorm, [F(3, 2), 2, 0, 1.5], [C(2, 2), 1, 1, 1])
 row(

@@ -13,6 +13,7 @@ from ..ops import products, slicing
 from ..ops.matmul import require_same_dtype
 from ..ops.norm import matrix_norm, require_inexact, vector_norm
 from ..ops.reduce import widened
+from ..ops.spellings import also_named
 from ..ops.svd import singular_values
 from .checks import require_matrices, require_square
 from .inverses import invert
@@ -45,6 +46,7 @@ def cond(input: Tensor, p: float | str | None = None, *, out: Tensor | None = No
     return deliver(name, sizes[..., -1] / sizes[..., 0] if p == -2 else sizes[..., 0] / sizes[..., -1], out)
 
 
+@numpy_names
 def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """The cross products of the 3-vectors along a dim."""
     return products.cross(input, other, dim, out=out)
@@ -55,6 +57,7 @@ def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
     return slicing.diagonal(A, offset, dim1, dim2)
 
 
+@also_named(axis="dim")
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """The dot products of the vectors along a dim, with `x` conjugated. The two broadcast."""
     name = "linalg.vecdot"

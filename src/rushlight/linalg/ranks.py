@@ -35,15 +35,15 @@ class LeastSquares(NamedTuple):
 def _tolerances(name: str, x: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Tensor]:
     """Both as float64, with two dims added so that they broadcast against the matrices."""
 
-    def widened(tolerance: float | Tensor) -> Tensor:
+    def per_matrix(tolerance: float | Tensor) -> Tensor:
         if isinstance(tolerance, complex) or (isinstance(tolerance, Tensor) and tolerance.is_complex()):
             raise RuntimeError(f"{name}: a tolerance is complex; pass a real one")
         wide = as_tensor(tolerance, dtypes.float64).detach()
         require_broadcasts_to(name, wide.shape, x.shape[:-2])
         return wide[..., None, None]
 
-    absolute, rounding = widened(0.0 if atol is None else atol), dtypes.finfo(x.dtype).eps * max(x.shape[-2:])
-    return absolute, (absolute <= 0).double() * rounding if rtol is None else widened(rtol)
+    absolute, rounding = per_matrix(0.0 if atol is None else atol), dtypes.finfo(x.dtype).eps * max(x.shape[-2:])
+    return absolute, (absolute <= 0).double() * rounding if rtol is None else per_matrix(rtol)
 
 
 def _one_of(name: str, older: Tolerance, newer: Tolerance) -> Tolerance:
@@ -112,7 +112,7 @@ def lstsq(
     rank, "gels" assumes a full rank and gives the residuals, and "gelsd" and "gelss" give all. Only tall matrices of
     full rank have residuals.
     """
-    name, driver = "linalg.lstsq", "gelsy" if driver is None else driver.lower()
+    name, driver = "linalg.lstsq", "gelsy" if driver is None else str(driver).lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
         raise RuntimeError(f'{name}: driver is {driver!r}; pass "gels", "gelsy", "gelsd" or "gelss"')
     vectors = holds_vectors(name, require_matrices(name, input), b)

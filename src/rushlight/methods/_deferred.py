@@ -8,9 +8,9 @@ from ..core.lazy import Deferred
 # Imports under TYPE_CHECKING do not count towards that order.
 if False:
     from ..ops import (  # noqa: F401, I001
-        activation, clamp, diagonals, elementary, erf, extremes, fused, gamma, gather, norm, order, products, random,
-        rearrange, rounding, sampling, scan, scatter, softmax, sort, split, statistics, trigonometry, unique,
-        view_forms,
+        activation, calculus, callbacks, clamp, diagonals, elementary, erf, extremes, fused, gamma, gather, histogram,
+        norm, order, products, random, rearrange, rounding, sampling, scan, scatter, softmax, sort, split, statistics,
+        trigonometry, unique, view_forms,
     )  # fmt: skip
 
 

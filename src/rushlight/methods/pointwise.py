@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import rushlight
 
 from ..core.forms import factor_first, inplace
-from ..core.lazy import deferred
 from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, logic, power
 from ._deferred import DeferredOperators
@@ -13,12 +12,12 @@ from ._property import typed_property
 from .infix import infix, infix_ufunc, reflected
 
 if TYPE_CHECKING:
+    from ..ops import callbacks, elementary, fused, gamma, rounding, trigonometry
     from ..ops import clamp as bounds
-    from ..ops import elementary, fused, rounding, trigonometry
     from ..ops import erf as error_function
 else:
-    elementary, fused, rounding, trigonometry, bounds, error_function = map(
-        DeferredOperators, ("elementary", "fused", "rounding", "trigonometry", "clamp", "erf")
+    callbacks, elementary, fused, gamma, rounding, trigonometry, bounds, error_function = map(
+        DeferredOperators, ("callbacks", "elementary", "fused", "gamma", "rounding", "trigonometry", "clamp", "erf")
     )
 
 
@@ -93,6 +92,8 @@ class PointwiseMethods:
     hypot, hypot_ = power.hypot, inplace(power.hypot)
     __pow__, __rpow__, __ipow__ = infix(power.pow), reflected(power.pow), infix(pow_)
 
+    apply_, map_, map2_ = callbacks.apply_, callbacks.map_, callbacks.map2_
+
     lerp, lerp_ = fused.lerp, inplace(fused.lerp)
     addcmul, addcmul_ = fused.addcmul, inplace(factor_first(fused.addcmul, "value", 2))
     addcdiv, addcdiv_ = fused.addcdiv, inplace(factor_first(fused.addcdiv, "value", 2))
@@ -150,12 +151,12 @@ class PointwiseMethods:
     erfc, erfc_ = error_function.erfc, error_function.erfc_
     erfinv, erfinv_ = error_function.erfinv, inplace(error_function.erfinv)
 
-    lgamma, lgamma_ = deferred(lambda: rushlight.lgamma), deferred(lambda: inplace(rushlight.lgamma))
-    digamma, digamma_ = deferred(lambda: rushlight.digamma), deferred(lambda: inplace(rushlight.digamma))
-    mvlgamma, mvlgamma_ = deferred(lambda: rushlight.mvlgamma), deferred(lambda: inplace(rushlight.mvlgamma))
-    igamma, igamma_ = deferred(lambda: rushlight.igamma), deferred(lambda: inplace(rushlight.igamma))
-    igammac, igammac_ = deferred(lambda: rushlight.igammac), deferred(lambda: inplace(rushlight.igammac))
-    i0, i0_ = deferred(lambda: rushlight.i0), deferred(lambda: rushlight.i0_)
+    lgamma, lgamma_ = gamma.lgamma, inplace(gamma.lgamma)
+    digamma, digamma_ = gamma.digamma, inplace(gamma.digamma)
+    mvlgamma, mvlgamma_ = gamma.mvlgamma, inplace(gamma.mvlgamma)
+    igamma, igamma_ = gamma.igamma, inplace(gamma.igamma)
+    igammac, igammac_ = gamma.igammac, inplace(gamma.igammac)
+    i0, i0_ = gamma.i0, gamma.i0_
     polygamma, polygamma_ = polygamma, inplace(polygamma)
 
     bitwise_and, bitwise_and_ = logic.bitwise_and, inplace(logic.bitwise_and)
@@ -168,7 +169,7 @@ class PointwiseMethods:
     logical_or, logical_or_ = logic.logical_or, inplace(logic.logical_or)
     logical_xor, logical_xor_ = logic.logical_xor, inplace(logic.logical_xor)
     logical_not, logical_not_ = logic.logical_not, inplace(logic.logical_not)
-    __invert__ = logic.bitwise_not
+    __invert__ = logic.invert
     __and__, __rand__, __iand__ = infix(logic.bitwise_and), reflected(logic.bitwise_and), infix(bitwise_and_)
     __or__, __ror__, __ior__ = infix(logic.bitwise_or), reflected(logic.bitwise_or), infix(bitwise_or_)
     __xor__, __rxor__, __ixor__ = infix(logic.bitwise_xor), reflected(logic.bitwise_xor), infix(bitwise_xor_)

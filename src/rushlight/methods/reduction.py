@@ -2,18 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-import rushlight
-
 from ..core.forms import inplace
-from ..core.lazy import deferred
 from ..ops import reduce
 from ._deferred import DeferredOperators
 
 if TYPE_CHECKING:
-    from ..ops import extremes, order, scan, softmax, sort, statistics, unique
+    from ..ops import calculus, extremes, histogram, order, scan, softmax, sort, statistics, unique
 else:
-    extremes, order, scan, softmax, sort, statistics, unique = map(
-        DeferredOperators, ("extremes", "order", "scan", "softmax", "sort", "statistics", "unique")
+    calculus, extremes, histogram, order, scan, softmax, sort, statistics, unique = map(
+        DeferredOperators,
+        ("calculus", "extremes", "histogram", "order", "scan", "softmax", "sort", "statistics", "unique"),
     )
 
 
@@ -65,6 +63,6 @@ class ReductionMethods:
     unique_consecutive = unique.unique_consecutive
     unique = unique.unique
 
-    histc = deferred(lambda: rushlight.histc)
-    histogram = deferred(lambda: rushlight.histogram)
-    diff = deferred(lambda: rushlight.diff)
+    histc = histogram.histc
+    histogram = histogram.histogram
+    diff = calculus.diff

@@ -32,6 +32,7 @@ class ShapeMethods:
     view = shape.view
     view_as = shape.view_as
     reshape_as = shape.reshape_as
+    resize, resize_as = shape.reshape, shape.reshape_as  # older names
     expand = shape.expand
     expand_as = shape.expand_as
     size = shape.size
@@ -62,7 +63,7 @@ class ShapeMethods:
     dim_order = strided.dim_order
     resize_as_ = strided.resize_as_
     resize_ = strided.resize_
-    as_strided_ = inplace_view(strided.as_strided)
+    as_strided_ = strided.as_strided_
 
     split_with_sizes = split.split_with_sizes
     chunk = split.chunk
@@ -71,10 +72,12 @@ class ShapeMethods:
     vsplit = split.vsplit
     dsplit = split.dsplit
     split = split.split_method
+    unsafe_chunk, unsafe_split, unsafe_split_with_sizes = chunk, split, split_with_sizes
 
     flip = rearrange.flip
     fliplr = rearrange.fliplr
     flipud = rearrange.flipud
+    __reversed__ = rearrange.backwards
     rot90 = rearrange.rot90
     roll = rearrange.roll
     repeat = rearrange.repeat
@@ -102,7 +105,7 @@ class ShapeMethods:
     index_add, index_add_ = scatter.index_add, inplace(scatter.index_add)
     index_copy, index_copy_ = scatter.index_copy, inplace(scatter.index_copy)
     index_fill, index_fill_ = scatter.index_fill, inplace(scatter.index_fill)
-    index_put, index_put_ = scatter.index_put, inplace(scatter.index_put)
+    index_put, index_put_ = scatter.index_put, scatter.index_put_
     index_reduce, index_reduce_ = scatter.index_reduce, inplace(scatter.index_reduce)
     put, put_ = scatter.put, inplace(scatter.put)
     masked_scatter, masked_scatter_ = scatter.masked_scatter, inplace(scatter.masked_scatter)

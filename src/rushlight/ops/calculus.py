@@ -11,6 +11,7 @@ from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Number, Tensor
 from .join import cat
 from .reduce import widened
+from .spellings import also_named
 
 __all__ = ["cumulative_trapezoid", "diff", "gradient", "trapezoid", "trapz"]
 
@@ -121,20 +122,18 @@ def _areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: int) -
     return (left + right) * _distances(x, dim) / 2, dim, dtype
 
 
-def trapezoid(
-    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1, axis: int | None = None
-) -> Tensor:
+@also_named(axis="dim")
+def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1) -> Tensor:
     """The integral along a dim by the trapezoid rule, for samples at the positions `x`, or `dx` apart (1 if unsaid)."""
-    areas, dim, dtype = _areas("trapezoid", y, x, dx, dim if axis is None else axis)
+    areas, dim, dtype = _areas("trapezoid", y, x, dx, dim)
     return areas.sum(dim).to(dtype)
 
 
 trapz = trapezoid
 
 
-def cumulative_trapezoid(
-    y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1, axis: int | None = None
-) -> Tensor:
+@also_named(axis="dim")
+def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1) -> Tensor:
     """`trapezoid` from the first sample up to each later one."""
-    areas, dim, dtype = _areas("cumulative_trapezoid", y, x, dx, dim if axis is None else axis)
+    areas, dim, dtype = _areas("cumulative_trapezoid", y, x, dx, dim)
     return areas.cumsum(dim).to(dtype)

@@ -14,7 +14,7 @@ from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import REAL, Operand, Pointwise, as_operand, as_tensor_of, binary, nary, unary
+from .pointwise import REAL, Operand, Pointwise, as_operand, as_real, as_tensor_of, binary, nary, unary
 
 __all__ = [
     "allclose", "eq", "equal", "fmax", "fmin", "ge", "greater", "greater_equal", "gt", "isclose", "isneginf",
@@ -109,7 +109,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     dtype = require_tensor("isclose", input).dtype
     if require_tensor("isclose", other, "other").dtype is not dtype:
         raise RuntimeError(f"isclose: the dtypes {dtype} and {other.dtype} differ; convert one with .to(dtype)")
-    rtol, atol = as_number("isclose", "rtol", rtol).real, as_number("isclose", "atol", atol).real
+    rtol, atol = as_real("isclose", "rtol", rtol), as_real("isclose", "atol", atol)
     if not (rtol >= 0 and atol >= 0):
         raise RuntimeError(f"isclose: got rtol={rtol} and atol={atol}; pass tolerances of 0 or more")
     broadcast("isclose", input.shape, other.shape)
@@ -207,12 +207,17 @@ def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     return where(condition, input, other)
 
 
+def require_mask(name: str, mask: Tensor) -> Tensor:
+    if require_tensor(name, mask, "mask").dtype is not dtypes.bool_:
+        raise RuntimeError(f"{name}: the mask must be bool, not {mask.dtype}; compare it, or use .bool()")
+    return mask
+
+
 def masked_fill(input: Tensor, mask: Tensor, value: Number | Tensor) -> Tensor:
     """A copy with `value` wherever the mask holds."""
     name = "masked_fill"
     dtype = require_tensor(name, input).dtype
-    if require_tensor(name, mask, "mask").dtype is not dtypes.bool_:
-        raise RuntimeError(f"{name}: the mask must be bool, not {mask.dtype}; compare it, or use .bool()")
+    require_mask(name, mask)
     if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"{name}: the value must be 0-d, but its shape is {list(value.shape)}; use where")
     if not isinstance(value, Tensor) or value._family.trace is None:

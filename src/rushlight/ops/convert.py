@@ -9,7 +9,7 @@ from typing import TypeGuard, TypeVar, Unpack, cast
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import MAX_DIMS, as_number
+from ..core.arguments import MAX_DIMS, Dims, as_ints, as_number
 from ..core.attributes import DeviceLike, Size, require_cpu
 from ..core.dispatch import detach
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
@@ -56,14 +56,17 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
         array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
         source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
     else:
-        inferred, has_tensors = _survey(data)
+        inferred, has_tensors = _survey(data, typed=options.get("dtype") is not None)
         dtype = chosen_dtype("tensor", inferred, options)
         return finish("tensor", wrap(_from_sequences(_numbers(data) if has_tensors else data, dtype)), options)
     return finish("tensor", source.to(chosen_dtype("tensor", source.dtype, options), copy=True), options)
 
 
-def _survey(data: object) -> tuple[dtypes.dtype, bool]:
-    """The dtype that the leaves of nested sequences promote to, and whether any of them is a tensor."""
+def _survey(data: object, typed: bool) -> tuple[dtypes.dtype, bool]:
+    """The dtype that the leaves of nested sequences promote to, and whether any of them is a tensor.
+
+    Numbers such as a Decimal suggest no dtype, so they pass only if the tensor is `typed` by its caller.
+    """
     found: set[dtypes.dtype] = set()
     level, has_tensors = [data], False
     for _ in range(MAX_DIMS + 1):
@@ -77,7 +80,7 @@ def _survey(data: object) -> tuple[dtypes.dtype, bool]:
                 found.add(dtype_of_number(next(item for item in level if type(item) is kind)))
             elif issubclass(kind, Sequence) and not issubclass(kind, (str, bytes)):
                 nested.add(kind)
-            else:
+            elif not (typed and hasattr(kind, "__float__")):
                 error = ValueError if kind is str and level != [data] else TypeError if kind is str else RuntimeError
                 raise error(f"tensor: cannot make a tensor of {kind.__name__}; pass numbers or sequences of them")
         if not nested:
@@ -162,15 +165,26 @@ def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...]) ->
     return args[0][...]
 
 
-def construct(cls: type[_Subclass], *args: object, device: DeviceLike = None) -> _Subclass:
+def _positional(name: str, args: tuple[object, ...], data: object, size: Dims | None) -> tuple[object, ...]:
+    if bool(args) + (data is not None) + (size is not None) > 1:
+        raise TypeError(f"{name}: got its contents twice; pass either the data or the size")
+    return args if data is None and size is None else (data if size is None else Size(as_ints(name, "size", size)),)
+
+
+def construct(
+    cls: type[_Subclass], *args: object, data: object = None, size: Dims | None = None, device: DeviceLike = None
+) -> _Subclass:
     """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
     require_cpu("Tensor", device)
+    args = _positional("Tensor", args, data, size)
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else get_default_dtype()
     repoint(result := object.__new__(cls), sized_or_filled("Tensor", dtype, args))
     return result
 
 
-def new(input: Tensor, *args: object, device: DeviceLike = None) -> Tensor:
+def new(
+    input: Tensor, *args: object, data: object = None, size: Dims | None = None, device: DeviceLike = None
+) -> Tensor:
     """`Tensor(...)` in the dtype of this tensor."""
     require_cpu("new", device)
-    return sized_or_filled("new", input.dtype, args)
+    return sized_or_filled("new", input.dtype, _positional("new", args, data, size))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from collections.abc import Callable, Sequence
 from typing import TypedDict, Unpack, cast
@@ -22,7 +23,7 @@ from ..kernels.strides import reach
 
 __all__ = [
     "arange", "empty", "empty_permuted", "empty_strided", "eye", "full", "linspace", "logspace", "ones",
-    "scalar_tensor", "zeros",
+    "range", "scalar_tensor", "zeros",
 ]  # fmt: skip
 
 
@@ -133,8 +134,7 @@ def arange(
     """The numbers from `start` up to but not including `end`, `step` apart. `arange(n)` starts at 0."""
     bounds = (0, start) if end is None else (0 if start is None else start, end)
     first, last, stride = (_real("arange", value) for value in (*bounds, step))
-    if stride == 0 or not math.isfinite(last - first) or stride != stride or (last - first) * stride < 0:
-        raise RuntimeError(f"arange: a step of {stride} does not lead from {first} to {last}; check the step's sign")
+    _require_progress("arange", first, last, stride)
     exact = all(isinstance(value, int) for value in (first, last, stride))
     default = dtypes.int64 if exact else get_default_dtype()
     if (asked := chosen_dtype("arange", default, options))._category == dtypes.INTEGER and not int(stride):
@@ -150,6 +150,23 @@ def arange(
         return (numbers if (start, step) == (0, 1) else numbers * step + start).astype(dtype, copy=False)
 
     return make("arange", build, default, **options)
+
+
+def range(
+    start: float | Tensor, end: float | Tensor, step: float | Tensor = 1, **options: Unpack[OutOptions]
+) -> Tensor:
+    """The older `arange`, which includes `end`, and gives the default floating dtype for integers too."""
+    dtype = chosen_dtype("range", get_default_dtype(), options)
+    given, whole = [_real("range", value) for value in (start, end, step)], dtype._category == dtypes.INTEGER
+    first, last, stride = [int(value) for value in given] if whole else given
+    _require_progress("range", first, last, stride)
+    numbers = arange(int((last - first) / stride) + 1, dtype=dtypes.int64 if whole else dtypes.float64)
+    return finish("range", (numbers * stride + first).to(dtype), options)
+
+
+def _require_progress(name: str, first: float, last: float, step: float) -> None:
+    if step == 0 or not math.isfinite(last - first) or step != step or (last - first) * step < 0:
+        raise RuntimeError(f"{name}: a step of {step} does not lead from {first} to {last}; check the step's sign")
 
 
 def _real(name: str, value: object) -> float:
@@ -212,6 +229,6 @@ def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **option
     """Uninitialised memory in which the dims lie in the given order, outermost first."""
     name = "empty_permuted"
     shape, order = shape_argument(name, (), size), as_ints(name, "physical_layout", physical_layout)
-    if sorted(order) != list(range(len(shape))):
+    if sorted(order) != list(builtins.range(len(shape))):
         raise RuntimeError(f"{name}: got the order {list(order)} for {len(shape)} dims; list each dim once")
     return make(name, lambda dtype: empty_in_order(shape, dtype, order), get_default_dtype(), **options)

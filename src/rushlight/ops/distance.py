@@ -8,7 +8,8 @@ from ..core.arguments import broadcast, require_tensor
 from ..core.tensor import Tensor
 from .join import cat
 from .matmul import require_same_dtype
-from .norm import as_real, p_norm
+from .norm import p_norm
+from .pointwise import as_real
 from .reduce import widened
 from .triangular import triu_indices
 

@@ -43,7 +43,7 @@ def require_ordered(name: str, x: Tensor) -> Tensor:
     return x
 
 
-def select(
+def pick_along(
     name: str, input: Tensor, dim: int, find: Callable[[Tensor, int], Tensor], keepdim: bool, out: object
 ) -> Selection:
     """The elements at the positions that `find` gives along a dim. Gradients flow to those elements alone."""
@@ -164,7 +164,7 @@ def _max_or_min(
     if dim is None or other is not None or second is not None:
         raise TypeError(f"{name}: call it as {name}(input), {name}(input, dim, keepdim) or {name}(input, other)")
     find = np.ndarray.argmax if largest else np.ndarray.argmin
-    return select(name, x, dim, lambda x, dim: _where_is(name, find, x, dim, True), keepdim, out)
+    return pick_along(name, x, dim, lambda x, dim: _where_is(name, find, x, dim, True), keepdim, out)
 
 
 @overload

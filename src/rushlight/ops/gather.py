@@ -13,6 +13,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver_apart
 from ..core.primitive import CONSTANT, primitive
 from ..core.tensor import Array, Tensor
+from .compare import require_mask
 from .index import index as pick
 from .index import take_along
 
@@ -115,12 +116,6 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None, *, ou
         x.expand(sizes), checked_indices(name, positions, x.shape[dim], negative=True).expand(sizes), dim
     )
     return deliver_apart(name, result if input.ndim else result[0], out, input, indices)
-
-
-def require_mask(name: str, mask: Tensor) -> Tensor:
-    if require_tensor(name, mask, "mask").dtype is not dtypes.bool_:
-        raise RuntimeError(f"{name}: the mask must be bool, not {mask.dtype}; compare it, or use .bool()")
-    return mask
 
 
 def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:

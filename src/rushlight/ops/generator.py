@@ -81,6 +81,10 @@ class Generator:
         self._seed, self._spare_normal = int(record["seed"]), float(record["spare"]) if record["has_spare"] else None
         return self
 
+    def clone_state(self) -> Generator:
+        """A new generator at the same position in the same stream."""
+        return Generator().set_state(self.get_state())
+
     def _words(self, count: int, *, wide: bool) -> Array:
         """Random 32-bit words, or 64-bit ones, as uint64."""
         if not wide:

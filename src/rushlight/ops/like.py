@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from .create import Options, chosen_dtype, empty_strided, finish, shape_argument
 
 __all__ = ["empty_like", "fill", "full_like", "ones_like", "zeros_like"]
 
+MemoryFormat: TypeAlias = attributes.memory_format | None  # None keeps the dim order of the input
+
 
 @primitive(CONSTANT)
 def _filled_like(
@@ -33,45 +35,37 @@ def _filled_like(
     return out
 
 
-def _like(
-    name: str, x: Tensor, shape: Shape | None, format: attributes.memory_format, fill: object, options: Options
-) -> Tensor:
+def _like(name: str, x: Tensor, shape: Shape | None, format: MemoryFormat, fill: object, options: Options) -> Tensor:
     dtype = chosen_dtype(name, require_tensor(name, x).dtype, options)
     if shape is not None:
         order: Sequence[int] = range(len(shape))
     elif x._family.trace is not None and x.is_nested:  # it has no strides, and keeps its own order
         order = range(x.ndim)
     else:
-        order = dim_order(name, x._data, format)
+        order = dim_order(name, x._data, preserve_format if format is None else format)
     number = None if fill is None else fit_number(name, as_number(name, "fill_value", fill), dtype)
     return finish(
         name, bind(_filled_like, x, x.ndim, x._data.shape if shape is None else shape, order, dtype, number), options
     )
 
 
-def empty_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
+def empty_like(input: Tensor, *, memory_format: MemoryFormat = None, **options: Unpack[Options]) -> Tensor:
     """Uninitialised memory in the shape, dtype and dim order of `input`."""
     return _like("empty_like", input, None, memory_format, None, options)
 
 
-def zeros_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
+def zeros_like(input: Tensor, *, memory_format: MemoryFormat = None, **options: Unpack[Options]) -> Tensor:
     """Zeros in the shape, dtype and dim order of `input`."""
     return _like("zeros_like", input, None, memory_format, 0, options)
 
 
-def ones_like(
-    input: Tensor, *, memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options]
-) -> Tensor:
+def ones_like(input: Tensor, *, memory_format: MemoryFormat = None, **options: Unpack[Options]) -> Tensor:
     """Ones in the shape, dtype and dim order of `input`."""
     return _like("ones_like", input, None, memory_format, 1, options)
 
 
 def full_like(
-    input: Tensor, fill_value: Number | Tensor, *, memory_format: attributes.memory_format = preserve_format,
+    input: Tensor, fill_value: Number | Tensor, *, memory_format: MemoryFormat = None,
     **options: Unpack[Options],
 ) -> Tensor:  # fmt: skip
     """One number in the shape, dtype and dim order of `input`."""
@@ -80,23 +74,23 @@ def full_like(
 
 def new_empty(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
     """`empty` in this tensor's dtype."""
-    return _like("new_empty", input, shape_argument("new_empty", sizes, size), preserve_format, None, options)
+    return _like("new_empty", input, shape_argument("new_empty", sizes, size), None, None, options)
 
 
 def new_zeros(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
     """`zeros` in this tensor's dtype."""
-    return _like("new_zeros", input, shape_argument("new_zeros", sizes, size), preserve_format, 0, options)
+    return _like("new_zeros", input, shape_argument("new_zeros", sizes, size), None, 0, options)
 
 
 def new_ones(input: Tensor, *sizes: Dims, size: Dims | None = None, **options: Unpack[Options]) -> Tensor:
     """`ones` in this tensor's dtype."""
-    return _like("new_ones", input, shape_argument("new_ones", sizes, size), preserve_format, 1, options)
+    return _like("new_ones", input, shape_argument("new_ones", sizes, size), None, 1, options)
 
 
 def new_full(input: Tensor, size: Sequence[int], fill_value: Number | Tensor, **options: Unpack[Options]) -> Tensor:
     """`full` in this tensor's dtype."""
     shape, number = shape_argument("new_full", (), size), as_number("new_full", "fill_value", fill_value)
-    return _like("new_full", input, shape, preserve_format, number, options)
+    return _like("new_full", input, shape, None, number, options)
 
 
 def new_tensor(input: Tensor, data: object, **options: Unpack[Options]) -> Tensor:

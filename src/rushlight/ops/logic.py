@@ -41,6 +41,13 @@ def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return unary(_not, input, out)
 
 
+def invert(input: Tensor) -> Tensor:
+    """`bitwise_not`, with the exception that Python's operators raise for a wrong type."""
+    if input._data.dtype.kind not in "biu":
+        raise TypeError(f"~: not defined for {input.dtype}; convert the tensor with .bool(), or use logical_not")
+    return unary(_not, input)
+
+
 def bitwise_left_shift(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input << other`, for integers."""
     return binary(_left, input, other, out)

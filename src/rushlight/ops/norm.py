@@ -15,7 +15,7 @@ from ..core.promotion import promote_types
 from ..core.tensor import Array, Shape, Tensor
 from .reduce import reduced_dims, require_keepdim, restored, widened
 
-__all__ = ["dist", "norm", "renorm"]
+__all__ = ["dist", "frobenius_norm", "norm", "norm_except_dim", "nuclear_norm", "renorm"]
 
 _LONGEST_DOT = 1 << 14  # BLAS adds in order, so a longer float32 sum would drift
 
@@ -26,7 +26,8 @@ def require_inexact(name: str, x: Tensor, role: str = "input") -> Tensor:
     return x
 
 
-def as_real(name: str, role: str, value: object) -> float:
+def _real_scalar(name: str, role: str, value: object) -> float:
+    """`as_real`, with the exception that PyTorch raises for the arguments of norms."""
     if isinstance(number := as_number(name, role, value), complex):
         raise RuntimeError(f"{name}: {role} is {number}; pass a real number")
     return float(number)
@@ -94,9 +95,12 @@ def vector_norm(
     """`sum(abs(input) ** ord) ** (1 / ord)`, in all or along the given dims. Order 0 counts the nonzero elements."""
     name = "vector_norm"
     dims = reduced_dims(name, input, dim, keepdim)
-    return deliver(name, p_norm(name, _converted(name, input, dtype), as_real(name, "ord", ord), dims, keepdim), out)
+    return deliver(
+        name, p_norm(name, _converted(name, input, dtype), _real_scalar(name, "ord", ord), dims, keepdim), out
+    )
 
 
+@numpy_names
 def matrix_norm(
     input: Tensor, ord: float | str = "fro", dim: Dims = (-2, -1), keepdim: bool = False, *,
     dtype: dtypes.dtype | None = None, out: Tensor | None = None,
@@ -141,21 +145,47 @@ def norm(
     dims = reduced_dims("norm", input, dim, keepdim)
     if isinstance(p, str) and p != "fro":
         return matrix_norm(input, p, dims, keepdim, dtype=dtype, out=out)
-    order = 2 if p is None or isinstance(p, str) else as_real("norm", "p", p)
+    order = 2 if p is None or isinstance(p, str) else _real_scalar("norm", "p", p)
     return deliver("norm", p_norm("norm", _converted("norm", input, dtype), order, dims, keepdim), out)
+
+
+@numpy_names
+def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The 2-norm along the given dims."""
+    return norm(input, 2, dim, keepdim, out)
+
+
+@numpy_names
+def nuclear_norm(input: Tensor, dim: Dims = (-2, -1), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The sum of the singular values of each matrix in two dims."""
+    if isinstance(dim, bool):  # it also comes as nuclear_norm(input, keepdim)
+        dim, keepdim = (-2, -1), dim
+    return matrix_norm(input, "nuc", dim, keepdim, out=out)
+
+
+def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
+    """The `pow`-norm of each slice along a dim, in a shape that broadcasts against `v`. A dim of -1 means none."""
+    name = "norm_except_dim"
+    dims = reduced_dims(name, require_inexact(name, v, "v"), None)
+    others = dims if dim == -1 else tuple([each for each in dims if each != wrap_dim(name, dim, v.ndim) - v.ndim])
+    return p_norm(name, v, _real_scalar(name, "pow", pow), others, keepdim=dim != -1)
 
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of `input - other`."""
     gap = require_inexact("dist", require_tensor("dist", input) - require_tensor("dist", other, "other"))
-    return p_norm("dist", gap, as_real("dist", "p", p), reduced_dims("dist", gap, None))
+    return p_norm("dist", gap, _real_scalar("dist", "p", p), reduced_dims("dist", gap, None))
 
 
 @numpy_names
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float, *, out: Tensor | None = None) -> Tensor:
     """Scale down each slice along a dim whose `p`-norm exceeds `maxnorm`, until it does not."""
     name = "renorm"
-    ndim, p, maxnorm = require_inexact(name, input).ndim, as_real(name, "p", p), as_real(name, "maxnorm", maxnorm)
+    ndim, p, maxnorm = (
+        require_inexact(name, input).ndim,
+        _real_scalar(name, "p", p),
+        _real_scalar(name, "maxnorm", maxnorm),
+    )
     if ndim < 2 or not p > 0 or not maxnorm >= 0:
         raise RuntimeError(
             f"{name}: got {ndim} dims, p={p} and maxnorm={maxnorm}; pass at least 2 dims, p > 0 and maxnorm >= 0"

@@ -9,14 +9,15 @@ from typing import Literal, get_args, overload
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_int, as_number, numpy_names, require_tensor
+from ..core.arguments import as_int, numpy_names, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, primitive
 from ..core.tensor import Array, Shape, Tensor
 from .convert import tensor
-from .extremes import Pair, Selection, chosen_value, require_candidates, require_ordered, select
+from .extremes import Pair, Selection, chosen_value, pick_along, require_candidates, require_ordered
 from .index import take_along
+from .pointwise import as_real
 from .reduce import one_dim, require_all, require_keepdim, widened
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
@@ -40,7 +41,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out
             raise RuntimeError(f"kthvalue: k is {k}, which is out of range; pass one from 1 to {x.shape[dim]}")
         return bind(_at_rank, x, dim, k - 1)
 
-    return select("kthvalue", input, dim, find, keepdim, out)
+    return pick_along("kthvalue", input, dim, find, keepdim, out)
 
 
 @primitive(CONSTANT, widen=True)
@@ -66,7 +67,7 @@ def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tenso
         return bind(_middle, x, dim, skip_nan)
 
     if dim is not None:
-        return select(name, input, dim, find, keepdim, out)
+        return pick_along(name, input, dim, find, keepdim, out)
     if keepdim or isinstance(out, tuple):
         raise TypeError(f"{name}: keepdim, and a pair for out, need a dim; pass one, or drop them")
     x = require_ordered(name, input).flatten()
@@ -118,12 +119,12 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Pair | Non
         require_candidates("mode", x, (dim,))
         return bind(_commonest, x, dim)
 
-    return select("mode", input, dim, find, keepdim, out)
+    return pick_along("mode", input, dim, find, keepdim, out)
 
 
 def _fractions(name: str, q: float | Tensor, dtype: dtypes.dtype) -> Tensor:
     if not isinstance(q, Tensor):
-        q = tensor(as_number(name, "q", q).real, dtype=dtypes.float32 if dtype.itemsize == 2 else dtype)
+        q = tensor(as_real(name, "q", q), dtype=dtypes.float32 if dtype.itemsize == 2 else dtype)
     elif q.ndim > 1 or q.dtype is not dtype:
         raise RuntimeError(f"{name}: q is {q.dtype} of shape {list(q.shape)}; pass a number, or a vector of {dtype}")
     require_all(name, q, lambda q: (q >= 0) & (q <= 1), "a q from 0 to 1")

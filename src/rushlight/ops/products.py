@@ -7,13 +7,23 @@ import math
 from collections.abc import Sequence
 
 from ..core import dtypes
-from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, require_tensor, wrap_dim, wrap_dims
+from ..core.arguments import (
+    as_int,
+    as_number,
+    broadcast,
+    numpy_names,
+    require_broadcasts_to,
+    require_tensor,
+    wrap_dim,
+    wrap_dims,
+)
 from ..core.forms import deliver, inplace
 from ..core.promotion import common_dtype
 from ..core.tensor import Number, Tensor
 from .join import stack
 from .matmul import matmul, require_same_dtype
 from .reduce import widened
+from .spellings import factors_in_line
 
 __all__ = [
     "addbmm", "addmm", "addmv", "addmv_", "addr", "baddbmm", "bmm", "chain_matmul", "cross", "dot", "ger", "inner",
@@ -104,6 +114,7 @@ def _product(name: str, x: Tensor, a: Tensor, b: Tensor, *ndims: int) -> Tensor:
     return matmul(widened(a), widened(b))
 
 
+@factors_in_line
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -111,6 +122,7 @@ def addmm(
     return _blend("addmm", input, _product("addmm", input, mat1, mat2, 2, 2), beta, alpha, input.dtype, out)
 
 
+@factors_in_line
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -121,6 +133,7 @@ def addmv(
 addmv_ = inplace(addmv)
 
 
+@factors_in_line
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -128,6 +141,7 @@ def baddbmm(
     return _blend("baddbmm", input, _product("baddbmm", input, batch1, batch2, 3, 3), beta, alpha, input.dtype, out)
 
 
+@factors_in_line
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -137,6 +151,7 @@ def addbmm(
     return _blend("addbmm", input, product, beta, alpha, input.dtype, out)
 
 
+@factors_in_line
 def addr(
     input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -205,6 +220,7 @@ def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver("kron", blocks.reshape([m * n for m, n in zip(a, b)]), out, cast=True)
 
 
+@numpy_names
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor | None = None) -> Tensor:
     """The cross products of the 3-vectors along a dim: by default, the first dim that has size 3."""
     a, b = require_tensor("cross", input).shape, require_tensor("cross", other, "other").shape

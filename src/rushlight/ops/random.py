@@ -9,9 +9,8 @@ from typing import Unpack
 
 import numpy as np
 
-from ..core import attributes, dtypes
-from ..core.arguments import Dims, as_int, as_number, require_tensor
-from ..core.attributes import preserve_format
+from ..core import dtypes
+from ..core.arguments import Dims, as_int, require_tensor
 from ..core.dispatch import out_of_memory, state, write
 from ..core.forms import require_writable
 from ..core.primitive import quiet
@@ -19,7 +18,9 @@ from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.strides import inverse, memory_order
 from .create import Options, OutOptions, chosen_dtype, finish, shape_argument
 from .generator import Generator, default_generator
-from .like import empty_like
+from .like import MemoryFormat, empty_like
+from .pointwise import as_real
+from .spellings import also_named
 
 __all__ = ["rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm"]
 
@@ -164,9 +165,10 @@ def fill_randomly(name: str, x: Tensor, generator: Generator | None, recipe: Rec
     return x
 
 
+@also_named(**{"from": "a", "to": "b"})
 def uniform_(input: Tensor, a: float = 0, b: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with numbers drawn uniformly from [a, b)."""
-    low, high = as_number("uniform_", "a", a).real, as_number("uniform_", "b", b).real
+    low, high = as_real("uniform_", "a", a), as_real("uniform_", "b", b)
     if not (low <= high and math.isfinite(high - low)):
         raise RuntimeError(f"uniform_: [{low}, {high}) is no range; pass finite bounds, the lower one first")
     return fill_randomly("uniform_", input, generator, _uniform("uniform_", input.dtype, low, high))
@@ -174,7 +176,7 @@ def uniform_(input: Tensor, a: float = 0, b: float = 1, *, generator: Generator 
 
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with numbers drawn from a normal distribution."""
-    mean, std = as_number("normal_", "mean", mean).real, as_number("normal_", "std", std).real
+    mean, std = as_real("normal_", "mean", mean), as_real("normal_", "std", std)
     recipe = normal_recipe("normal_", input.dtype, mean, std, input.is_contiguous())
     return fill_randomly("normal_", input, generator, recipe)
 
@@ -191,12 +193,12 @@ def random_(input: Tensor, *bounds: int | None, generator: Generator | None = No
     return fill_randomly("random_", input, generator, recipe)
 
 
-def _blank(name: str, x: Tensor, format: attributes.memory_format, options: Options) -> Tensor:
+def _blank(name: str, x: Tensor, format: MemoryFormat, options: Options) -> Tensor:
     return empty_like(x, dtype=chosen_dtype(name, require_tensor(name, x).dtype, options), memory_format=format)
 
 
 def rand_like(
-    input: Tensor, *, generator: Generator | None = None, memory_format: attributes.memory_format = preserve_format,
+    input: Tensor, *, generator: Generator | None = None, memory_format: MemoryFormat = None,
     **options: Unpack[Options],
 ) -> Tensor:  # fmt: skip
     """`rand` in the shape, dtype and dim order of `input`."""
@@ -206,7 +208,7 @@ def rand_like(
 
 
 def randn_like(
-    input: Tensor, *, generator: Generator | None = None, memory_format: attributes.memory_format = preserve_format,
+    input: Tensor, *, generator: Generator | None = None, memory_format: MemoryFormat = None,
     **options: Unpack[Options],
 ) -> Tensor:  # fmt: skip
     """`randn` in the shape, dtype and dim order of `input`."""
@@ -217,7 +219,7 @@ def randn_like(
 
 def randint_like(
     input: Tensor, *bounds: int, low: int | None = None, high: int | None = None, generator: Generator | None = None,
-    memory_format: attributes.memory_format = preserve_format, **options: Unpack[Options],
+    memory_format: MemoryFormat = None, **options: Unpack[Options],
 ) -> Tensor:  # fmt: skip
     """`randint_like(input, low=0, high)`: `randint` in the shape, dtype and dim order of `input`."""
     name, given = "randint_like", [*bounds, *[bound for bound in (low, high) if bound is not None]]

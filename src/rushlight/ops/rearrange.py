@@ -60,6 +60,11 @@ def flipud(input: Tensor) -> Tensor:
     return _flip_one("flipud", input, 0)
 
 
+def backwards(input: Tensor) -> Tensor:
+    """`reversed(input)`: a copy with dim 0 reversed."""
+    return flip(input, 0)
+
+
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy turned by `k` right angles, from the first of two dims towards the second."""
     ndim, plane = require_tensor("rot90", input).ndim, as_ints("rot90", "dims", dims)

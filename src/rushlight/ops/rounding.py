@@ -86,6 +86,8 @@ _nextafter = Pointwise(
 
 
 class MantissaExponent(NamedTuple):
+    """A number as `mantissa * 2 ** exponent`."""
+
     mantissa: Tensor
     exponent: Tensor
 

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import Dims, as_int, as_number, broadcast, require_broadcasts_to, require_tensor
+from ..core.arguments import Dims, as_int, broadcast, require_broadcasts_to, require_tensor
 from ..core.dispatch import bind, detach, write
 from ..core.forms import deliver, require_writable
 from ..core.primitive import CONSTANT, LOOP, POINTWISE, primitive
@@ -17,6 +17,7 @@ from ..core.promotion import common_dtype
 from ..core.tensor import Array, Tensor
 from .create import OutOptions, chosen_dtype, finish, shape_argument
 from .generator import Generator
+from .pointwise import as_real
 from .random import Recipe, draw, draw_like, fill_randomly, normal_recipe
 from .reduce import require_all, widened
 from .unique import search_rows
@@ -41,7 +42,7 @@ def _real(name: str, x: Tensor) -> dtypes.dtype:
 
 
 def _positive(name: str, role: str, value: float) -> float:
-    if not (number := as_number(name, role, value).real) > 0:
+    if not (number := as_real(name, role, value)) > 0:
         raise RuntimeError(f"{name}: {role} is {number}; pass a number above 0")
     return number
 
@@ -57,7 +58,7 @@ def _with_zero_gradient(sample: Tensor, *parameters: object) -> Tensor:
 def _coin_flips(name: str, like: Tensor, p: float | Tensor, generator: Generator | None) -> Tensor:
     dtype = _real(name, like)
     if not isinstance(p, Tensor):
-        if not 0 <= (chance := as_number(name, "p", p).real) <= 1:
+        if not 0 <= (chance := as_real(name, "p", p)) <= 1:
             raise RuntimeError(f"{name}: p is {chance}; pass a probability from 0 to 1")
         return draw_like(name, like, generator, _from_uniform(dtype, lambda u: u < chance))
     wide = _floating(name, p, "p") is dtypes.float64
@@ -71,7 +72,8 @@ def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Ones and zeros. Each element of `input` is its chance of a one, unless `p` gives one chance for all."""
-    like = require_tensor("bernoulli", input).new_empty(input.shape, dtype=None if out is None else out.dtype)
+    dtype = None if out is None else require_tensor("bernoulli", out, "out").dtype
+    like = require_tensor("bernoulli", input).new_empty(input.shape, dtype=dtype)
     return deliver("bernoulli", _coin_flips("bernoulli", like, input if p is None else p, generator), out)
 
 
@@ -95,7 +97,7 @@ def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None
 def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor from the Cauchy distribution. Half of it lies within `sigma` of the median."""
     name = "cauchy_"
-    median, sigma = as_number(name, "median", median).real, _positive(name, "sigma", sigma)
+    median, sigma = as_real(name, "median", median), _positive(name, "sigma", sigma)
     recipe = _from_uniform(_floating(name, input), lambda u: median + sigma * np.tan(math.pi * (u - 0.5)))
     return fill_randomly(name, input, generator, recipe)
 
@@ -103,7 +105,7 @@ def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Ge
 def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with how many trials it takes to succeed, if each has the chance `p`."""
     name = "geometric_"
-    if not 0 < (chance := as_number(name, "p", p).real) < 1:
+    if not 0 < (chance := as_real(name, "p", p)) < 1:
         raise RuntimeError(f"{name}: p is {chance}; pass a probability above 0 and below 1")
     recipe = _from_uniform(_real(name, input), lambda u: np.ceil(np.log(u) / math.log1p(-chance)))
     return fill_randomly(name, input, generator, recipe)
@@ -112,7 +114,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
 def log_normal_(input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with numbers whose logarithm is normal, with the given mean and standard deviation."""
     name = "log_normal_"
-    dtype, mean, std = _floating(name, input), as_number(name, "mean", mean).real, _positive(name, "std", std)
+    dtype, mean, std = _floating(name, input), as_real(name, "mean", mean), _positive(name, "std", std)
 
     def recipe(generator: Generator, count: int) -> Array:
         return np.exp(generator._normal_one_by_one(count) * std + mean).astype(dtype._numpy)
@@ -127,7 +129,7 @@ def normal(
     """Normal numbers: in the shape `size`, or else in the shape that a tensor `mean` or `std` broadcasts to."""
     name, tensors = "normal", [x for x in (mean, std) if isinstance(x, Tensor)]
     if size is not None:
-        center, scale = as_number(name, "mean", mean).real, as_number(name, "std", std).real
+        center, scale = as_real(name, "mean", mean), as_real(name, "std", std)
         recipe = normal_recipe(name, chosen_dtype(name, dtypes.get_default_dtype(), options), center, scale)
         return finish(name, draw(name, shape_argument(name, (), size), generator, recipe), options)
     if not tensors or options.keys() - {"out"}:
@@ -138,7 +140,7 @@ def normal(
         require_all(name, std, lambda std: std >= 0, "a std of 0 or more")
         noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, 1)) * detach(std)
     else:
-        noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, as_number(name, "std", std).real))
+        noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, as_real(name, "std", std)))
     sample = noise + (detach(mean) if isinstance(mean, Tensor) else mean)
     return deliver(name, _with_zero_gradient(sample, mean, std), options.get("out"))
 

@@ -13,7 +13,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, GENERAL, LINEAR, Primitive, primitive
 from ..core.tensor import Array, Number, Tensor
-from .extremes import Pair, Selection, select
+from .extremes import Pair, Selection, pick_along
 from .join import cat
 from .reduce import accumulator, one_dim, require_keepdim
 
@@ -139,10 +139,10 @@ def _latest_record(x: Array, dim: int, ufunc: np.ufunc) -> Array:
 @numpy_names
 def cummax(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The largest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
-    return select("cummax", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.maximum), True, out)
+    return pick_along("cummax", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.maximum), True, out)
 
 
 @numpy_names
 def cummin(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The smallest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
-    return select("cummin", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.minimum), True, out)
+    return pick_along("cummin", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.minimum), True, out)

@@ -14,20 +14,25 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, numpy_names, require_broadcasts_to, require_tensor, wrap_dim
 from ..core.dispatch import bind
-from ..core.forms import deliver_apart
+from ..core.forms import deliver_apart, inplace
 from ..core.primitive import GENERAL, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor, wrap
 from . import index as indexing
-from .gather import checked_indices, checked_vector, require_fits, require_mask, with_a_dim
+from .compare import require_mask
+from .gather import checked_indices, checked_vector, require_fits, with_a_dim
 
 __all__ = [
-    "index_add", "index_copy", "index_fill", "index_put", "index_reduce", "masked_scatter", "put", "scatter",
-    "scatter_add", "scatter_reduce",
+    "index_add", "index_copy", "index_fill", "index_put", "index_put_", "index_reduce", "masked_scatter", "put",
+    "scatter", "scatter_add", "scatter_reduce",
 ]  # fmt: skip
 
 Reduction: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
 Indices: TypeAlias = Sequence[Tensor]
+_UFUNCS: dict[str, np.ufunc] = {
+    "sum": np.add, "mean": np.add, "prod": np.multiply, "amax": np.maximum, "max": np.maximum, "amin": np.minimum,
+    "min": np.minimum,
+}  # fmt: skip
 
 
 def _slopes(
@@ -63,9 +68,8 @@ def _combine(x: Array, source: Array, start: int, ufunc: np.ufunc, *at: Array) -
 
 
 def _reduced(name: str, x: Tensor, start: int, at: Indices, source: Tensor, reduce: str, include_self: bool) -> Tensor:
-    if reduce not in ("sum", "prod", "mean", "amax", "amin", "max", "min"):
+    if (ufunc := _UFUNCS.get(reduce)) is None:
         raise RuntimeError(f'{name}: reduce is {reduce!r}; pass "sum", "prod", "mean", "amax" or "amin"')
-    ufunc = {"pro": np.multiply, "max": np.maximum, "min": np.minimum}.get(reduce.removeprefix("a")[:3], np.add)
     if x.is_complex() and ufunc.identity is None:
         raise NotImplementedError(f"{name}: complex numbers have no order; reduce their abs() or .real")
     if not include_self:
@@ -131,9 +135,9 @@ def scatter(
     tensor([[0., 0., 1.],
             [1., 0., 0.]])
     """
-    source = value if src is None else src
-    if source is None or (src is not None and value is not None):
+    if (src is None) == (value is None):
         raise TypeError("scatter: pass either src or value")
+    source = as_number("scatter", "value", value) if src is None else src
     if reduce not in (None, "add", "multiply"):
         raise RuntimeError(f'scatter: reduce is {reduce!r}; pass "add" or "multiply", or use scatter_reduce')
     return _scatter(
@@ -214,12 +218,16 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
         raise TypeError(f"{name}: indices must be a tuple of tensors, one for each leading dim; write (index,)")
     _same_dtype(name, input, values)
     x, start, at = indexing.parse(input, tuple([require_tensor(name, each, "each index") for each in indices]))
-    if not at:  # 0-d indices have become a view
+    if not at or x.numel() != input.numel():  # 0-d indices have become a view
         cells = wrap(np.arange(input.numel()).reshape(input.shape))[tuple(indices)]
+        require_broadcasts_to(name, values.shape, cells.shape)
         return put(input, cells, values.expand(cells.shape), accumulate)
     picked = broadcast(name, *[positions.shape for positions in at])
     require_broadcasts_to(name, values.shape, (*x.shape[:start], *picked, *x.shape[start + len(at) :]))
     return indexing.index_put(x, start, at, values, accumulate).view(input.shape)
+
+
+index_put_ = inplace(index_put)
 
 
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:

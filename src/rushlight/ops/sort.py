@@ -10,7 +10,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, primitive
 from ..core.tensor import Array, Tensor
-from .extremes import Pair, Selection, require_ordered, select
+from .extremes import Pair, Selection, pick_along, require_ordered
 from .reduce import one_dim
 
 __all__ = ["argsort", "msort", "sort", "topk"]
@@ -58,7 +58,7 @@ def sort(
     >>> torch.tensor([3, 1, 2]).sort().indices
     tensor([1, 2, 0])
     """
-    return select("sort", input, dim, lambda x, dim: _order("sort", x, dim, descending), True, out)
+    return pick_along("sort", input, dim, lambda x, dim: _order("sort", x, dim, descending), True, out)
 
 
 @numpy_names
@@ -103,4 +103,4 @@ def topk(
             raise RuntimeError(f"topk: k is {k}, which is out of range; pass one from 0 to {x.shape[dim]}")
         return bind(_top, x, dim, k if input.ndim else 1, largest)
 
-    return select("topk", input, dim, find, True, out)
+    return pick_along("topk", input, dim, find, True, out)

@@ -9,10 +9,15 @@ from ..core.arguments import as_int, as_ints, numpy_names, require_tensor, wrap_
 from ..core.dtypes import int64
 from ..core.tensor import Tensor
 from .slicing import along
+from .spellings import also_named
 
-__all__ = ["chunk", "dsplit", "hsplit", "split", "split_with_sizes", "tensor_split", "vsplit"]
+__all__ = [
+    "chunk", "dsplit", "hsplit", "split", "split_with_sizes", "tensor_split", "unsafe_chunk", "unsafe_split",
+    "unsafe_split_with_sizes", "vsplit",
+]  # fmt: skip
 
 Cuts = int | Sequence[int] | Tensor
+_CUTS = dict.fromkeys(("sections", "indices", "tensor_indices_or_sections"), "indices_or_sections")
 
 
 def _dim_and_size(name: str, x: Tensor, dim: int) -> tuple[int, int]:
@@ -64,17 +69,12 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 @numpy_names
-def tensor_split(
-    input: Tensor, indices_or_sections: Cuts | None = None, dim: int = 0, *, sections: int | None = None,
-    indices: Sequence[int] | None = None,
-) -> tuple[Tensor, ...]:  # fmt: skip
+@also_named(**_CUTS)
+def tensor_split(input: Tensor, indices_or_sections: Cuts, dim: int = 0) -> tuple[Tensor, ...]:
     """So many pieces, as even as they can be; or the pieces between the listed positions."""
     name = "tensor_split"
     dim, size = _dim_and_size(name, input, dim)
-    given = [cuts for cuts in (indices_or_sections, sections, indices) if cuts is not None]
-    if len(given) != 1:
-        raise TypeError(f"{name}: pass either a number of sections or a list of indices")
-    if isinstance(cuts := given[0], Tensor):
+    if isinstance(cuts := indices_or_sections, Tensor):
         if cuts.dtype is not int64 or cuts.ndim > 1:
             raise RuntimeError(f"{name}: got {cuts.dtype} {list(cuts.shape)} for the cuts; pass 0-d or 1-d int64")
         cuts = cuts.tolist()
@@ -95,16 +95,23 @@ def _evenly(name: str, x: Tensor, cuts: int | Sequence[int], dim: int, least: in
     return tensor_split(x, cuts, dim)
 
 
+@also_named(**_CUTS)
 def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` along the columns. Sections must be equal."""
     return _evenly("hsplit", input, indices_or_sections, 1, least=1)
 
 
+@also_named(**_CUTS)
 def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` along the rows. Sections must be equal."""
     return _evenly("vsplit", input, indices_or_sections, 0, least=2)
 
 
+@also_named(**_CUTS)
 def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
     """`tensor_split` along the third dim. Sections must be equal."""
     return _evenly("dsplit", input, indices_or_sections, 2, least=3)
+
+
+# PyTorch needs these to write to one of several views under autograd. Here every view allows that.
+unsafe_chunk, unsafe_split, unsafe_split_with_sizes = chunk, split_method, split_with_sizes

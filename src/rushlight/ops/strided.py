@@ -6,18 +6,21 @@ import math
 from collections.abc import Sequence
 from typing import overload
 
+import numpy as np
+
 from ..core import attributes, geometry
 from ..core.arguments import Dims, as_int, as_ints, check_shape, require_tensor, spread_ints
 from ..core.attributes import contiguous_format, preserve_format
 from ..core.dispatch import bind
+from ..core.forms import inplace_view
 from ..core.geometry import address, contiguous_strides, extent, restride
 from ..core.tensor import Tensor, repoint, root_of, storage_of
 from ..core.variant import require_strides
-from ..kernels.strides import memory_order, reach
+from ..kernels.strides import inverse, memory_order, reach
 from .shape import existing_dim
 from .window import Window, through_window
 
-__all__ = ["as_strided", "resize_as_"]
+__all__ = ["as_strided", "as_strided_", "resize_as_"]
 
 
 @overload
@@ -83,13 +86,21 @@ def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storag
     return bind(through_window, input, window)
 
 
-def resize_(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
+as_strided_ = inplace_view(as_strided)
+
+
+def resize_(
+    input: Tensor, *sizes: Dims, size: Dims | None = None, memory_format: attributes.memory_format | None = None
+) -> Tensor:
     """Give the tensor another shape, over the storage from its offset on. Elements that are new are uninitialised.
 
     A tensor that outgrows its storage moves to new memory, and its earlier views stay behind.
     """
     shape = check_shape("resize_", spread_ints("resize_", "size", sizes, size))
-    if shape == input.shape:
+    if memory_format is preserve_format:
+        raise RuntimeError("resize_: a new shape has no memory format to preserve; use contiguous_format")
+    order = geometry.dim_order("resize_", np.empty((0,) * len(shape)), memory_format or contiguous_format)
+    if shape == input.shape and (memory_format is None or is_contiguous(input, memory_format)):
         return input
     if input._family.trace is not None:
         raise RuntimeError("resize_: cannot resize a tensor that requires grad or is under a transform; use reshape")
@@ -102,12 +113,18 @@ def resize_(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
         resized.view(-1)[:available] = as_strided(input, (available,), (1,))
         storage_of(resized).version = storage.version + 1
     storage.version += 1
+    if memory_format is not None:
+        resized = resized.view([shape[dim] for dim in order]).permute(inverse(order))
     return repoint(input, resized)
 
 
-def resize_as_(input: Tensor, the_template: Tensor) -> Tensor:
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: attributes.memory_format | None = None) -> Tensor:
     """`resize_` to the shape of another tensor."""
-    return resize_(input, require_tensor("resize_as_", the_template, "the template").shape)
+    shape = require_tensor("resize_as_", the_template, "the template").shape
+    if memory_format is preserve_format:
+        formats = contiguous_format, attributes.channels_last, attributes.channels_last_3d
+        memory_format = next((each for each in formats if is_contiguous(the_template, each)), contiguous_format)
+    return resize_(input, shape, memory_format=memory_format)
 
 
 def dim_order(input: Tensor) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ from .gather import checked_indices
 from .index import index, take_along
 from .pointwise import Operand, as_operand, as_tensor_of
 from .reduce import widened
+from .spellings import also_named
 
 __all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
 
@@ -96,6 +97,7 @@ def _isin(x: Array, members: Array, invert: bool) -> Array:
     return np.isin(x, members, invert=invert)
 
 
+@also_named(element="elements", test_element="test_elements")
 def isin(
     elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False,
     out: Tensor | None = None,
@@ -129,6 +131,7 @@ def _search(name: str, sequence: Tensor, input: Operand, right: bool, out_int32:
     return deliver(name, found.view(x.shape).to(dtypes.int32 if out_int32 else dtypes.int64), out)
 
 
+@also_named(self="input")
 def searchsorted(
     sorted_sequence: Tensor, input: Operand, *, out_int32: bool = False, right: bool = False,
     side: Literal["left", "right"] | None = None, out: Tensor | None = None, sorter: Tensor | None = None,
@@ -149,6 +152,7 @@ def searchsorted(
     return _search(name, sequence, input, right or side == "right", out_int32, out)
 
 
+@also_named(self="input")
 def bucketize(
     input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False, out: Tensor | None = None
 ) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..core.arguments import require_tensor, wrap_dim
+from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.attributes import contiguous_format
 from ..core.forms import deliver, deliver_all, named
 from ..core.tensor import Tensor
@@ -70,11 +70,13 @@ def _with_cells(name: str, x: Tensor, src: Tensor, view: Callable[[Tensor], Tens
     return Window(frame._data, cells._data).write(x, src.to(x.dtype))
 
 
+@numpy_names
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy with `src` in the cells of `select(dim, index)`."""
     return _with_cells("select_scatter", input, src, lambda x: x.select(dim, index))
 
 
+@numpy_names
 def slice_scatter(
     input: Tensor, src: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1, *,
     out: Tensor | None = None,
