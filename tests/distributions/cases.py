@@ -6,6 +6,9 @@ LINE = [
     "Exponential(t(0.7, 2))", "Gamma(t(2, 3.5), t(1.5, 0.8))", "Chi2(t(4, 7))", "Beta(t(2, 3), t(1.5, 4))",
     "LogNormal(t(0.5, -1), t(0.3, 0.5))", "HalfNormal(t(0.7, 2))", "HalfCauchy(t(0.7, 2))",
     "Weibull(t(0.7, 2), t(1.5, 3))", "Pareto(t(0.1, 0.15), t(9, 12))", "RelaxedBernoulli(t(2)[0], t(0.3, 0.6))",
+    "InverseGamma(t(9, 12), t(1.5, 0.8))", "Kumaraswamy(t(2, 3), t(1.5, 4))", "FisherSnedecor(t(5, 9), t(24, 30))",
+    "GeneralizedPareto(t(0.5, -1), t(0.7, 2), t(0.1, -0.3))", "ContinuousBernoulli(t(0.2, 0.9))",
+    "ContinuousBernoulli(logits=t(-3, 2))",
     "MixtureSameFamily(Categorical(t([1, 3], [2, 1])), Normal(t([-1, 2], [0, 1]), t(0.5, 1)))",
     "TransformedDistribution(Normal(t(0.2)[0], 0.5), [SigmoidTransform(), AffineTransform(t(1, 2), t(-2, 3))])",
 ]  # fmt: skip
@@ -24,6 +27,9 @@ VECTORS = [
     "LowRankMultivariateNormal(t([1, 2], [0, -1]), t([[1], [-0.5]], [[0.3], [1]]), t(0.5, 2))",
     "MixtureSameFamily(Categorical(t([1, 3], [2, 1])), Independent(Normal(t(*range(12)).view(2, 2, 3), 2), 1))",
     "TransformedDistribution(Normal(t([1, 2], [0, -1]), 0.5), StickBreakingTransform())",
+    "LogisticNormal(t([1, 2], [0, -1]), 0.5)", "LKJCholesky(4, t(0.8, 3))",
+    "Wishart(t(5, 8), symmetric(t([0.4, 0.1], [0.1, 0.2])))",
+    "Wishart(t(6, 7), precision_matrix=symmetric(t([[4, 1], [1, 3]], [[5, -1], [-1, 2]])))",
 ]  # fmt: skip
 DISTRIBUTIONS = LINE + COUNTS + VECTORS
 

@@ -103,6 +103,40 @@ def test_every_divergence_matches_sampling():
     assert checked > 100
 
 
+@pytest.mark.parametrize("source", ["Kumaraswamy(t(2, 3), t(1.5, 4))", "GeneralizedPareto(0, 1, t(-2, 0.5))"])
+def test_no_sample_is_likelier_than_the_mode(source):
+    d, _ = build(torch, source)
+    assert (d.log_prob(d.sample((1000,))) <= d.log_prob(d.mode)).all()
+
+
+def test_von_mises():
+    d = D.VonMises(torch.tensor([1.0, -9.0, 0.0]).double(), torch.tensor([0.01, 3.0, 1e4]).double())
+    angles, x = torch.arange(4000.0).double()[:, None] * math.tau / 4000, d.sample((DRAWS,))
+    assert_close(d.log_prob(angles).exp().mean(0) * math.tau, torch.ones(3).double())
+    assert_mean((x - d.mean).sin(), 0)
+    assert_mean(1 - (x - d.mean).cos(), d.variance)
+    assert x.abs().max() <= math.pi and d.expand((2, 3)).sample().shape == (2, 3)
+
+
+@pytest.mark.parametrize("make", [lambda x: D.GeneralizedPareto(0, 1, x), lambda x: D.ContinuousBernoulli(logits=x)])
+@pytest.mark.parametrize("tilt", [0, 1e-4, -0.0039, 0.0041])
+def test_a_series_takes_over_smoothly(make, tilt):
+    def answers(x):
+        d, value = make(x), x.new_tensor(0.7)
+        return torch.stack([d.mean, d.variance, d.entropy(), d.log_prob(value), d.cdf(value), d.icdf(value)])
+
+    x = torch.tensor(tilt, dtype=torch.float64)
+    above, below = answers(x + 1e-3), answers(x - 1e-3)
+    assert_close(answers(x.float()), (above + below).float() / 2, atol=1e-4, rtol=0)
+    assert_close(torch.func.jacrev(answers)(x), (above - below) / 2e-3, atol=1e-4, rtol=0)
+
+
+def test_a_wishart_draw_that_is_singular_is_drawn_again():
+    d = D.Wishart(1.3, torch.eye(2))
+    assert not d.support.check(d.rsample((500,), max_try_correction=0)).all()
+    assert d.support.check(d.rsample((500,))).all()
+
+
 def test_a_small_concentration_still_lands_in_a_corner():
     assert D.Dirichlet(torch.full((3,), 1e-4)).sample((1000,)).amax(-1).mean() > 0.99
 
@@ -121,6 +155,7 @@ def test_masked_categories_leave_gradients_finite():
         "Categorical(t(-1, 2))", "Beta(0, 1)", "MultivariateNormal(t(0, 0), t([1, 2], [2, 1]))", "Chi2(-1)",
         "MultivariateNormal(t(0, 0), scale_tril=t([1, 1], [0, 1]))", "Independent(Normal(0, 1), 1)", "LogNormal(0, 0)",
         "Exponential(1).log_prob(t(-1))", "Normal(t(0, 1), 1).log_prob(t(1, 2, 3))", "Normal(0, 1).log_prob(0.5)",
+        "Wishart(1, t([1, 0], [0, 1]))", "Wishart(3, t(1, 2))", "LKJCholesky(1)", "VonMises(0, 0)", "Kumaraswamy(0, 1)",
     ],
 )  # fmt: skip
 def test_bad_input(source):

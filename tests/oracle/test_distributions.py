@@ -12,6 +12,7 @@ from tests.distributions.cases import BIJECTIONS, COUNTS, DISTRIBUTIONS, LINE, V
 
 LIBRARIES = rushlight, torch
 BY_REJECTION = "Gamma", "Chi2", "Beta", "Dirichlet", "StudentT", "Poisson", "Binomial", "NegativeBinomial"
+BY_REJECTION += "InverseGamma", "FisherSnedecor", "LKJCholesky", "Wishart"
 QUERIES = [
     "d.mean", "d.variance", "d.stddev", "d.mode", "d.entropy()", "d.log_prob(x)", "d.expand((4, 3, 2)).log_prob(x)",
     "d.enumerate_support()", "d.enumerate_support(False)", "d.cdf(x)", "d.icdf(d.cdf(x).detach())", "d.probs",
@@ -28,14 +29,20 @@ def gradients(lib, result, leaves):
     return lib.autograd.grad(result.sin().sum(), leaves, retain_graph=True, materialize_grads=True)
 
 
+@pytest.mark.filterwarnings("ignore:Singular sample")  # PyTorch's Wishart says so of sound ones
 @pytest.mark.parametrize("source", DISTRIBUTIONS)
-def test_queries_and_their_gradients(source):
+def test_queries_and_their_gradients(source, request):
+    if source.startswith("GeneralizedPareto"):  # PyTorch's works only in the default dtype
+        torch.set_default_dtype(torch.float64)
+        request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
     (ours, our_leaves), (theirs, their_leaves) = (build(lib, source) for lib in LIBRARIES)
     for name in ("batch_shape", "event_shape", "has_rsample", "has_enumerate_support"):
         assert getattr(ours, name) == getattr(theirs, name)
     torch.manual_seed(0)
     x = theirs.sample((3,))
     for query in QUERIES:
+        if source.startswith("Kumaraswamy") and query == "d.mode":  # PyTorch's is NaN
+            continue
         try:
             expected = eval(query, {"d": theirs, "x": x})
         except (NotImplementedError, AttributeError):
@@ -69,7 +76,8 @@ def test_divergences(group):
         return lib.distributions.kl_divergence(build(lib, p)[0], build(lib, q, 0.8)[0])
 
     for p, q in itertools.product(group, repeat=2):
-        if (expected := defined(divergence, torch, p, q)) is not None:
+        # PyTorch's divergence of two Wisharts does not match sampling.
+        if not p.startswith("Wishart") and (expected := defined(divergence, torch, p, q)) is not None:
             assert_same(divergence(rushlight, p, q), expected, f"{p} from {q}")
 
 

@@ -4,18 +4,23 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 from ..core.dtypes import finfo
 from ..core.tensor import Tensor
 from ..ops.like import full_like, ones_like, zeros_like
 from . import constraints
-from ._compound import TransformedDistribution
+from ._compound import Independent, TransformedDistribution
 from ._continuous import Cauchy, Exponential, Normal, Uniform
+from ._gamma import Gamma
 from .constraints import Constraint
-from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform
+from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform, StickBreakingTransform
 from .utils import broadcast_all, euler_constant
 
-__all__ = ["Gumbel", "HalfCauchy", "HalfNormal", "LogNormal", "Pareto", "Weibull"]
+__all__ = [
+    "Gumbel", "HalfCauchy", "HalfNormal", "InverseGamma", "Kumaraswamy", "LogNormal", "LogisticNormal", "Pareto",
+    "Weibull",
+]  # fmt: skip
 
 
 class LogNormal(TransformedDistribution):
@@ -193,3 +198,95 @@ class Pareto(TransformedDistribution):
 
     def entropy(self) -> Tensor:
         return (self.scale / self.alpha).log() + 1 + 1 / self.alpha
+
+
+class InverseGamma(TransformedDistribution):
+    """The reciprocal of `Gamma(concentration, rate)`."""
+
+    arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
+    support = constraints.positive
+
+    def __init__(self, concentration: Tensor | float, rate: Tensor | float, validate_args: bool | None = None) -> None:
+        self.concentration, self.rate = broadcast_all(concentration, rate)
+        base = Gamma(self.concentration, self.rate, validate_args=False)
+        super().__init__(base, PowerTransform(self.rate.new_full((), -1)), validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.rate / (self.concentration - 1).clamp(min=0)  # up to 1 the mean is infinite
+
+    @property
+    def mode(self) -> Tensor:
+        return self.rate / (self.concentration + 1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean.square() / (self.concentration - 2).clamp(min=0)
+
+    def entropy(self) -> Tensor:
+        a = self.concentration
+        return a + self.rate.log() + a.lgamma() - (1 + a) * a.digamma()
+
+
+class Kumaraswamy(TransformedDistribution):
+    """A probability, much like a `Beta` draw, with the cdf `1 - (1 - x ** concentration1) ** concentration0`."""
+
+    arg_constraints = {"concentration1": constraints.positive, "concentration0": constraints.positive}
+    support = constraints.unit_interval
+
+    def __init__(
+        self, concentration1: Tensor | float, concentration0: Tensor | float, validate_args: bool | None = None
+    ) -> None:
+        self.concentration1, self.concentration0 = a, b = broadcast_all(concentration1, concentration0)
+        steps = [PowerTransform(1 / b), AffineTransform(1, -1), PowerTransform(1 / a)]
+        super().__init__(Uniform(zeros_like(a), 1, validate_args=False), steps, validate_args)
+
+    def _moment(self, order: int) -> Tensor:
+        first, second = 1 + order / self.concentration1, self.concentration0
+        return second * (first.lgamma() + second.lgamma() - (first + second).lgamma()).exp()
+
+    @property
+    def mean(self) -> Tensor:
+        return self._moment(1)
+
+    @property
+    def mode(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return (((a - 1) / (a * b - 1)) ** (1 / a)).where((a >= 1) & (b >= 1), math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._moment(2) - self.mean.square()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        a, b, x = self.concentration1, self.concentration0, self._checked(value)
+        return (a * b).log() + (a - 1).xlogy(x) + (b - 1).xlogy(1 - x**a)  # by way of the uniform, small x rounds away
+
+    def entropy(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return 1 - 1 / b + (1 - 1 / a) * ((b + 1).digamma() + euler_constant) - (a * b).log()
+
+
+class LogisticNormal(TransformedDistribution):
+    """A vector of probabilities: a stick, broken as a `Normal(loc, scale)` vector that is one shorter says."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.simplex
+
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        base = Normal(loc, scale, validate_args=False)
+        super().__init__(base.expand(base.batch_shape or [1]), StickBreakingTransform(), validate_args)
+
+    @property
+    def _normal(self) -> Normal:
+        return cast(Normal, cast(Independent, self.base_dist).base_dist)
+
+    @property
+    def loc(self) -> Tensor:
+        """The mean of the normal vector."""
+        return self._normal.loc
+
+    @property
+    def scale(self) -> Tensor:
+        """The standard deviations of the normal vector."""
+        return self._normal.scale

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from ..core.dtypes import finfo
@@ -11,10 +12,10 @@ from ..nn.functional import one_hot
 from ..ops.join import stack
 from ..ops.sampling import standard_gamma
 from . import constraints
-from .distribution import ExponentialFamily
+from .distribution import Distribution, ExponentialFamily
 from .utils import broadcast_all
 
-__all__ = ["Beta", "Chi2", "Dirichlet", "Gamma"]
+__all__ = ["Beta", "Chi2", "Dirichlet", "FisherSnedecor", "Gamma"]
 
 
 class Gamma(ExponentialFamily):
@@ -158,3 +159,37 @@ class Beta(ExponentialFamily):
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()
+
+
+class FisherSnedecor(Distribution):
+    """The F distribution: the ratio of two `Chi2` draws, each divided by its degrees of freedom."""
+
+    arg_constraints = {"df1": constraints.positive, "df2": constraints.positive}
+    support = constraints.positive
+    has_rsample = True
+
+    def __init__(self, df1: Tensor | float, df2: Tensor | float, validate_args: bool | None = None) -> None:
+        self.df1, self.df2 = broadcast_all(df1, df2)
+        super().__init__(self.df1.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.df2 / (self.df2 - 2).where(self.df2 > 2, math.nan)
+
+    @property
+    def mode(self) -> Tensor:
+        return ((1 - 2 / self.df1) * self.df2 / (self.df2 + 2)).where(self.df1 > 2, math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        spare = (self.df2 - 4).where(self.df2 > 4, math.nan)
+        return 2 * self.mean.square() * (self.df1 + self.df2 - 2) / (self.df1 * spare)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        above, below = (Gamma(df / 2, df, validate_args=False).rsample(sample_shape) for df in (self.df1, self.df2))
+        limits = finfo(above.dtype)
+        return (above / below).clamp(limits.tiny, limits.max)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        a, b, odds = self.df1 / 2, self.df2 / 2, self._checked(value) * self.df1 / self.df2
+        return a * odds.log() - (a + b) * odds.log1p() - value.log() - log_beta(stack([a, b], -1))

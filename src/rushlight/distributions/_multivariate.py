@@ -24,12 +24,21 @@ def _times(matrix: Tensor, vector: Tensor) -> Tensor:
     return (matrix @ vector.unsqueeze(-1)).squeeze(-1)
 
 
-def _half_log_det(lower: Tensor) -> Tensor:
+def half_log_det(lower: Tensor) -> Tensor:
     return lower.diagonal(0, -2, -1).log().sum(-1)
 
 
 def _identity(like: Tensor) -> Tensor:
     return eye(like.shape[-1], dtype=like.dtype)
+
+
+def as_scale_tril(name: str, matrix: Tensor) -> Tensor:
+    """The lower Cholesky factor of a covariance that was given as the parameter `name`."""
+    if name == "precision_matrix":
+        # Factoring in reverse order gives precision = upper @ upper.T, so inverse(upper.T) is the factor wanted.
+        upper = cholesky(matrix.flip(-2, -1)).flip(-2, -1)
+        return solve_triangular(upper.mT, _identity(matrix), upper=False)
+    return cholesky(matrix) if name == "covariance_matrix" else matrix
 
 
 def _whitened_square(lower: Tensor, vector: Tensor) -> Tensor:
@@ -112,13 +121,7 @@ class MultivariateNormal(Gaussian):
         setattr(self, name, matrix)  # broadcast only once it is checked, so that a shared matrix is checked once
         super().__init__(batch, loc.shape[-1:], validate_args)
         setattr(self, name, self._for_each(matrix))
-        if name == "covariance_matrix":
-            matrix = cholesky(matrix)
-        elif name == "precision_matrix":
-            # Factoring in reverse order gives precision = upper @ upper.T, so inverse(upper.T) is the factor wanted.
-            upper = cholesky(matrix.flip(-2, -1)).flip(-2, -1)
-            matrix = solve_triangular(upper.mT, _identity(matrix), upper=False)
-        self._unbroadcasted_scale_tril = matrix
+        self._unbroadcasted_scale_tril = as_scale_tril(name, matrix)
 
     def _root(self) -> Tensor:
         return self._unbroadcasted_scale_tril
@@ -127,7 +130,7 @@ class MultivariateNormal(Gaussian):
         return _whitened_square(self._root(), offset)
 
     def _half_log_det(self) -> Tensor:
-        return _half_log_det(self._root())
+        return half_log_det(self._root())
 
     @lazy_property
     def scale_tril(self) -> Tensor:
@@ -187,7 +190,7 @@ class LowRankMultivariateNormal(Gaussian):
         return (offset.square() / self._diagonal).sum(-1) - explained
 
     def _half_log_det(self) -> Tensor:
-        return _half_log_det(self._capacitance_tril) + 0.5 * self._diagonal.log().sum(-1)
+        return half_log_det(self._capacitance_tril) + 0.5 * self._diagonal.log().sum(-1)
 
     @lazy_property
     def scale_tril(self) -> Tensor:

@@ -17,7 +17,9 @@ from ._continuous import LOG_TAU, Cauchy, Exponential, Laplace, Normal, Uniform
 from ._counts import Bernoulli, Binomial, Geometric, Poisson, Trials
 from ._derived import Gumbel, HalfCauchy, HalfNormal, Pareto
 from ._gamma import Beta, Dirichlet, Gamma, log_beta, mean_log_share
+from ._matrices import Wishart
 from ._multivariate import Gaussian
+from ._tilted import ContinuousBernoulli
 from .distribution import Distribution, ExponentialFamily
 from .utils import _sum_rightmost, _weighted, broadcast_all, euler_constant
 
@@ -203,12 +205,12 @@ def _normals(p: Normal, q: Normal) -> Tensor:
     return 0.5 * (ratio.square() + ((p.loc - q.loc) / q.scale).square() - 1) - ratio.log()
 
 
-@_register_each([Beta, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], [Normal])
+@_register_each([Beta, ContinuousBernoulli, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], [Normal])
 def _from_normal(p: Distribution, q: Normal) -> Tensor:
     return 0.5 * ((p.variance + (p.mean - q.loc).square()) / q.variance + LOG_TAU) + q.scale.log() - p.entropy()
 
 
-@_register_each([Beta, Exponential, Gamma, Pareto, Uniform], [Exponential])
+@_register_each([Beta, ContinuousBernoulli, Exponential, Gamma, Pareto, Uniform], [Exponential])
 def _from_exponential(p: Distribution, q: Exponential) -> Tensor:
     return _within(p, q, q.rate * p.mean - q.rate.log() - p.entropy())
 
@@ -230,9 +232,14 @@ def _from_pareto(p: Distribution, q: Pareto) -> Tensor:
     return _within(p, q, (q.alpha + 1) * _mean_log(p) - q.alpha * q.scale.log() - q.alpha.log() - p.entropy())
 
 
-@_register_each([Beta, Uniform], [Uniform])
+@_register_each([Beta, ContinuousBernoulli, Uniform], [Uniform])
 def _from_uniform(p: Distribution, q: Uniform) -> Tensor:
     return _within(p, q, q.entropy() - p.entropy())
+
+
+@_register_each([Beta, ContinuousBernoulli, Uniform], [ContinuousBernoulli])
+def _from_continuous_bernoulli(p: Distribution, q: ContinuousBernoulli) -> Tensor:
+    return _within(p, q, q._log_area() - q.logits * p.mean - p.entropy())
 
 
 @register_kl(Uniform, Beta)
@@ -283,10 +290,16 @@ def _gaussians(p: Gaussian, q: Gaussian) -> Tensor:
     return q._half_log_det() - p._half_log_det() + 0.5 * (spread + q._mahalanobis(offset) - p.event_shape[0])
 
 
+@register_kl(Wishart, Wishart)
+def _wisharts(p: Wishart, q: Wishart) -> Tensor:
+    return p._cross_entropy(q) - p.entropy()
+
+
+@_register_each([Exponential, Gamma, Gumbel, Laplace, Normal, Pareto], [ContinuousBernoulli])
 @_register_each([Gumbel, Laplace, Normal], [Beta, Exponential, Gamma, Pareto, Uniform])
 @_register_each([Exponential, Gamma], [Beta, Pareto, Uniform])
 @_register_each([Pareto], [Beta, Uniform])
-@_register_each([Beta], [Pareto])
+@_register_each([Beta, ContinuousBernoulli], [Pareto])
 @_register_each([Poisson], [Bernoulli, Binomial])
 def _beyond_the_support(p: Distribution, q: Distribution) -> Tensor:
     return full_like(broadcast_all(p.mean, q.mean)[0], math.inf)
