@@ -40,9 +40,11 @@ from .ops.strided import *
 from .ops.triangular import *
 
 if _typing.TYPE_CHECKING:
+    from . import accelerator as accelerator
     from . import amp as amp
     from . import backends as backends
     from . import compiler as compiler
+    from . import cpu as cpu
     from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
@@ -59,6 +61,7 @@ if _typing.TYPE_CHECKING:
     from . import onnx as onnx
     from . import optim as optim
     from . import overrides as overrides
+    from . import profiler as profiler
     from . import random as random
     from . import serialization as serialization
     from . import signal as signal
@@ -124,7 +127,7 @@ else:
             "distributions", "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal",
             "sparse", "special", "storage", "testing", "utils", "variants", "distributed", "amp", "backends",
             "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides", "types", "version",
-            "xpu", "torch_version", "_C", "_dynamo",
+            "xpu", "torch_version", "accelerator", "cpu", "profiler", "_C", "_dynamo", "_inductor", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",

@@ -11,11 +11,15 @@ from .compat.eager import as_written
 from .core import dtypes
 from .core.arguments import warn
 from .core.attributes import device as _device
+from .core.lazy import also_known_as
 
 if TYPE_CHECKING:
     from .optim import Optimizer
 
-__all__ = ["GradScaler", "autocast", "get_autocast_dtype", "is_autocast_cpu_enabled", "is_autocast_enabled"]
+__all__ = [
+    "GradScaler", "autocast", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
+    "is_autocast_cpu_enabled", "is_autocast_enabled",
+]  # fmt: skip
 
 _Loss = TypeVar("_Loss")
 _warn_once = functools.cache(warn)
@@ -58,6 +62,16 @@ def get_autocast_dtype(device_type: str) -> dtypes.dtype:
     return dtypes.bfloat16 if _device(device_type).type == "cpu" else dtypes.float16
 
 
+def get_autocast_cpu_dtype() -> dtypes.dtype:
+    """`get_autocast_dtype("cpu")`."""
+    return get_autocast_dtype("cpu")
+
+
+def get_autocast_gpu_dtype() -> dtypes.dtype:
+    """`get_autocast_dtype("cuda")`."""
+    return get_autocast_dtype("cuda")
+
+
 class GradScaler:
     """A loss scaler that is disabled, as PyTorch's is without a GPU. If it is enabled for the CPU, it warns once."""
 
@@ -96,3 +110,6 @@ class GradScaler:
 
     def load_state_dict(self, state_dict: Mapping[str, object]) -> None:
         """A disabled scaler has no state to restore."""
+
+
+also_known_as(__name__, "autocast_mode grad_scaler")

@@ -1,3 +1,4 @@
+import py_compile
 import subprocess
 import sys
 import textwrap
@@ -26,6 +27,34 @@ def test_run_passes_arguments_and_status(run, program):
     """
     done = run(source, *RUN, *program, "-m", "--help", "x")
     assert (done.stdout, done.returncode) == ("__main__ ['-m', '--help', 'x'] tensor(2.) rushlight\n", 3), done.stderr
+
+
+@pytest.mark.parametrize("program", [["program.py"], ["-m", "program"], ["folder"], ["program.pyc"]])
+def test_a_program_sees_what_it_would_under_python(run, program, tmp_path):
+    source = """
+        import atexit, os, pickle, sys
+        class Model: pass
+        atexit.register(lambda: print(pickle.loads(pickle.dumps(Model)) is Model, sys.argv))
+        print(os.path.isabs(__file__), __package__, os.path.realpath(sys.path[0]), type(__builtins__))
+        sys.exit()
+    """
+    (tmp_path / "folder").mkdir()
+    (main := tmp_path / "folder" / "__main__.py").write_text(textwrap.dedent(source))
+    py_compile.compile(main, tmp_path / "program.pyc")
+    ours, plain = (run(source, *command, *program, "x", "--", "y") for command in (RUN, ()))
+    assert (ours.stdout, ours.stderr) == (plain.stdout, "") and plain.stdout.count("True") == 2
+
+
+def test_importing_a_module_leaves_the_function_of_its_name(run):
+    source = """
+        from torch.nn.utils.weight_norm import weight_norm
+        from torch.multiprocessing.spawn import spawn
+        import torch.nn.utils.spectral_norm
+        assert torch.nn.utils.weight_norm is weight_norm and torch.multiprocessing.spawn is spawn
+        assert callable(torch.nn.utils.spectral_norm)
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.returncode == 0, done.stderr
 
 
 def test_deep_paths_and_version(run):
@@ -108,7 +137,14 @@ def test_shims_import_by_their_deep_paths(run):
         from torch.autograd import Variable
         from torch.nn.common_types import _size_2_t
         from torch.utils.tensorboard import SummaryWriter
-        cudnn.benchmark = True
+        from torch.utils.tensorboard.writer import SummaryWriter
+        from torch.amp.grad_scaler import GradScaler
+        from torch.cuda.amp.autocast_mode import autocast
+        from torch.distributed.elastic.multiprocessing.errors import record
+        from torch.distributed.nn.functional import all_gather
+        from torch._dynamo.eval_frame import OptimizedModule
+        import torch._dynamo.config, torch._inductor.config as config, torch.cpu.amp
+        cudnn.benchmark = config.triton.unique_kernel_names = torch._dynamo.config.suppress_errors = True
         print(torch.backends.cudnn.benchmark, torch.version.cuda)
     """
     done = run(source, *RUN, "program.py")

@@ -43,6 +43,13 @@ def test_a_training_step_with_gpu_boilerplate_is_the_plain_step():
     assert not (torch.cuda.is_available() or torch.cuda.device_count() or torch.backends.mps.is_available())
 
 
+def test_blocks_that_select_no_device_or_only_carry_a_label():
+    device = torch.accelerator.current_accelerator() or torch.cpu.current_device()
+    double = torch.profiler.record_function("double")(lambda x: x * 2)
+    with torch.cuda.device(-1), torch.cuda.stream(None), torch.cpu.amp.autocast(False):
+        assert double(torch.ones(1, device=device)).item() == 2
+
+
 def test_cpu_autocast_warns_once():
     torch.amp._warn_once.cache_clear()
     square = torch.autocast("cpu")(lambda x: x @ x)
@@ -68,7 +75,8 @@ def test_marked_code_is_itself(mark):
         torch.jit.load, torch.jit.save, torch.onnx.export, torch.hub.load, torch.utils.tensorboard.SummaryWriter,
         torch.cuda.Event, torch.cuda.current_device, torch.cuda.FloatTensor, torch.ones(1).cuda,
         lambda: torch.set_default_device("cuda"), lambda: torch.cuda.set_device(0),
-        lambda: torch.ones(1).type(torch.cuda.FloatTensor),
+        lambda: torch.ones(1).type(torch.cuda.FloatTensor), torch.profiler.profile, lambda: torch.cuda.device(0),
+        lambda: torch.cuda.stream(object()), torch.accelerator.current_device_index,
     ],
 )  # fmt: skip
 def test_what_cannot_be_done_says_what_to_do(call):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from types import ModuleType, SimpleNamespace
 
 from ..compat.eager import never, nothing
+from ..compat.stand_ins import stand_in
 
 
 @contextlib.contextmanager
@@ -17,10 +17,8 @@ def _flags(*args: object, **flags: object) -> Iterator[None]:
 
 
 def _absent(name: str, **members: object) -> ModuleType:
-    """A module, so that `import torch.backends.cudnn as cudnn` finds it."""
-    module = ModuleType(f"{__name__}.{name}", f"Flags for {name}, which rushlight does not use.")
-    vars(module).update(members, is_available=never, is_built=never)
-    return sys.modules.setdefault(module.__name__, module)
+    doc = f"Flags for {name}, which rushlight does not use."
+    return stand_in(f"{__name__}.{name}", doc, **members, is_available=never, is_built=never)
 
 
 cudnn = _absent(

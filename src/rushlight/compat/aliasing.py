@@ -62,7 +62,14 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
         return ModuleSpec(name, self)
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = sys.modules[module.__name__.replace("torch", "rushlight", 1)]
+        ours = module.__name__.replace("torch", "rushlight", 1)
+        sys.modules[module.__name__] = real = sys.modules[ours]
+        # Enter the submodules that Python must not import itself: it would set `nn.utils.weight_norm`, which is a
+        # function, to the module of that name, and it looks for none under a module that is no package.
+        for name, submodule in list(sys.modules.items()):
+            parent, _, child = name.rpartition(".")
+            if parent == ours and (vars(real).get(child, submodule) is not submodule or "__path__" not in vars(real)):
+                sys.modules[f"{module.__name__}.{child}"] = submodule
 
     def find_distributions(
         self, context: importlib.metadata.DistributionFinder.Context | None = None

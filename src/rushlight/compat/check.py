@@ -53,7 +53,8 @@ def _problem_with(dotted: str) -> str | None:
             found = _member(found, part)
         except (AttributeError, ImportError):
             return f"{dotted} is missing"
-        if parts[0] != "cuda" and (advice := getattr(found, ADVICE, None)):  # GPU code sits behind is_available()
+        is_guarded = parts[0] in ("accelerator", "cuda")  # GPU code sits behind is_available()
+        if not is_guarded and (advice := getattr(found, ADVICE, None)):
             return f"{name} raises when called: {advice}"
     return None
 

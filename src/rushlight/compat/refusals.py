@@ -18,3 +18,10 @@ def refusal(name: str, advice: str, error: type[Exception] = NotImplementedError
 
     setattr(refuse, ADVICE, advice)
     return named(refuse, name.rpartition(".")[2], f"Raises: {advice}.")
+
+
+def refused_class(name: str, advice: str, error: type[Exception] = NotImplementedError) -> type:
+    """A `refusal` that programs can name in annotations and in `isinstance`, and inherit from."""
+    module, _, own_name = f"rushlight.{name}".rpartition(".")
+    members = {"__init__": refusal(name, advice, error), "__doc__": f"Raises when it is made: {advice}."}
+    return type(own_name, (), {**members, "__module__": module, ADVICE: advice})

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from ..compat.eager import never, nothing
 from ..compat.legacy import tensor_type
-from ..compat.refusals import refusal
+from ..compat.refusals import refusal, refused_class
 from ..core.attributes import DeviceLike
 from ..core.dispatch import OutOfMemoryError as OutOfMemoryError
 from . import amp as amp
@@ -39,34 +41,43 @@ def get_rng_state_all() -> list[object]:
     return []
 
 
+def _require_no_gpu(name: str, device: DeviceLike) -> None:
+    if not isinstance(device, int) or device >= 0:
+        raise RuntimeError(f"cuda.{name}: {_ADVICE}")
+
+
 def set_device(device: DeviceLike) -> None:
     """Raises, unless the index is negative, which selects no GPU."""
-    if not isinstance(device, int) or device >= 0:
-        raise RuntimeError(f"cuda.set_device: {_ADVICE}")
+    _require_no_gpu("set_device", device)
 
 
-class _NeedsGpu:
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise RuntimeError(f"cuda.{type(self).__name__}: {_ADVICE}")
+class device(contextlib.nullcontext[None]):
+    """A block on a GPU. Raises, unless the index is negative or None, which selects none."""
+
+    def __init__(self, device: DeviceLike) -> None:
+        _require_no_gpu("device", -1 if device is None else device)
+        super().__init__()
 
 
-class Event(_NeedsGpu):
-    """Raises when it is made. To time work on the CPU, use `time.perf_counter`."""
+def stream(stream: object) -> contextlib.nullcontext[None]:
+    """A block on a GPU's stream. Raises, unless that is None."""
+    _require_no_gpu("stream", -1 if stream is None else 0)
+    return contextlib.nullcontext()
 
 
-class Stream(_NeedsGpu):
-    """Raises when it is made."""
-
-
-class device(_NeedsGpu):
-    """Raises when it is made."""
-
-
-current_device, current_stream, stream, get_device_name, get_device_capability, get_device_properties = (
+Event, Stream, CUDAGraph = (
+    refused_class(f"cuda.{name}", _ADVICE, RuntimeError) for name in ("Event", "Stream", "CUDAGraph")
+)
+current_device, current_stream, get_device_name, get_device_capability, get_device_properties = (
     refusal(f"cuda.{name}", _ADVICE, RuntimeError)
-    for name in ("current_device", "current_stream", "stream", "get_device_name", "get_device_capability",
-                 "get_device_properties")
-)  # fmt: skip
+    for name in (
+        "current_device",
+        "current_stream",
+        "get_device_name",
+        "get_device_capability",
+        "get_device_properties",
+    )
+)
 mem_get_info, memory_summary, get_rng_state, set_rng_state = (
     refusal(f"cuda.{name}", _ADVICE, RuntimeError)
     for name in ("mem_get_info", "memory_summary", "get_rng_state", "set_rng_state")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import amp
 from ..amp import custom_bwd, custom_fwd
 from ..core import dtypes
+from ..core.lazy import also_known_as
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
@@ -24,3 +25,6 @@ class GradScaler(amp.GradScaler):
         growth_interval: int = 2000, enabled: bool = True,
     ) -> None:  # fmt: skip
         super().__init__("cuda", init_scale, growth_factor, backoff_factor, growth_interval, enabled)
+
+
+also_known_as(__name__, "autocast_mode grad_scaler")

@@ -1,15 +1,13 @@
 """TensorBoard logging, which rushlight lacks."""
 
-from ..compat.refusals import ADVICE
+from ..compat.refusals import refused_class
+from ..core.lazy import also_known_as
 
-_INSTEAD = "rushlight does not write TensorBoard logs; pip install tensorboardX, and use its SummaryWriter"
+__all__ = ["SummaryWriter"]
 
+SummaryWriter = refused_class(
+    "utils.tensorboard.SummaryWriter",
+    "rushlight does not write TensorBoard logs; pip install tensorboardX, and use its SummaryWriter",
+)
 
-class SummaryWriter:
-    """Raises when it is made. It is a class so that programs can name it in annotations and inherit from it."""
-
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise NotImplementedError(f"SummaryWriter: {_INSTEAD}")
-
-
-setattr(SummaryWriter, ADVICE, _INSTEAD)
+also_known_as(__name__, "writer")
