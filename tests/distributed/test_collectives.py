@@ -212,3 +212,28 @@ def test_bad_arguments_change_nothing(rank):
         else:
             with pytest.raises(dist.DistBackendError, match="agree on sizes"):
                 dist.recv(torch.ones(size), 1)
+
+
+@on_ranks(3)
+def test_a_batch_of_messages_around_a_ring(rank):
+    got = torch.empty(1)
+    ring = [
+        dist.P2POp(dist.isend, torch.tensor([rank + 0.5]), (rank + 1) % 3),
+        dist.P2POp(dist.irecv, got, (rank - 1) % 3),
+    ]
+    assert [work.wait() for work in dist.batch_isend_irecv(ring)] == [True, True]
+    assert got.item() == (rank - 1) % 3 + 0.5
+    with pytest.raises(ValueError, match="pass isend or irecv"):
+        dist.P2POp(dist.send, got, 0)
+
+
+@on_ranks(3)
+def test_a_monitored_barrier_names_who_is_late(rank):
+    dist.monitored_barrier()
+    everyone = dist.new_group()
+    if rank == 0:
+        with pytest.raises(dist.DistBackendError, match=r"have not come: \[1, 2\]"):
+            dist.monitored_barrier(everyone, 0.1, wait_all_ranks=True)
+    dist.barrier()
+    if rank:
+        dist.gather(torch.ones(1, dtype=torch.bool), group=everyone)  # a timeout cancels nothing

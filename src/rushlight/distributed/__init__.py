@@ -3,6 +3,7 @@
 from ..core.lazy import also_known_as as _also_known_as
 from ._collectives import *
 from ._groups import *
+from ._groups import _get_default_group as _get_default_group
 from ._messages import *
 from ._objects import *
 from ._reductions import *

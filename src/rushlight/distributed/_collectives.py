@@ -8,13 +8,13 @@ from datetime import timedelta
 import numpy as np
 
 from ..core.arguments import require_tensor
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ._groups import GroupLike, ProcessGroup, peer, taking_part
-from ._work import Work, as_bytes, readable
+from ._work import DistBackendError, Work, as_bytes, readable
 
 __all__ = [
     "all_gather", "all_gather_into_tensor", "all_gather_single", "all_to_all", "all_to_all_single", "barrier",
-    "broadcast", "gather", "scatter",
+    "broadcast", "gather", "monitored_barrier", "scatter",
 ]  # fmt: skip
 
 COLLECTIVE_TAG = 0  # the program's own tags are shifted past it
@@ -80,6 +80,26 @@ def barrier(
     work = Work("barrier", members, timeout)
     work._add(members._comm.Ibarrier())
     return work._start_collective(async_op)
+
+
+def monitored_barrier(
+    group: GroupLike = None, timeout: timedelta | float | None = None, wait_all_ranks: bool = False
+) -> None:
+    """`barrier`, but if it times out, the error of the first rank names a late one; with `wait_all_ranks`, all."""
+    name = "monitored_barrier"
+    if (members := taking_part(name, group)) is None:
+        return
+    limit = timedelta(seconds=timeout) if isinstance(timeout, int | float) else timeout
+    signs = {rank: wrap(np.zeros(1, np.bool_)) for rank in range(members.size()) if members.rank() == 0}
+    work = exchange(name, members, {0: wrap(np.ones(1, np.bool_))}, signs, async_op=True)
+    assert work is not None
+    try:
+        work.wait(limit)
+    except DistBackendError as error:
+        if late := [members._ranks[rank] for rank, sign in signs.items() if not sign]:
+            raise DistBackendError(f"{error}. These have not come: {late if wait_all_ranks else late[:1]}") from None
+        raise
+    barrier(group)
 
 
 def broadcast(

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
 from ..core.arguments import as_int, warn
@@ -17,18 +17,21 @@ from ._launch import launched_at
 
 __all__ = [
     "Backend", "GroupMember", "ProcessGroup", "default_pg_timeout", "destroy_process_group", "get_backend",
-    "get_global_rank", "get_group_rank", "get_process_group_ranks", "get_rank", "get_world_size", "group",
-    "init_process_group", "is_available", "is_gloo_available", "is_initialized", "is_mpi_available",
-    "is_nccl_available", "is_torchelastic_launched", "new_group",
+    "get_default_backend_for_device", "get_global_rank", "get_group_rank", "get_process_group_ranks", "get_rank",
+    "get_world_size", "group", "init_process_group", "is_available", "is_gloo_available", "is_initialized",
+    "is_mpi_available", "is_nccl_available", "is_torchelastic_launched", "new_group",
 ]  # fmt: skip
 
 default_pg_timeout = timedelta(minutes=30)
 
 
-class Backend:
-    """The names of backends. "gloo" and "mpi" both mean MPI."""
+class Backend(str):
+    """The names of backends. "gloo" and "mpi" both mean MPI. `Backend("GLOO")` gives a name in lower case."""
 
     GLOO, MPI, NCCL = "gloo", "mpi", "nccl"
+
+    def __new__(cls, name: str = GLOO) -> Self:
+        return super().__new__(cls, name.lower())
 
 
 class ProcessGroup:
@@ -197,6 +200,11 @@ def require_group(name: str, group: GroupLike) -> ProcessGroup:
     return group
 
 
+def _get_default_group() -> ProcessGroup:
+    """Private in PyTorch, but packages call it."""
+    return require_group("_get_default_group", None)
+
+
 def taking_part(name: str, group: GroupLike) -> ProcessGroup | None:
     """The group of an operation, or None for a rank that is outside it and so has nothing to do."""
     if group == GroupMember.NON_GROUP_MEMBER:
@@ -233,6 +241,12 @@ def get_world_size(group: GroupLike = None) -> int:
 def get_backend(group: GroupLike = None) -> str:
     """The backend that was asked for, by default "gloo". MPI does the work under every name."""
     return require_group("get_backend", group)._backend
+
+
+def get_default_backend_for_device(device: DeviceLike) -> str:
+    """The backend to ask for: "gloo" for the CPU. Any other device is refused."""
+    require_cpu("get_default_backend_for_device", device)
+    return Backend.GLOO
 
 
 def get_process_group_ranks(group: GroupLike) -> list[int]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Callable, Sequence
+
 from ..core.arguments import as_int
 from ..core.tensor import Tensor
 from ._collectives import COLLECTIVE_TAG
 from ._groups import GroupLike, get_global_rank, get_rank, peer, taking_part
 from ._work import Work, as_bytes, readable
 
-__all__ = ["irecv", "isend", "recv", "send"]
+__all__ = ["P2POp", "batch_isend_irecv", "irecv", "isend", "recv", "send"]
 
 
 def _mpi_tag(name: str, tag: int) -> int:
@@ -50,6 +53,28 @@ def recv(
     """Receive into a tensor from rank `src`, by default from any. Returns the sender's rank; -1 outside the group."""
     work = _receive("recv", tensor, src, group, tag, group_src)
     return -1 if work is None else get_global_rank(group, work.source_rank())
+
+
+@dataclasses.dataclass
+class P2POp:
+    """A call of `isend` or `irecv`, which is the `op`, for `batch_isend_irecv` to make."""
+
+    op: Callable[[Tensor, int | None, GroupLike, int, int | None], Work | None]
+    tensor: Tensor
+    peer: int | None = None
+    group: GroupLike = None
+    tag: int = 0
+    group_peer: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.op not in (isend, irecv):
+            raise ValueError(f"P2POp: op is {self.op!r}; pass isend or irecv")
+
+
+def batch_isend_irecv(p2p_op_list: Sequence[P2POp]) -> list[Work]:
+    """Start several messages. Wait for each of the results."""
+    started = [each.op(each.tensor, each.peer, each.group, each.tag, each.group_peer) for each in p2p_op_list]
+    return [work for work in started if work is not None]
 
 
 def _send(name: str, x: Tensor, dst: int | None, group: GroupLike, tag: int, group_dst: int | None) -> Work | None:

@@ -27,6 +27,10 @@ from ..modules.module import Module
 __all__ = ["DistributedDataParallel"]
 
 _NAME = "DistributedDataParallel"
+_UNSUPPORTED = {
+    "batched_grad_copy", "bucket_cap_mb_list", "delay_all_reduce_named_params", "device_mesh", "mixed_precision",
+    "param_to_hook_all_reduce",
+}  # fmt: skip
 
 
 class DistributedDataParallel(Module):
@@ -48,6 +52,8 @@ class DistributedDataParallel(Module):
         skip_all_reduce_unused_params: bool = False, forward_sync_buffers: bool | None = None, **unsupported: object,
     ) -> None:  # fmt: skip
         super().__init__()
+        if unknown := unsupported.keys() - _UNSUPPORTED:
+            raise TypeError(f"{_NAME}() got an unexpected keyword argument {unknown.pop()!r}")
         if asked := [key for key, value in unsupported.items() if value not in (None, False)]:
             raise NotImplementedError(f"{_NAME}: {', '.join(asked)} is not supported; leave it out")
         if device_ids or output_device is not None:

@@ -1,0 +1,4 @@
+"""Collectives through which gradients flow."""
+
+from . import functional as functional
+from .functional import *
