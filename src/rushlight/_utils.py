@@ -52,10 +52,9 @@ def _rebuild_from_type_v2(
 ) -> Tensor:
     if not getattr(rebuild, "__name__", "").startswith("_rebuild_") or not issubclass(kind, Tensor):
         raise TypeError(f"{rebuild!r} and {kind!r} do not make a tensor")
-    plain = rebuild(*args)
-    made = (
-        plain if kind is Tensor else repoint(object.__new__(kind), plain.detach()).requires_grad_(plain.requires_grad)
-    )
+    made = rebuild(*args)
+    if kind is not Tensor:
+        made = repoint(object.__new__(kind), made.detach()).requires_grad_(made.requires_grad)
     return _with_attributes(made, state)
 
 

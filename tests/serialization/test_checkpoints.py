@@ -92,13 +92,25 @@ def test_peak_memory(tmp_path, name, options, share):
 def test_safetensors(tmp_path):
     state = {"t": torch.arange(6.0).view(2, 3).T, "half": torch.ones(2).bfloat16(), "scalar": torch.tensor(True)}
     torch.save(state, path := tmp_path / "x.safetensors")
-    for result in torch.load(path), loaded(path.read_bytes()):
+    for result in torch.load(path, mmap=True), torch.load(path), loaded(path.read_bytes()):
         assert described(result) == described({name: x.contiguous() for name, x in state.items()})
         result["t"].add_(1)
+    assert torch.load(path)["t"].sum() == 15
+    with pytest.raises(RuntimeError, match="sends cpu to cuda"):
+        torch.load(path, {"cpu": "cuda"})
     with pytest.raises(TypeError, match="step"):
         torch.save({"step": 1}, path)
     with pytest.raises(RuntimeError, match="damaged"):
         loaded(path.read_bytes()[:-3])
+
+
+def test_a_mapped_safetensors_file_is_not_read(tmp_path):
+    torch.save({"w": torch.zeros(4), "none": torch.zeros(0, 2)}, path := tmp_path / "x.safetensors")
+    state = torch.load(path, mmap=True)
+    with path.open("r+b") as file:
+        file.seek(-4, io.SEEK_END)
+        file.write(torch.ones(1).numpy().tobytes())
+    assert (state["w"].tolist(), state["none"].shape) == ([0, 0, 0, 1], (0, 2))
 
 
 def test_a_class_needs_permission():

@@ -17,12 +17,12 @@ from ..core import dtypes
 from ..core.attributes import device, require_cpu
 from ..core.tensor import Array, wrap
 from ..storage import TypedStorage, UntypedStorage
+from ..types import FileLike
 from . import archive, safetensors_format
 from .archive import Damaged
 from .names import LEGACY_MAGIC, LEGACY_PROTOCOL, StorageType
 from .unpickling import Guarded, Refused, Trusting
 
-FileLike: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MapLocation: TypeAlias = Callable[[UntypedStorage, str], object] | device | str | Mapping[str, str] | None
 Unpickle: TypeAlias = Callable[[IO[bytes], Callable[[object], object]], object]
 
@@ -93,7 +93,7 @@ def _reader_for(
     if head.startswith(b"PK"):
         return functools.partial(_read_archive, label, mapped)
     if head[6:9] == b"\0\0{":
-        return lambda file, *_: safetensors_format.read(path or file.read())
+        return functools.partial(_read_safetensors, path, mapped)
     if head[:1] == b"\x80" and LEGACY_MAGIC.to_bytes(10, "little") in head:
         if mapped:
             raise CheckpointError(f"load: {label} is in the legacy format, which cannot be mapped; drop mmap=True")
@@ -123,7 +123,8 @@ class _Storages:
             case (_, StorageType(dtype), str(key), str(location), int(count), *window) if count >= 0:
                 if key not in self.by_key:
                     memory = UntypedStorage._over(wrap(self.fetch(key, count * dtype.itemsize, dtype)))
-                    self.by_key[key] = TypedStorage(wrap_storage=self._located(memory, location), dtype=dtype)
+                    placed = _located(memory, location, self.map_location)
+                    self.by_key[key] = TypedStorage(wrap_storage=placed, dtype=dtype)
                 memory = self.by_key[key].untyped()
                 match window:
                     case [(_, int(start), int(length))]:  # in the oldest files, a storage can be part of another
@@ -132,15 +133,13 @@ class _Storages:
                 return TypedStorage(wrap_storage=memory, dtype=dtype)
         raise Damaged("a tensor refers to its memory in an unknown way")
 
-    def _located(self, memory: UntypedStorage, location: str) -> UntypedStorage:
-        if callable(self.map_location):
-            return placed if isinstance(placed := self.map_location(memory, location), UntypedStorage) else memory
-        if (
-            isinstance(self.map_location, Mapping)
-            and device(target := self.map_location.get(location, "cpu")).type != "cpu"
-        ):
-            raise CheckpointError(f'load: map_location sends {location} to {target}; rushlight has only "cpu"')
-        return memory
+
+def _located(memory: UntypedStorage, location: str, map_location: MapLocation) -> UntypedStorage:
+    if callable(map_location):
+        return placed if isinstance(placed := map_location(memory, location), UntypedStorage) else memory
+    if isinstance(map_location, Mapping) and device(target := map_location.get(location, "cpu")).type != "cpu":
+        raise CheckpointError(f'load: map_location sends {location} to {target}; rushlight has only "cpu"')
+    return memory
 
 
 def _to_native_order(memory: Array, dtype: dtypes.dtype, order: str) -> Array:
@@ -166,6 +165,16 @@ def _read_archive(label: str, mapped: bool, file: IO[bytes], unpickle: Unpickle,
         return _to_native_order(memory[:size], dtype, order)
 
     return unpickle(io.BytesIO(reader.read("data.pkl").data), _Storages(fetch, map_location))
+
+
+def _read_safetensors(
+    path: str | None, mapped: bool, file: IO[bytes], unpickle: Unpickle, map_location: MapLocation
+) -> object:
+    tensors = safetensors_format.mapped(path) if path and mapped else safetensors_format.read(path or file.read())
+    for x in tensors.values():
+        if (placed := _located(memory := x.untyped_storage(), "cpu", map_location)) is not memory:
+            x.set_(placed, 0, x.shape)
+    return tensors
 
 
 class _Bounded(io.RawIOBase):

@@ -25,11 +25,9 @@ def recipe(x: Tensor) -> Recipe:
         parts: tuple[object, ...] = bare, x.requires_grad, OrderedDict()
         return (_utils._rebuild_parameter_with_state, (*parts, state)) if state else (_utils._rebuild_parameter, parts)
     rebuild, args = _by_kind(bare, x.requires_grad)
-    return (
-        (rebuild, args)
-        if type(x) is Tensor and not state
-        else (_utils._rebuild_from_type_v2, (rebuild, type(x), args, state))
-    )
+    if type(x) is Tensor and not state:
+        return rebuild, args
+    return _utils._rebuild_from_type_v2, (rebuild, type(x), args, state)
 
 
 def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -40,6 +41,23 @@ def read(source: str | bytes) -> dict[str, Tensor]:
         with safetensors.safe_open(source, "numpy") as file:
             _numpy_dtype(name, file.get_slice(name).get_dtype())
             tensors[name] = from_numpy(file.get_tensor(name))
+    return tensors
+
+
+def mapped(path: str) -> dict[str, Tensor]:
+    """Tensors over a private mapping of the file. The package gives only copies, so here it only checks the file."""
+    import safetensors
+
+    with safetensors.safe_open(path, "numpy") as file:
+        names = file.keys()
+    memory = np.asarray(np.memmap(path, np.uint8, "c"))
+    end_of_header = 8 + int.from_bytes(memory[:8].tobytes(), "little")
+    header, tensors = json.loads(memory[8:end_of_header].tobytes()), {}
+    for name in names:
+        entry = header[name]
+        data = memory[end_of_header:][slice(*entry["data_offsets"])].view(_numpy_dtype(name, entry["dtype"]))
+        # The tensors of older files are not aligned, and those are copied.
+        tensors[name] = from_numpy(np.require(data, requirements="A").reshape(entry["shape"]))
     return tensors
 
 

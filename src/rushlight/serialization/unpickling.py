@@ -16,7 +16,7 @@ from ..core import attributes, dtypes
 from ..core.tensor import Tensor
 from ..nn.parameter import Buffer, Parameter
 from ..variants import quantized
-from .names import STORAGE_TYPES, StorageType, find
+from .names import STORAGE_TYPES, StorageType, find, module_in_pytorch
 
 Allowed: TypeAlias = Callable[..., object] | tuple[Callable[..., object], str]
 
@@ -91,10 +91,10 @@ def safe_globals(safe_globals: Iterable[Allowed]) -> Iterator[None]:
 def _with_name(entry: Allowed) -> tuple[str, object]:
     if isinstance(entry, tuple):
         return entry[1], entry[0]
-    module = ".".join(part for part in entry.__module__.split(".") if part[0] != "_")
-    return (
-        module.replace("rushlight", "torch", 1) if module.startswith("rushlight") else entry.__module__
-    ) + f".{entry.__qualname__}", entry
+    module, name = entry.__module__, entry.__qualname__
+    if module.partition(".")[0] == "rushlight":
+        module = module_in_pytorch(entry, module, name)
+    return f"{module}.{name}", entry
 
 
 class Trusting(pickle._Unpickler):

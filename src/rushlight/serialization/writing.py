@@ -18,13 +18,21 @@ from ..core import attributes, dtypes
 from ..core.geometry import address
 from ..core.tensor import Tensor
 from ..storage import TypedStorage, UntypedStorage
+from ..types import FileLike
 from . import archive, safetensors_format
 from .names import LEGACY_MAGIC, LEGACY_PROTOCOL, STORAGE_TYPES, StorageType, module_in_pytorch
-from .reading import FileLike
 from .recipes import recipe
 from .unpickling import _layout
 
 _STORAGE_NAMES = {kind.dtype: name for name, kind in STORAGE_TYPES.items()}
+
+
+def _path_in_pytorch(obj: object, module: str, name: str) -> tuple[str, str]:
+    if obj is _layout:
+        return "torch.serialization", "_get_layout"
+    if module == _utils.__name__:
+        return "torch._tensor" if obj is _utils._rebuild_from_type_v2 else "torch._utils", name
+    return "torch" if isinstance(obj, StorageType) else module_in_pytorch(obj, module, name), name
 
 
 class _Pickler(pickle._Pickler):
@@ -59,20 +67,10 @@ class _Pickler(pickle._Pickler):
         if module.partition(".")[0] != "rushlight":
             super().save_global(obj, name)  # type: ignore[misc]  # the stubs leave out the pickler's steps
             return
-        special = {
-            id(_layout): "torch.serialization\n_get_layout",
-            id(_utils._rebuild_from_type_v2): f"torch._tensor\n{name}",
-        }
-        home = (
-            "torch"
-            if isinstance(obj, StorageType)
-            else "torch._utils"
-            if module == _utils.__name__
-            else module_in_pytorch(obj, module, name)
-        )
         if "<" in name:
             raise pickle.PicklingError(f"save: {name} is a local function, which has no name to save; remove it first")
-        self.write(pickle.GLOBAL + special.get(id(obj), f"{home}\n{name}").encode() + b"\n")  # type: ignore[attr-defined]
+        home, name = _path_in_pytorch(obj, module, name)
+        self.write(pickle.GLOBAL + f"{home}\n{name}\n".encode())  # type: ignore[attr-defined]
 
     dispatch: ClassVar = {**pickle._Pickler.dispatch, FunctionType: save_global}  # type: ignore[dict-item]
 
