@@ -80,10 +80,9 @@ class _Nested(Variant[Layout]):
     has_strides = False
 
     def rebox(self, inner: Tensor, payload: Layout) -> Tensor:
-        # Its flags say whether the members are contiguous.
-        data = np.zeros((2 - payload.is_row_major, *[1] * len(payload.order), 2), inner._data.dtype)[..., 0].view(
-            _Outline
-        )
+        # The flags of the stand-in say whether the members are contiguous: one cell is, and two with a gap are not.
+        cells = np.zeros((1 if payload.is_row_major else 2, *[1] * len(payload.order), 2), inner._data.dtype)
+        data = cells[..., 0].view(_Outline)
         data.outline, data.count = payload.shape, inner.numel()
         return self.box(inner, payload, data)
 

@@ -155,9 +155,8 @@ def _quantize(
 
     def integers() -> Array:
         # PyTorch's roundings: it multiplies by a float32 reciprocal, and fuses in the add for 8 bits under one scale.
-        product = x * (1 / scales.astype(np.float32)).astype(
-            np.float64 if axis is None and dtype.itemsize == 1 else np.float32
-        )
+        is_fused = axis is None and dtype.itemsize == 1
+        product = x * (1 / scales.astype(np.float32)).astype(np.float64 if is_fused else np.float32)
         nearest = np.rint((product + zeros.astype(np.float32)).astype(np.float32)).astype(np.float64)
         return np.asarray(np.fmax(np.fmin(nearest, limits.max), limits.min), dtype.integer._numpy)
 

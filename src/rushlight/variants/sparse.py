@@ -191,11 +191,8 @@ def to_sparse(input: Tensor, sparse_dim: int | None = None, *, layout: attribute
         raise NotImplementedError(f"to_sparse: layout is {layout}; only sparse_coo is supported")
     if SPARSE.has(input) and sparse_dim in (None, get_sparse_dim(input)):
         return input
-    count = (
-        SPARSE.require_outside_transforms(input).ndim
-        if sparse_dim is None
-        else as_int("to_sparse", "sparse_dim", sparse_dim)
-    )
+    SPARSE.require_outside_transforms(input)
+    count = input.ndim if sparse_dim is None else as_int("to_sparse", "sparse_dim", sparse_dim)
     if not 0 < count <= input.ndim:
         raise RuntimeError(f"to_sparse: cannot index {count} dims of {list(input.shape)}; pass from 1 to {input.ndim}")
     occupied = input if count == input.ndim else input.bool().any(tuple(range(count, input.ndim)))
