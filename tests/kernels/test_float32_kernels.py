@@ -52,7 +52,17 @@ def twins(monkeypatch, set_threads):
 
 
 @pytest.mark.parametrize(
-    "function", [torch.exp, torch.sigmoid, torch.tanh, F.relu, F.silu, F.gelu, lambda x: F.gelu(x, approximate="tanh")]
+    "function",
+    [
+        torch.exp,
+        torch.sigmoid,
+        torch.tanh,
+        F.relu,
+        F.leaky_relu,
+        F.silu,
+        F.gelu,
+        lambda x: F.gelu(x, approximate="tanh"),
+    ],
 )
 def test_elementwise(twins, function):
     for x in numbers(1), numbers(17), numbers(3, 9001), numbers(40, 35).T, numbers(5, 70)[:, 3:40]:
@@ -76,6 +86,22 @@ def test_arithmetic_gives_numpys_bits(twins, function):
         twins(function, x, y, gradients=False, tolerance=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_types_give_numpys_bits(monkeypatch, dtype):
+    every = torch.arange(-(1 << 15), 1 << 15).short().view(dtype)
+    between = torch.from_numpy(np.random.default_rng(0).integers(0, 1 << 20, 1 << 16, np.uint32) << 12).view(
+        torch.float32
+    )
+
+    def results(threshold):
+        monkeypatch.setattr(kernels, "threshold", threshold)
+        halves = between[3:].to(dtype), every + every.flip(0), every[5:] * 0.3, every.view(256, 256).T / every[:256]
+        return [every.float().numpy(), *[x.view(torch.int16).masked_fill(x != x, -1).numpy() for x in halves]]
+
+    for got, want in zip(results(1), results(math.inf), strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
 @pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax, torch.logsumexp, torch.cumsum])
 @pytest.mark.parametrize("shape", [(1, 1), (7, 15), (3, 16), (2, 3, 33), (3, 2100)])
 def test_along_rows(twins, function, shape):
@@ -91,7 +117,7 @@ def test_topk(twins, largest):
 
 
 @pytest.mark.parametrize(
-    ("shape", "dims"), [((131, 37), 0), ((3, 70, 17), 1), ((5, 2050), 1), ((4, 3, 5, 7), (0, 2, 3))]
+    ("shape", "dims"), [((131, 37), 0), ((3, 70, 17), 1), ((5, 2050), 1), ((4, 3, 5, 7), (0, 2, 3)), ((2, 4101, 3), 1)]
 )
 def test_sums_and_variances(twins, shape, dims):
     for special in False, True:
@@ -117,7 +143,7 @@ def test_equal_elements_have_no_variance(on_kernels):
         (lambda x, w, b: F.group_norm(x, 2, w, b), (6,)),
     ],
 )
-@pytest.mark.parametrize("examples", [1, 5])
+@pytest.mark.parametrize("examples", [1, 23])
 def test_norms(twins, norm, sizes, examples):
     x, weight = numbers(examples, 6, 21), numbers(*sizes)
     twins(norm, x + 5, weight, weight.flip(0), tolerance=1e-4)

@@ -110,6 +110,7 @@ def wrap_dim(name: str, dim: object, ndim: int) -> int:
     index = dim if type(dim) is int else _number_of(name, dim, ndim)
     rank = ndim or 1
     if not -rank <= index < rank:
+        as_int(name, "dim", index)  # one that is no int64 is another kind of error
         raise IndexError(f"{name}: dim {index} is out of range; use one in the range [{-rank}, {rank - 1}]")
     return index % rank
 

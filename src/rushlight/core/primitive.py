@@ -28,6 +28,7 @@ from typing import TYPE_CHECKING, Final, Literal
 
 import numpy as np
 
+from .. import kernels
 from .tensor import Array, Shape, Tensor
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 Rule = Callable[..., Tensor]
 Compute = Callable[..., Array]
 Source = int | slice | str  # where a rule's parameter lies among (*arguments, result), or the name of a fact
+
+_FLOAT32 = np.dtype(np.float32)
 
 # NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
 _quiet = contextvars.Context()
@@ -139,6 +142,15 @@ def is_half(dtype: np.dtype) -> bool:
     return dtype.itemsize == 2 and dtype.kind not in "iu"
 
 
+def converted(x: Array, dtype: np.dtype) -> Array:
+    """`x.astype(dtype)`. NumPy converts half types one element at a time."""
+    if x.size and x.dtype.char + dtype.char in ("ef", "fe", "Ef", "fE") and kernels.repays(4 * x.size):
+        result = kernels.elementwise.apply("copy", x, dtype=dtype)
+        if result is not None:
+            return result
+    return x.astype(dtype)
+
+
 def in_float32(function: Compute) -> Compute:
     def compute(*args: object) -> Array:
         for arg in args:
@@ -146,7 +158,7 @@ def in_float32(function: Compute) -> Compute:
                 break
         else:
             return function(*args)
-        result = function(*[a.astype(np.float32) if type(a) is np.ndarray and a.dtype == half else a for a in args])
-        return result.astype(half) if result.dtype == np.float32 else result
+        result = function(*[converted(a, _FLOAT32) if type(a) is np.ndarray and a.dtype == half else a for a in args])
+        return converted(np.asarray(result), half) if result.dtype == _FLOAT32 else result
 
     return compute

@@ -58,13 +58,18 @@ def wanted_for(x: np.ndarray, cost: float = 1) -> bool:
     return x.size * cost >= threshold and x.dtype.char == "f" and x.size > 0 and wanted(threshold)
 
 
-def earned(x: np.ndarray, cost: float = 1) -> bool:
-    """`wanted_for` a kernel that gives NumPy's very bits, and so can wait until a program has shown that it is busy."""
+def repays(work: float) -> bool:
+    """`wanted` for a kernel that gives NumPy's very bits, and so can wait until a program has shown that it is busy."""
     global _work_done
-    if x.size * cost < threshold:
+    if work < threshold:
         return False
-    _work_done += x.size * cost
-    return (_work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules) and wanted_for(x, cost)
+    _work_done += work
+    return (_work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules) and wanted(threshold)
+
+
+def earned(x: np.ndarray, cost: float = 1) -> bool:
+    """`repays` for the kernels that take float32."""
+    return x.dtype.char == "f" and x.size > 0 and repays(x.size * cost)
 
 
 @functools.cache

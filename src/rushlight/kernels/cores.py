@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import math
 import operator
 import os
@@ -10,6 +11,7 @@ __all__ = ["get_num_threads", "set_num_threads"]
 
 _MOST = (1 << 31) - 1
 _threads = 0  # not chosen yet
+is_sharing = contextvars.ContextVar("is_sharing", default=False)  # True inside work that has all the threads already
 
 
 def get_num_threads() -> int:

@@ -1,4 +1,4 @@
-"""Elementwise functions of up to three float32 arrays that broadcast, in one pass and on all threads."""
+"""Elementwise functions of up to three arrays that broadcast: in one pass, in float32, on all threads."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .layout import locate, span
 from .memory import empty
 from .strides import inverse, memory_order, merged
 from .threads import Kernel, Plan
-from .vector import WIDTH, Vector, fma, load, select, splat, store
+from .vector import CARRIERS, WIDTH, Vector, fma, load, repeated, select, store
 
 _PIECE = 1 << 13  # elements in a unit of work
 _FLOAT32 = np.dtype(np.float32)
@@ -32,6 +32,7 @@ def _silu_backward(grad: Vector, x: Vector, _: Vector) -> Vector:
 
 
 FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
+    "copy": lambda x, y, _: x,
     "add": lambda x, y, _: x + y,
     "sub": lambda x, y, _: x - y,
     "mul": lambda x, y, _: x * y,
@@ -40,6 +41,10 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "where": lambda condition, x, y: select(condition > 0, x, y),
     "relu": lambda x, y, _: select(x <= 0, 0, x),
     "relu_backward": lambda grad, result, _: select(result <= 0, 0, grad),
+    "leaky_relu": lambda grad, x, slope: select(x > 0, grad, grad * slope),
+    "sigmoid_backward": lambda grad, result, _: grad * (1 - result) * result,
+    "tanh_backward": lambda grad, result, _: grad * (1 - result * result),
+    "log_softmax_backward": lambda grad, result, total: grad - exp(result) * total,
     "exp": lambda x, y, _: exp(x),
     "sigmoid": lambda x, y, _: sigmoid(x),
     "tanh": lambda x, y, _: tanh(x),
@@ -54,7 +59,7 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
 
 @helper
 def _fetch(x: Array, start: int, step: int, i: int, count: int) -> Vector:
-    return load(x, start + i, count) if step else splat(x[start])
+    return load(x, start + i, count) if step else repeated(x, start)
 
 
 @functools.cache
@@ -76,15 +81,18 @@ def _kernel(name: str) -> Kernel:
     return Kernel(body, name)
 
 
-Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # shape, strides, itemsize
+Geometry = tuple[tuple[int, ...], tuple[int, ...], np.dtype]  # shape, strides, dtype
 
 
 @functools.lru_cache(256)
-def _plan(name: str, *operands: Geometry) -> tuple[Plan, tuple[int, ...], list[int]] | None:
+def _plan(name: str, dtype: np.dtype, *operands: Geometry) -> tuple[Plan, tuple[int, ...], list[int]] | None:
+    letters = [dtype.char, *[each[2].char for each in operands]]
+    if not CARRIERS.keys() >= set(letters):
+        return None
     shape = np.broadcast_shapes(*[each[0] for each in operands])
     steps = [
-        [0] * (len(shape) - len(sizes)) + [stride // itemsize * (size > 1) for size, stride in zip(sizes, strides)]
-        for sizes, strides, itemsize in operands
+        [0] * (len(shape) - len(sizes)) + [stride // own.itemsize * (size > 1) for size, stride in zip(sizes, strides)]
+        for sizes, strides, own in operands
     ] + [[0] * len(shape)] * (3 - len(operands))
     leader = next((each for each in operands if each[0] == shape), None)  # the result has its dim order
     order = memory_order(shape, leader[1]) if leader else list(range(len(shape)))
@@ -92,18 +100,18 @@ def _plan(name: str, *operands: Geometry) -> tuple[Plan, tuple[int, ...], list[i
     if max(run[1:]) > 1 or (outer and run[0] < WIDTH) or 0 in shape:
         return None
     units = math.prod(shape) // run[0] * -(-run[0] // _PIECE)
-    dtypes = _FLOAT32, np.dtype(np.uint8) if name == "where" else _FLOAT32, _FLOAT32, _FLOAT32
+    dtypes = tuple([np.dtype(CARRIERS[letter]) for letter in (letters + letters[-1:] * 2)[:4]])
     layout = np.array(outer or [(1, 0, 0, 0)], np.int64), np.array(run, np.int64)
     plan = _kernel(name).plan(units, max(_PIECE // run[0], 1), dtypes, *layout)
     return plan, tuple([shape[dim] for dim in order]), inverse(order)
 
 
-def apply(name: str, *operands: Array, out: Array | None = None) -> Array | None:
-    """None if the layouts leave no run that is worth a vector. `out` must be dense, in the first operand's order."""
-    if (found := _plan(name, *[(x.shape, x.strides, x.itemsize) for x in operands])) is None:
+def apply(name: str, *operands: Array, dtype: np.dtype = _FLOAT32) -> Array | None:
+    """None if the CPU cannot convert the dtypes, or the layouts leave no run that is worth a vector."""
+    if (found := _plan(name, dtype, *[(x.shape, x.strides, x.dtype) for x in operands])) is None:
         return None
     plan, shape, order = found
-    result = empty(shape, _FLOAT32).transpose(order) if out is None else out
+    result = empty(shape, dtype)
     spans = [span(x) for x in operands]
-    plan(span(result), *spans, *[spans[-1]] * (3 - len(spans)))
-    return result
+    plan(result.ravel(), *spans, *[spans[-1]] * (3 - len(spans)))
+    return result.transpose(order)

@@ -17,6 +17,7 @@ from .threads import Kernel, grain_for
 from .vector import WIDTH, Vector, fma, load, load_or, splat, store, total
 
 _BLOCK = 64 * WIDTH  # elements that are added in float32 before the sum moves on in float64
+_ROWS = 64  # likewise, down a column
 Sizes = tuple[int, int, int]
 
 
@@ -141,3 +142,44 @@ def _backward(
             for i in range(0, length, WIDTH):
                 g = load(grad, base + i, length - i) * _parameter(weight, by_set, index, i, length - i)
                 store(out, base + i, length - i, (g - level - (load(x, base + i, length - i) - mean) * tilt) * scale)
+
+
+def row_weight_gradient(x: Array, grad: Array, eps: float, centred: bool) -> Array:
+    """For a weight that has one number for each position, where each set is one run."""
+    _, sets, length = x.shape
+    partial = np.empty((-(-sets // _ROWS), length), x.dtype)
+    _row_weight_gradient(
+        len(partial),
+        grain_for(8 * _ROWS * length),
+        x.ravel(),
+        *x.shape,
+        grad.ravel(),
+        partial.ravel(),
+        float(eps),
+        int(centred),
+    )
+    return np.add.reduce(partial, 0, np.float64).astype(x.dtype)
+
+
+@Kernel
+def _row_weight_gradient(
+    start: int,
+    stop: int,
+    x: Array,
+    runs: int,
+    sets: int,
+    length: int,
+    grad: Array,
+    out: Array,
+    eps: float,
+    centred: int,
+) -> None:
+    for index in range(start * _ROWS, min(stop * _ROWS, sets)):
+        mean, variance = _statistics(x, index, (runs, sets, length), centred)
+        scale, base, to = 1 / math.sqrt(variance + eps), index * length, index // _ROWS * length
+        so_far = length if index % _ROWS else 0
+        for i in range(0, length, WIDTH):
+            standard = (load(x, base + i, length - i) - mean) * scale
+            store(
+                out, to + i, length - i, fma(load(grad, base + i, length - i), standard, load(out, to + i, so_far - i))
+            )

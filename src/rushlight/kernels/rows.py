@@ -128,18 +128,23 @@ def _top_positions(start: int, stop: int, x: Array, out: Array, size: int, k: in
 def sum_down(x: Array) -> Array:
     """The sum over the middle dim of a 3-d array."""
     outer, rows, size = x.shape
-    partial = np.empty((outer, -(-rows // _BLOCK), size), x.dtype)
-    _sum_down(partial.size // size, grain_for(min(rows, _BLOCK) * size * 4), x.ravel(), partial.ravel(), rows, size)
+    abreast = math.lcm(size, 4 * WIDTH) // size if size < 4 * WIDTH and rows >= 16 * _BLOCK else 1  # narrow rows
+    width = abreast * size
+    blocks = -(-rows // (abreast * _BLOCK))
+    partial = np.empty((outer, blocks * abreast, size), x.dtype)
+    grain = grain_for(min(rows * size, _BLOCK * width) * 4)
+    _sum_down(outer * blocks, grain, x.ravel(), partial.ravel(), rows * size, width)
     return partial[:, 0] if rows <= _BLOCK else np.add.reduce(partial, 1, np.float64).astype(x.dtype)
 
 
 @Kernel
-def _sum_down(start: int, stop: int, x: Array, out: Array, rows: int, size: int) -> None:
+def _sum_down(start: int, stop: int, x: Array, out: Array, cells: int, width: int) -> None:
+    """Each matrix has so many cells, in rows of which the last may be short."""
     for unit in range(start, stop):
-        matrix, block = divmod(unit, -(-rows // _BLOCK))
-        for row in range(block * _BLOCK, min(block * _BLOCK + _BLOCK, rows)):
-            base, so_far = (matrix * rows + row) * size, size if row % _BLOCK else 0
-            for i in range(0, size, WIDTH):
-                store(
-                    out, unit * size + i, size - i, load(out, unit * size + i, so_far - i) + load(x, base + i, size - i)
-                )
+        matrix, block = divmod(unit, -(-cells // (_BLOCK * width)))
+        top = block * _BLOCK * width
+        for row in range(top, min(top + _BLOCK * width, cells), 2 * width):  # two at a time, for half the stores
+            base, left, so_far = matrix * cells + row, cells - row, width if row > top else 0
+            for i in range(0, width, WIDTH):
+                pair = load(x, base + i, min(width, left) - i) + load(x, base + width + i, min(width, left - width) - i)
+                store(out, unit * width + i, width - i, load(out, unit * width + i, so_far - i) + pair)

@@ -16,7 +16,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .atomics import add, call_job, compare_and_swap, job_maker, load, store, yield_core
-from .cores import get_num_threads
+from .cores import get_num_threads, is_sharing
 from .jit import Array, helper, machine_code
 
 # Fields of the board. UNCLAIMED packs the range of chunks that nobody has taken as `front << 32 | back`.
@@ -56,7 +56,7 @@ class Kernel:
         chunks = -(-total // grain)
 
         def run(*arrays: Array) -> None:
-            if chunks > 1:
+            if chunks > 1 and not is_sharing.get():
                 _pool.wake(chunks)
             if launch(_pool.board, total, grain, arrays + rest):
                 raise IndexError(f"kernel {self._name} left its buffer; please report this rushlight bug")

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -21,8 +22,14 @@ from numba.extending import lower_builtin, models, register_model
 from .llvm import I32, I64, Emitter, Operand, instruction
 
 WIDTH = 16
-HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+HAS_AVX512 = "+avx512f" in _FEATURES.split(",")
+# The dtypes that `load` widens, by their letters, and the types that stand for them: numba has no half types.
+CARRIERS = {"f": np.float32, "?": np.uint8, "B": np.uint8, "E": np.int16}
+if "+f16c" in _FEATURES.split(",") or _TRIPLE.startswith(("aarch64", "arm64")):  # or LLVM would call a library
+    CARRIERS["e"] = np.uint16
 FLOATS, FLAGS, INTEGERS = (ir.VectorType(lane, WIDTH) for lane in (ir.FloatType(), ir.IntType(1), I32))
+_HALVES, _SHORTS = ir.VectorType(ir.HalfType(), WIDTH), ir.VectorType(ir.IntType(16), WIDTH)
 
 
 class Vector(Protocol):
@@ -181,7 +188,7 @@ def _whole_or_part(
 
 @_gives(VECTOR)
 def load(emit: Emitter, array: Operand, index: Operand, count: Operand) -> ir.Value:
-    """The elements of a float32 or uint8 array from `index` on. Lanes past `count` are zero, and read no memory."""
+    """The elements of an array from `index` on, as float32. Lanes past `count` are zero, and read no memory."""
     return _load(emit, array, index, count, None)
 
 
@@ -192,24 +199,61 @@ def load_or(emit: Emitter, array: Operand, index: Operand, count: Operand, rest:
 
 
 def _load(emit: Emitter, array: Operand, index: Operand, count: Operand, rest: ir.Value | None) -> ir.Value:
-    builder, is_float = emit.builder, array.type.dtype == types.float32
-    kind, suffix = (FLOATS, "v16f32") if is_float else (ir.VectorType(ir.IntType(8), WIDTH), "v16i8")
+    builder, (kind, suffix) = emit.builder, _in_memory(array)
     slot = cgutils.alloca_once(builder, kind)
 
     def part(at: ir.Value, mask: ir.Value) -> None:
         builder.store(call(builder, f"masked.load.{suffix}.p0", kind, at, I32(1), mask, rest or kind(None)), slot)
 
     _whole_or_part(emit, array, index, count, lambda at: builder.store(builder.load(at, align=1), slot), part)
-    return builder.load(slot) if is_float else builder.uitofp(builder.load(slot), FLOATS)
+    return _widened(builder, builder.load(slot), array.type.dtype)
 
 
 @instruction()
 def store(emit: Emitter, array: Operand, index: Operand, count: Operand, x: Operand) -> None:
-    """Write at most `count` lanes."""
+    """Write at most `count` lanes, rounded to the array's floating type."""
+    builder, suffix = emit.builder, _in_memory(array)[1]
+    value = _narrowed(builder, x.value, array.type.dtype)
     _whole_or_part(
-        emit, array, index, count, lambda at: emit.builder.store(x.value, at, align=1),
-        lambda at, mask: call(emit.builder, "masked.store.v16f32.p0", ir.VoidType(), x.value, at, I32(1), mask),
+        emit, array, index, count, lambda at: builder.store(value, at, align=1),
+        lambda at, mask: call(builder, f"masked.store.{suffix}.p0", ir.VoidType(), value, at, I32(1), mask),
     )  # fmt: skip
+
+
+def _in_memory(array: Operand) -> tuple[ir.VectorType, str]:
+    """The type of a vector of an array's elements, and its name."""
+    if array.type.dtype == types.float32:
+        return FLOATS, "v16f32"
+    return ir.VectorType(ir.IntType(bits := array.type.dtype.bitwidth), WIDTH), f"v16i{bits}"
+
+
+def _widened(builder: ir.IRBuilder, value: ir.Value, carrier: types.Number) -> ir.Value:
+    if carrier == types.uint16:
+        return builder.fpext(builder.bitcast(value, _HALVES), FLOATS)
+    if carrier == types.int16:  # a bfloat16 is the upper half of a float32
+        return builder.bitcast(builder.shl(builder.zext(value, INTEGERS), INTEGERS([16] * WIDTH)), FLOATS)
+    return builder.uitofp(value, FLOATS) if carrier == types.uint8 else value
+
+
+def _narrowed(builder: ir.IRBuilder, value: ir.Value, carrier: types.Number) -> ir.Value:
+    if carrier == types.float32:
+        return value
+    if carrier == types.uint16:
+        return builder.bitcast(builder.fptrunc(value, _HALVES), _SHORTS)
+    bits, (one, shift, just_under_half, quiet) = (
+        builder.bitcast(value, INTEGERS),
+        [INTEGERS([each] * WIDTH) for each in (1, 16, 0x7FFF, 1 << 22)],
+    )
+    to_even = builder.add(builder.add(bits, just_under_half), builder.and_(builder.lshr(bits, shift), one))
+    rounded = builder.select(builder.fcmp_unordered("uno", value, value), builder.or_(bits, quiet), to_even)
+    return builder.trunc(builder.lshr(rounded, shift), _SHORTS)
+
+
+@_gives(VECTOR)
+def repeated(emit: Emitter, array: Operand, index: Operand) -> ir.Value:
+    """One element of an array, as float32, in every lane."""
+    element = emit.builder.load(emit.address(array, emit.integer(index)), align=1)
+    return _widened(emit.builder, emit.splat(element, WIDTH), array.type.dtype)
 
 
 @_gives(VECTOR)

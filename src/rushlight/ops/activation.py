@@ -190,10 +190,20 @@ def celu(input: Tensor, alpha: float = 1.0) -> Tensor:
     return exponential_unit("celu", input, 1.0, alpha, 1 / alpha)
 
 
+def _leak(x: Array, y: Array, slope: float) -> Array:
+    return np.where(y > 0, x, x * slope)
+
+
+# Given its input twice, this is the leaky relu. Given a gradient and the input, it is the backward pass.
+_leaky = Pointwise(
+    "leaky_relu", _leak, lambda grad, y, slope: bind(_leaky, grad, y, slope), kernel=Fused("leaky_relu", 4, exact=True)
+)
+
+
 def leaky(name: str, x: Tensor, slope: Tensor | float) -> Tensor:
     """`x` where it is positive, and else `slope * x`."""
     require_category(name, require_tensor(name, x).dtype, FLOATS)
-    return x.where(x > 0, x * slope)
+    return x.where(x > 0, x * slope) if isinstance(slope, Tensor) else bind(_leaky, x, x, slope)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:

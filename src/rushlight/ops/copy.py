@@ -14,9 +14,10 @@ from ..core.attributes import DeviceLike, contiguous_format, preserve_format, re
 from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
 from ..core.geometry import dim_order, lies_channels_last
-from ..core.primitive import LINEAR, primitive
+from ..core.primitive import LINEAR, converted, is_half, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels.parts import PART, cut, share_out
 from ..kernels.strides import inverse, memory_order
 
 __all__ = ["clone", "fill_", "is_floating_point", "zero_"]
@@ -28,15 +29,26 @@ def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
     if x.dtype.kind == "c" and dtype._category in (dtypes.INTEGER, dtypes.FLOATING):
         x = x.real
     if order is None and x.flags.c_contiguous:
-        return x.astype(dtype._numpy)
+        return _cast(x, dtype._numpy)
     batch = 0 if order is None else x.ndim - len(order)
     dims = memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]
     permuted = x.transpose(dims)
     if permuted.ndim > 1 and permuted.strides[-1] > x.itemsize and kernels.wanted(x.size):
         permuted = kernels.copy.contiguous(permuted).astype(dtype._numpy, copy=False)
     else:
-        permuted = permuted.astype(dtype._numpy, "C")
+        permuted = _cast(permuted, dtype._numpy)
     return permuted.transpose(inverse(dims))
+
+
+def _cast(x: Array, dtype: np.dtype) -> Array:
+    """A row-major copy."""
+    if x.dtype != dtype and (is_half(x.dtype) or is_half(dtype)):
+        return np.asarray(converted(x, dtype), order="C")
+    if x.size < 2 * PART:
+        return x.astype(dtype, "C")
+    out = np.empty(x.shape, dtype)
+    share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, PART))
+    return out
 
 
 def _copied(name: str, x: Tensor, dtype: dtypes.dtype, format: attributes.memory_format) -> Tensor:

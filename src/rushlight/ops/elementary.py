@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
 from .pointwise import INEXACT, REAL, Fused, Operand, Pointwise, as_real, binary, nary, unary
@@ -77,6 +78,10 @@ def _logistic(x: Array) -> Array:
     return np.divide(1, result, out=result)
 
 
+def _logistic_slope(x: Array, y: Array) -> Array:
+    return x * (1 - y) * y
+
+
 def _log_odds(x: Array, eps: float | None) -> Array:
     p = x if eps is None else np.where(x < eps, eps, np.minimum(x, 1 - eps))
     return np.log(p / (1 - p))
@@ -90,8 +95,16 @@ def _logit_rule(grad: Tensor, x: Tensor, eps: float | None) -> Tensor:
 
 
 _sigmoid = Pointwise(
-    "sigmoid", _logistic, lambda grad, result: grad * (1 - result) * result, floating=True, kernel=Fused("sigmoid", 1)
+    "sigmoid",
+    _logistic,
+    lambda grad, result: bind(_sigmoid_backward, grad, result),
+    floating=True,
+    kernel=Fused("sigmoid", 1),
 )
+_sigmoid_backward = Pointwise(
+    "sigmoid_backward", _logistic_slope, lambda grad, y: bind(_sigmoid_backward, grad, y),
+    lambda grad, x, y: grad * x * (1 - 2 * y), kernel=Fused("sigmoid_backward", 1, exact=True),
+)  # fmt: skip
 _logit = Pointwise("logit", _log_odds, _logit_rule, takes=REAL, floating=True)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.attributes import channels_last, channels_last_3d
-from ..core.dispatch import bind
+from ..core.dispatch import bind, outermost
 from ..core.forms import deliver, require_no_overlap
 from ..core.geometry import lies_channels_last
 from ..core.primitive import LINEAR, primitive
@@ -18,6 +18,8 @@ from ..core.promotion import promote_types
 from ..core.tensor import Array, Tensor, wrap
 
 __all__ = ["cat", "concat", "concatenate", "stack"]
+
+_SMALL_BYTES = 1 << 16
 
 
 @primitive(
@@ -103,6 +105,9 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     for x in members:
         if x._data.shape != first:
             raise RuntimeError(f"stack: the shapes {list(first)} and {list(x.shape)} differ; pad them, or use cat")
+    if out is None and outermost(members) is None and members[0].nbytes < _SMALL_BYTES:
+        spot = (slice(None),) * dim + (None,)  # a tensor for each member's view would cost more than its copy
+        return wrap(_cat.compute(dim, (), *[x._data[spot] for x in members]))
     result = bind(_cat, dim - len(first) - 1, range(len(members)), *[x.unsqueeze(dim) for x in members])
     return result if out is None else _deliver("stack", result, out, tensors)
 

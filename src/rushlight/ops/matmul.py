@@ -1,4 +1,4 @@
-"""Matrix products, through NumPy's BLAS."""
+"""Matrix products, through a kernel or NumPy's BLAS."""
 
 from __future__ import annotations
 
@@ -48,9 +48,18 @@ def multiply(x: Array, y: Array, bias: Array | None = None) -> Array:
         and kernels.product.BEATS_BLAS
     ):
         return kernels.product.matmul(x, y, bias)
+    if x.dtype.kind in "iu" and x.size * columns >= _ONE_THREAD and _fits_float64(x, y):  # BLAS has no integers
+        out = multiply(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype, copy=False)
+        return out if bias is None else np.add(out, bias, out)
     is_middling = x.ndim == y.ndim == 2 and _ONE_THREAD < x.size * columns < 8 * _ONE_THREAD
     out = _in_strips(x, y) if is_middling else np.matmul(x, y, order="C")
     return out if bias is None else np.add(out, bias, out)
+
+
+def _fits_float64(x: Array, y: Array) -> bool:
+    """Whether every partial sum of a product of integer matrices is exact in float64."""
+    largest = [max(int(each.max(initial=0)), -int(each.min(initial=0))) for each in (x, y)]
+    return largest[0] * largest[1] * x.shape[-1] <= 1 << 53
 
 
 def _in_strips(x: Array, y: Array) -> Array:

@@ -12,6 +12,7 @@ from .. import kernels
 from ..core.dispatch import bind, unobserved
 from ..core.primitive import GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor, wrap
+from ..kernels.parts import in_parts
 from .reduce import add_up, as_sets
 
 
@@ -68,6 +69,8 @@ def _weight_rule(grad: Tensor, x: Tensor, weight: Tensor, over: Over) -> Tensor:
     found = _for_kernel(x._data, over, weight._data) if unobserved(grad, x) and _are_alike(grad, x) else None
     if found is not None and found[1]:
         return wrap(kernels.normalize.weight_gradient(found[0], grad._data, *over[1:])[:, None])
+    if found is not None:
+        return wrap(kernels.normalize.row_weight_gradient(found[0], grad._data, *over[1:]).reshape(weight.shape))
     return grad * bind(normalize, x, None, None, over)
 
 
@@ -90,6 +93,10 @@ def normalize(x: Array, weight: Array | None, bias: Array | None, over: Over) ->
         y = normalize.function(x, None, None, over)
         y = y if weight is None else y * weight
         return y if bias is None else y + bias
+    return in_parts(_standardised, x, over, whole=-min(over.dims), cost=4)
+
+
+def _standardised(x: Array, over: Over) -> Array:
     count = math.prod([x.shape[dim] for dim in over.dims])
     deviation = x
     for _ in range(2 * over.centred):  # the second round removes what rounding left of the mean

@@ -12,11 +12,11 @@ from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
-from ..core.geometry import empty_in_order
-from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, in_float32, quiet
+from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
-from ..kernels.strides import memory_order
+from ..kernels.parts import PART, in_parts
+from ..kernels.strides import inverse, memory_order
 
 Operand: TypeAlias = Tensor | Number
 Numbers: TypeAlias = Literal["both", "either", "second"]
@@ -28,6 +28,9 @@ NUMERIC, REAL = ANY - {dtypes.BOOLEAN}, ANY - {dtypes.COMPLEX}
 INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
 INEXACT = ANY - INTEGRAL
 
+_ONE_PASS = 0.25  # the cost at which an operator without a kernel goes to the threads just when they pay
+_FLOAT32 = np.dtype(np.float32)
+
 
 class Fused(NamedTuple):
     """An elementwise kernel: what NumPy's twin costs in passes over memory, and whether they give the same bits."""
@@ -37,16 +40,22 @@ class Fused(NamedTuple):
     exact: bool = False
 
     def before(self, twin: Compute) -> Compute:
-        suits = kernels.earned if self.exact else kernels.wanted_for
+        suits = kernels.repays if self.exact else kernels.wanted
 
-        def compute(x: Array, *others: Array) -> Array:
-            if suits(x, self.cost) and all(y.dtype == x.dtype for y in others):
-                result = kernels.elementwise.apply(self.name, x, *others)
+        def compute(*args: Array | float) -> Array:
+            size, dtype = 0, _FLOAT32
+            arrays = [arg if isinstance(arg, np.ndarray) else np.array(arg, _FLOAT32) for arg in args]
+            for x in arrays:
+                if x.dtype.char not in "feE":
+                    return twin(*args)
+                size, dtype = max(size, x.size), x.dtype if x.itemsize == 2 else dtype
+            if suits(size * self.cost):
+                result = kernels.elementwise.apply(self.name, *arrays, dtype=dtype)
                 if result is None and not self.exact:  # a copy costs less than NumPy's passes
-                    result = kernels.elementwise.apply(self.name, *[np.array(y, order="K") for y in (x, *others)])
+                    result = kernels.elementwise.apply(self.name, *[x.copy("K") for x in arrays], dtype=dtype)
                 if result is not None:
                     return result
-            return twin(x, *others)
+            return twin(*args)
 
         return compute
 
@@ -56,7 +65,7 @@ class Pointwise(Primitive):
 
     `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
     so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
-    `kernel` names a function of `kernels/elementwise.py` for large float32 operands.
+    `kernel` names a function of `kernels/elementwise.py` for large float32 and half operands.
     """
 
     def __init__(
@@ -67,12 +76,9 @@ class Pointwise(Primitive):
         rules = dict(zip("xyz", partials))
         super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
         self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
-        self.cost = kernel.cost if kernel else 0
-        if kernel is not None:
-            self.compute = in_float32(kernel.before(function)) if widen else kernel.before(function)
-        if not self.is_unary:
-            self.compute = _in_order_of_first(self.compute)
-        self.compute = self._short_cut(self.compute)
+        self.cost = kernel.cost if kernel else _ONE_PASS
+        general = on_all_threads(function, self.compute)
+        self.compute = self._short_cut(kernel.before(general) if kernel else general)
         self.direct = _DIRECT_FLOATING if floating else _DIRECT  # dtypes on which the function can run as it is
         self.direct = frozenset(dtype for dtype in self.direct if dtypes.FROM_NUMPY[dtype]._category in takes)
 
@@ -117,21 +123,35 @@ _DIRECT = _DIRECT_FLOATING | frozenset(map(np.dtype, ("?", "u1", "i1", "i2", "i4
 _WEAK = {"b": (bool,), "u": (int,), "i": (int,), "f": (float, int), "c": (float, int, complex)}
 
 
-def _in_order_of_first(function: Compute) -> Compute:
-    """Where the operands' layouts differ NumPy gives row-major, and PyTorch follows the first operand."""
+def on_all_threads(function: Compute, for_halves: Compute | None = None) -> Compute:
+    """An elementwise function for any size. As in PyTorch, the result is laid out like the first full-size operand."""
 
-    def compute(x: Array, *others: Array) -> Array:
-        result = function(x, *others)
-        if x.flags.c_contiguous or x.shape != result.shape or not result.flags.c_contiguous:
-            return result
-        order = memory_order(x.shape, x.strides)
-        if order == sorted(order):
-            return result
-        ordered = empty_in_order(x.shape, result.dtype, order)
-        ordered[...] = result
-        return ordered
+    def compute(*args: object) -> Array:
+        arrays = [arg for arg in args if type(arg) is np.ndarray]
+        chosen = for_halves if for_halves and any(x.itemsize == 2 for x in arrays) else function
+        if all(map(_is_row_major, arrays)):
+            return in_parts(chosen, *args)
+        shape = np.broadcast(*arrays).shape
+        leader = next((x for x in arrays if x.shape == shape and any(x.strides)), None)
+        if leader is None:
+            return in_parts(chosen, *args)
+        order = memory_order(shape, leader.strides)
+        turned = {id(x): _along_memory(x[(None,) * (len(shape) - x.ndim)].transpose(order)) for x in arrays if x.ndim}
+        result = in_parts(chosen, *[turned.get(id(arg), arg) for arg in args])
+        return np.ascontiguousarray(result).transpose(inverse(order))
 
     return compute
+
+
+def _is_row_major(x: Array) -> bool:
+    """Whether the dims that move through memory do so in order, gaps or not."""
+    return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
+
+
+def _along_memory(x: Array) -> Array:
+    """A tiled copy is quicker than reading across the grain, which misses the cache at every element."""
+    across = x.shape[-1] > 1 and x.strides[-1] >= 64 and x.itemsize in x.strides
+    return kernels.copy.contiguous(x) if across and kernels.repays(x.size) else x
 
 
 def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
@@ -278,7 +298,10 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
             if self._family is not SOLITARY:
                 require_no_partial_overlap(general.__name__, self, args[0])
             try:
-                quiet().run(op.function, data, other, data)
+                if data.size >= 2 * PART and _can_share(data, other):
+                    quiet().run(in_parts, op.function, data, other, out=data)
+                else:
+                    quiet().run(op.function, data, other, data)
             except (ValueError, OverflowError):
                 pass  # NumPy refuses before it writes
             else:
@@ -287,3 +310,10 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
         return general(self, *args, **kwargs)
 
     return named(in_place, general.__name__, general.__doc__ or "")
+
+
+def _can_share(data: Array, other: Array | Number) -> bool:
+    """Whether threads may each update a part of `data`, with no error on the way and no part reading another."""
+    if not isinstance(other, np.ndarray):
+        return data.flags.c_contiguous and data.dtype.kind == "f"
+    return data.flags.c_contiguous and other.shape == data.shape and not np.may_share_memory(data, other)

@@ -23,12 +23,14 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, is_half, primitive, quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
+from ..kernels.parts import in_parts
 from .shape import stretched
 from .squeeze import with_new_dims
 
 __all__ = ["all", "any", "mean", "nanmean", "nansum", "sum"]
 
 _SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
+_SHORT_ROW = 8
 
 
 def require_keepdim(name: str, keepdim: object) -> None:
@@ -70,6 +72,20 @@ def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dty
     return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
 
 
+def reduce_large(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
+    """`ufunc.reduce` on all threads. NumPy pays for each row, so many short ones are folded a column at a time."""
+
+    def reduce(part: Array) -> Array:
+        if dims != (-1,) or not 1 < x.shape[-1] < _SHORT_ROW or x.size < 256 or dtype not in (None, x.dtype):
+            return _reduce(ufunc, part, dims, keepdim, dtype)
+        total = np.add(part[..., 0], 0, order="C") if ufunc is np.add else part[..., 0].copy()  # a sum is never -0.0
+        for column in range(1, x.shape[-1]):
+            ufunc(total, part[..., column], out=total)
+        return total[..., None] if keepdim else total
+
+    return in_parts(reduce, x, whole=-min(dims, default=0))
+
+
 def as_sets(x: Array, dims: Shape) -> Array | None:
     """A view (runs, sets, length) in which the outer dims are `dims`, as the kernels take it; None if there is none."""
     kept = [dim for dim in range(-x.ndim, 0) if dim not in dims and x.shape[dim] > 1] or [-x.ndim - 1]
@@ -89,7 +105,7 @@ def _sum_by_kernel(x: Array, dims: Shape) -> Array | None:
     if (sets := as_sets(x, dims)) is not None:
         return kernels.normalize.sums(sets) if sets.shape[1] > 1 else None  # NumPy is as quick on a single run
     first, last = x.ndim + dims[0], x.ndim + dims[-1]
-    if not x.flags.c_contiguous or last - first >= len(dims) or (size := math.prod(x.shape[last + 1 :])) < 8:
+    if not x.flags.c_contiguous or last - first >= len(dims) or (size := math.prod(x.shape[last + 1 :])) < 2:
         return None
     return kernels.rows.sum_down(x.reshape(math.prod(x.shape[:first]), -1, size))
 
@@ -102,8 +118,8 @@ def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
     is_long = x.size > _SHORT_SUM and math.prod([x.shape[dim] for dim in dims]) > _SHORT_SUM
     if is_long and x.dtype.char in "fF" and not (x.flags.c_contiguous and dims[0] == -len(dims)):
-        return _reduce(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
-    return _reduce(np.add, x, dims, keepdim, x.dtype)
+        return reduce_large(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
+    return reduce_large(np.add, x, dims, keepdim, x.dtype)
 
 
 def _sum_rule(grad: Tensor, dims: Shape, keepdim: bool, input_shape: Shape) -> Tensor:
@@ -211,7 +227,7 @@ def require_all(name: str, x: Tensor, test: Callable[[Array], Array], wanted: st
 
 @primitive(CONSTANT)
 def _truth(x: Array, ufunc: np.ufunc, dims: Shape, keepdim: bool) -> Array:
-    return _reduce(ufunc, x, dims, keepdim)
+    return reduce_large(ufunc, x, dims, keepdim)
 
 
 def _quantify(name: str, ufunc: np.ufunc, x: Tensor, dim: Dims | None, keepdim: bool, out: Tensor | None) -> Tensor:

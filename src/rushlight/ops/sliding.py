@@ -49,7 +49,7 @@ class Sliding:
 
     def pad(self, x: Array, value: Number = 0) -> Array:
         if (shape := self.padded) == self.input:
-            return x
+            return x if x.flags.c_contiguous or not kernels.earned(x) else kernels.copy.contiguous(x)
         out = np.empty(x.shape[: -len(shape)] + shape, x.dtype)
         for dim, (before, size) in enumerate(zip(self.padding, self.input), -len(shape)):
             edges = out.swapaxes(dim, 0)

@@ -15,6 +15,7 @@ from ..core.forms import deliver
 from ..core.primitive import GENERAL, Primitive, primitive
 from ..core.promotion import at_least_floating
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels.parts import in_parts
 from .reduce import add_up, reduced_dims, restored
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
@@ -37,6 +38,10 @@ def _below_peak(x: Array, dim: int) -> Array:
 def _softmax(x: Array, dim: int) -> Array:
     if _suits_kernel(x, dim):
         return kernels.rows.softmax(x, kernels.rows.SOFTMAX)
+    return in_parts(_shares, x, dim, whole=-dim, cost=2)
+
+
+def _shares(x: Array, dim: int) -> Array:
     out = _below_peak(x, dim)
     np.exp(out, out)
     out /= add_up(out, (dim,), True)
@@ -71,6 +76,10 @@ def _centred(x: Tensor, log_weights: Tensor, dim: int) -> Tensor:
 def _log_softmax(x: Array, dim: int) -> Array:
     if _suits_kernel(x, dim):
         return kernels.rows.softmax(x, kernels.rows.LOG_SOFTMAX)
+    return in_parts(_log_shares, x, dim, whole=-dim, cost=2)
+
+
+def _log_shares(x: Array, dim: int) -> Array:
     out = _below_peak(x, dim)
     out -= np.log(add_up(np.exp(out), (dim,), True))
     return out
@@ -83,8 +92,9 @@ def _log_softmax(x: Array, dim: int) -> Array:
     y=lambda grad, flow, y, dim: grad * y.exp() * -flow.sum(dim, True),
 )
 def _log_softmax_backward(flow: Array, y: Array, dim: int) -> Array:
-    out = np.exp(y) * add_up(flow, (dim,), True)
-    return np.subtract(flow, out, out)
+    total = add_up(flow, (dim,), True)
+    result = kernels.elementwise.apply("log_softmax_backward", flow, y, total) if _suits_kernel(y, dim) else None
+    return flow - np.exp(y) * total if result is None else result
 
 
 def _normalise(op: Primitive, x: Tensor, dim: int, dtype: dtypes.dtype | None, out: Tensor | None) -> Tensor:

@@ -35,7 +35,11 @@ _tanh = Pointwise(
     "tanh", np.tanh, lambda grad, result: bind(_tanh_backward, grad, result), floating=True, kernel=Fused("tanh", 0.25)
 )
 _tanh_backward = Pointwise(
-    "tanh_backward", _tanh_slope, lambda grad, y: bind(_tanh_backward, grad, y), lambda grad, x, y: grad * x * y * -2
+    "tanh_backward",
+    _tanh_slope,
+    lambda grad, y: bind(_tanh_backward, grad, y),
+    lambda grad, x, y: grad * x * y * -2,
+    kernel=Fused("tanh_backward", 1, exact=True),
 )
 _asinh = Pointwise("asinh", np.arcsinh, lambda grad, x: grad / (1 + x * x).sqrt(), floating=True)
 _acosh = Pointwise("acosh", np.arccosh, lambda grad, x: grad / ((x - 1).sqrt() * (x + 1).sqrt()), floating=True)
