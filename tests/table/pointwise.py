@@ -117,3 +117,14 @@ for name, sample in ("apply_", [F(2, 3)]), ("map_", [F(2, 3), F(3)]), ("map2_", 
         f"Tensor.{name}", lambda *xs: 2 * sum(xs), sample, order=0, vmap=False,
         call=lambda x, *others, name=name: getattr(x.clone(), name)(*others, lambda *numbers: 2 * sum(numbers)),
     )  # fmt: skip
+
+
+def on_grid(x, scale, zero_point, lowest, highest):
+    return (np.clip(np.rint(x / scale) + zero_point, lowest, highest) - zero_point) * scale
+
+
+row("fake_quantize_per_tensor_affine", on_grid, [F(2, 5), 0.25, 3, 0, 7], order=0)
+row(
+    "fake_quantize_per_channel_affine", lambda x, s, z, axis, *ends: on_grid(x, s[:, None], z[:, None], *ends),
+    [F(2, 5), np.float32([0.25, 0.5]), np.int32([3, 0]), 0, 0, 7], order=0,
+)  # fmt: skip

@@ -23,6 +23,7 @@ def _is(kind: str) -> typed_property[bool]:
 
 class VariantMethods:
     is_quantized, is_nested, is_sparse = _is("quantized"), _is("nested"), _is("sparse")
+    is_sparse_csr = is_mkldnn = False
 
     @property
     def layout(self) -> attributes.layout:
@@ -56,7 +57,7 @@ class VariantMethods:
 
     to_padded_tensor = deferred(lambda: rushlight.nested.to_padded_tensor)
 
-    to_sparse = deferred(lambda: rushlight.variants.sparse.to_sparse)
+    to_sparse = to_sparse_coo = deferred(lambda: rushlight.variants.sparse.to_sparse)
     to_dense = deferred(lambda: rushlight.variants.sparse.to_dense)
     coalesce = deferred(lambda: rushlight.variants.sparse.coalesce)
     is_coalesced = deferred(lambda: rushlight.variants.sparse.is_coalesced)

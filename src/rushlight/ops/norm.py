@@ -159,7 +159,7 @@ def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tens
 def nuclear_norm(input: Tensor, dim: Dims = (-2, -1), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The sum of the singular values of each matrix in two dims."""
     if isinstance(dim, bool):  # it also comes as nuclear_norm(input, keepdim)
-        dim, keepdim = (-2, -1), dim
+        return matrix_norm(input, "nuc", keepdim=dim, out=out)
     return matrix_norm(input, "nuc", dim, keepdim, out=out)
 
 

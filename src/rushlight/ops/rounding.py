@@ -1,4 +1,4 @@
-"""Rounding to whole numbers, and the parts of a floating-point number."""
+"""Rounding to whole numbers or to a grid, and the parts of a floating-point number."""
 
 from __future__ import annotations
 
@@ -7,16 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import as_int, broadcast, require_tensor
+from ..core.arguments import as_int, broadcast, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver_all, inplace
 from ..core.primitive import CONSTANT, POINTWISE, primitive
 from ..core.tensor import Array, Tensor
-from .pointwise import ANY, INEXACT, NUMERIC, REAL, Pointwise, deliver_elementwise, flat, formula, nary, unary
+from .convert import as_tensor
+from .pointwise import (
+    ANY,
+    INEXACT,
+    NUMERIC,
+    REAL,
+    Pointwise,
+    deliver_elementwise,
+    flat,
+    formula,
+    nary,
+    require_category,
+    unary,
+)
+from .reduce import require_all, widened
 
 __all__ = [
-    "ceil", "ceil_", "fix", "fix_", "floor", "floor_", "frac", "frac_", "frexp", "ldexp", "ldexp_", "nextafter",
-    "round", "round_", "trunc", "trunc_",
+    "ceil", "ceil_", "fake_quantize_per_channel_affine", "fake_quantize_per_tensor_affine", "fix", "fix_", "floor",
+    "floor_", "frac", "frac_", "frexp", "ldexp", "ldexp_", "nextafter", "round", "round_", "trunc", "trunc_",
 ]  # fmt: skip
 
 
@@ -63,6 +77,41 @@ def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Ten
 def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """What `trunc` cuts off: the fraction, with the sign of the number."""
     return unary(_frac, input, out)
+
+
+def _on_grid(name: str, x: Tensor, scale: Tensor, zero_point: Tensor, lowest: int, highest: int) -> Tensor:
+    require_category(name, x.dtype, REAL & INEXACT)
+    lowest, highest = as_int(name, "quant_min", lowest), as_int(name, "quant_max", highest)
+    require_all(name, zero_point, lambda z: (z >= lowest) & (z <= highest), f"a zero_point from {lowest} to {highest}")
+    wide, scale, zero_point = widened(x), scale.detach(), zero_point.detach()
+    levels = round(wide.detach() * (1 / scale)) + zero_point
+    inside = (levels >= lowest) & (levels <= highest)
+    nothing = (wide - wide.detach()).where(inside, 0)  # but it carries the gradient
+    return ((levels.clamp(lowest, highest) - zero_point) * scale + nothing).to(x.dtype)
+
+
+def fake_quantize_per_tensor_affine(
+    input: Tensor, scale: float | Tensor, zero_point: int | Tensor, quant_min: int, quant_max: int
+) -> Tensor:
+    """Quantize and convert back, for training. The gradient passes straight through, except at the clamps."""
+    name = "fake_quantize_per_tensor_affine"
+    step, zero = as_tensor(scale, dtypes.float32), as_tensor(zero_point, dtypes.int64)
+    if step.numel() != 1 or zero.numel() != 1:
+        raise RuntimeError(f"{name}: got {step.numel()} scales and {zero.numel()} zero points; pass one of each")
+    return _on_grid(name, require_tensor(name, input), step.view(()), zero.view(()), quant_min, quant_max)
+
+
+def fake_quantize_per_channel_affine(
+    input: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int
+) -> Tensor:
+    """`fake_quantize_per_tensor_affine` with a scale and a zero point for each position along a dim."""
+    name = "fake_quantize_per_channel_affine"
+    axis = wrap_dim(name, axis, require_tensor(name, input).ndim)
+    shapes = [list(require_tensor(name, each, "scale and zero_point").shape) for each in (scale, zero_point)]
+    if shapes != [list(input.shape[axis : axis + 1])] * 2:
+        raise RuntimeError(f"{name}: got scales and zero points of {shapes}; pass one for each position in dim {axis}")
+    aligned = (..., *[None] * (input.ndim - 1 - axis))
+    return _on_grid(name, input, scale[aligned], zero_point[aligned], quant_min, quant_max)
 
 
 def _mantissa_of(x: Array) -> Array:
