@@ -63,6 +63,7 @@ if _typing.TYPE_CHECKING:
     from . import overrides as overrides
     from . import profiler as profiler
     from . import random as random
+    from . import return_types as return_types
     from . import serialization as serialization
     from . import signal as signal
     from . import sparse as sparse
@@ -127,7 +128,8 @@ else:
             "distributions", "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal",
             "sparse", "special", "storage", "testing", "utils", "variants", "distributed", "amp", "backends",
             "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides", "types", "version",
-            "xpu", "torch_version", "accelerator", "cpu", "profiler", "_C", "_dynamo", "_inductor", "_utils",
+            "xpu", "torch_version", "accelerator", "cpu", "profiler", "return_types",
+            "_C", "_dynamo", "_inductor", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",

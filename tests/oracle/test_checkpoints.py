@@ -39,3 +39,26 @@ def test_lazy_conjugates_and_missing_checksums(tmp_path):
     finally:
         torch.serialization.set_crc32_options(True)
     assert [x.item() for x in rushlight.load(tmp_path / "x.pt")] == [1 - 2j, -2, -4]
+
+
+@both_ways
+def test_results_functions_and_generators(tmp_path, writer, reader):
+    x, generator = writer.eye(2), writer.Generator().manual_seed(3)
+    writer.rand(5, generator=generator)
+    results = [x.max(0), x.topk(1), x.aminmax(), writer.linalg.svd(x), writer.linalg.slogdet(x)]
+    writer.save((results, writer.tanh, generator), path := tmp_path / "x.pt")
+    assert b"rushlight" not in path.read_bytes()
+    read, function, twin = reader.load(path, weights_only=False)
+    for ours, theirs in zip(read, results, strict=True):
+        assert [getattr(ours, field).tolist() for field in theirs.__match_args__] == [y.tolist() for y in theirs]
+    assert function is reader.tanh and twin.initial_seed() == 3
+    assert reader.rand(3, generator=twin).tolist() == writer.rand(3, generator=generator).tolist()
+
+
+def test_return_types_have_pytorchs_fields():
+    ours = {name: kind for name, kind in vars(rushlight.return_types).items() if hasattr(kind, "_fields")}
+    names = [name for name in ours if name.islower()]
+    assert len(names) > 30
+    assert [ours[name]._fields for name in names] == [
+        getattr(torch.return_types, name).__match_args__ for name in names
+    ]

@@ -113,6 +113,17 @@ def test_a_mapped_safetensors_file_is_not_read(tmp_path):
     assert (state["w"].tolist(), state["none"].shape) == ([0, 0, 0, 1], (0, 2))
 
 
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_result_needs_no_permission_and_a_generator_goes_on(zipped):
+    torch.save(torch.tensor([1.0, 5.0]).max(0), buffer := io.BytesIO(), _use_new_zipfile_serialization=zipped)
+    result = loaded(buffer.getvalue())
+    assert isinstance(result, torch.return_types.max) and (result.values, result.indices) == (5, 1)
+    torch.rand(2, generator=(generator := torch.Generator()))
+    torch.save(generator, buffer := io.BytesIO(), _use_new_zipfile_serialization=zipped)
+    twin = loaded(buffer.getvalue(), weights_only=False)
+    assert torch.rand(2, generator=twin).equal(torch.rand(2, generator=generator))
+
+
 def test_a_class_needs_permission():
     data = saved(Settings())
     with pytest.raises(pickle.UnpicklingError, match=r"Settings.*add_safe_globals.*weights_only=False"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
 from typing import NamedTuple
 
 from ..core import dtypes
@@ -18,6 +19,29 @@ class StorageType(NamedTuple):
     dtype: dtypes.dtype
 
 
+class ResultType(NamedTuple):
+    """What `torch.return_types.max` and its kin mean in a checkpoint, where they take all their fields as one tuple."""
+
+    name: str
+
+    def __call__(self, fields: tuple[object, ...], hidden_fields: object = None) -> tuple[object, ...]:
+        if not isinstance(fields, tuple) or (kind := _result_types().get(self.name)) is None:
+            raise TypeError(f"there is no return type {self.name} that is made of a {type(fields).__name__}")
+        return kind(*fields)
+
+
+def _result_types() -> dict[str, type]:
+    from .. import return_types  # it loads all of linalg
+
+    return {name: kind for name, kind in vars(return_types).items() if isinstance(kind, type) and name.islower()}
+
+
+def result_type_of(obj: object) -> ResultType | None:
+    if not isinstance(obj, tuple) or not type(obj).__module__.startswith(("rushlight.ops.", "rushlight.linalg.")):
+        return None
+    return next((ResultType(name) for name, kind in _result_types().items() if kind is type(obj)), None)
+
+
 STORAGE_TYPES = {f"{name}Storage": StorageType(dtype) for name, dtype in LEGACY_TYPES.items() if name[0] != "U"}
 STORAGE_TYPES |= {
     f"{name}Storage": StorageType(each) for name, each in [("QUInt8", quint8), ("QInt8", qint8), ("QInt32", qint32)]
@@ -27,6 +51,8 @@ LEGACY_MAGIC, LEGACY_PROTOCOL = 119547037146038801333356, 1001
 
 def find(module: str, name: str) -> object | None:
     """Ours for one of PyTorch's names. Where we lack the module, the name is sought in the packages above it."""
+    if (module, name) == ("torch._C", "_VariableFunctionsClass"):  # PyTorch pickles `tanh` as an attribute of this
+        return sys.modules["rushlight"]
     parts = ["rushlight", *module.replace("torch._C._nn", "torch.nn.functional").split(".")[1:]]
     while parts:
         with contextlib.suppress(ImportError, AttributeError):

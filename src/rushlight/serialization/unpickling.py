@@ -15,8 +15,9 @@ from .. import _utils
 from ..core import attributes, dtypes
 from ..core.tensor import Tensor
 from ..nn.parameter import Buffer, Parameter
+from ..ops.generator import Generator
 from ..variants import quantized
-from .names import STORAGE_TYPES, StorageType, find, module_in_pytorch
+from .names import STORAGE_TYPES, ResultType, StorageType, find, module_in_pytorch
 
 Allowed: TypeAlias = Callable[..., object] | tuple[Callable[..., object], str]
 
@@ -41,6 +42,7 @@ def _layout(name: str) -> object:
     return find("torch", name.removeprefix("torch."))
 
 
+_RESULTS = "torch.return_types"
 _CONTAINERS = (collections.OrderedDict, collections.Counter, set, frozenset, attributes.Size)
 _FUNCTIONS: dict[str, object] = {
     "collections.OrderedDict": collections.OrderedDict, "collections.Counter": collections.Counter,
@@ -100,6 +102,8 @@ def _with_name(entry: Allowed) -> tuple[str, object]:
 class Trusting(pickle._Unpickler):
     """Runs whatever the file names, with ours in place of PyTorch's."""
 
+    stack: list[object]
+
     def __init__(self, file: IO[bytes], load_storage: Callable[[object], object], **options: str) -> None:
         super().__init__(file, encoding=options.pop("encoding", "utf-8"), **options)  # type: ignore[arg-type]
         vars(self)["persistent_load"] = load_storage
@@ -107,10 +111,23 @@ class Trusting(pickle._Unpickler):
     def find_class(self, module: str, name: str) -> object:
         if module.partition(".")[0] != "torch":
             return super().find_class(module, name)
+        if module == _RESULTS:
+            return ResultType(name)
         path = f"{module}.{name}"
         if (found := _FUNCTIONS.get(path) or _CONSTANTS.get(path) or find(module, name)) is None:
             raise Refused(f"load: the file needs {path}, which rushlight lacks; save a plain state_dict() in PyTorch")
         return found
+
+    def build(self) -> None:
+        """The step that gives an object its state. PyTorch has a form of its own for a generator's."""
+        match self.stack[-2:]:
+            case Generator() as generator, (_, _, Tensor() as state):
+                self.stack.pop()
+                generator.set_state(state)
+            case _:
+                super().load_build()  # type: ignore[misc]  # the stubs leave out the unpickler's steps
+
+    dispatch: ClassVar = {**pickle._Unpickler.dispatch, pickle.BUILD[0]: build}  # type: ignore[dict-item]
 
 
 Step: TypeAlias = Callable[["Guarded"], None]
@@ -119,8 +136,7 @@ Step: TypeAlias = Callable[["Guarded"], None]
 class Guarded(Trusting):
     """Builds only tensors, plain containers, and what `add_safe_globals` allows."""
 
-    dispatch: ClassVar[dict[int, Step]] = dict(pickle._Unpickler.dispatch)  # type: ignore[assignment, arg-type]
-    stack: list[object]
+    dispatch: ClassVar[dict[int, Step]] = dict(Trusting.dispatch)  # type: ignore[assignment, arg-type]
     metastack: list[list[object]]
 
     def __init__(self, file: IO[bytes], load_storage: Callable[[object], object], **options: str) -> None:
@@ -129,6 +145,8 @@ class Guarded(Trusting):
         self.tuples: dict[int, tuple[int, int, object]] = {}  # by id: depth, weight, and the tuple, to keep its id
 
     def find_class(self, module: str, name: str) -> object:
+        if module == _RESULTS:
+            return ResultType(name)
         path = f"{'builtins' if module == '__builtin__' else module}.{name}"
         for table in _FUNCTIONS, _CONSTANTS, self.allowed:
             if path in table:
@@ -143,7 +161,8 @@ class Guarded(Trusting):
         return any(value is each for each in self.allowed.values())
 
     def check_call(self, function: object, args: object) -> None:
-        if not self.is_allowed(function) and not any(function is each for each in _FUNCTIONS.values()):
+        is_known = isinstance(function, ResultType) or any(function is each for each in _FUNCTIONS.values())
+        if not is_known and not self.is_allowed(function):
             raise pickle.UnpicklingError(f"it calls a {type(function).__name__} that is no known function")
         if not isinstance(args, tuple) or (function in _CONTAINERS and any(isinstance(arg, Tensor) for arg in args)):
             raise pickle.UnpicklingError("it calls a function with the wrong arguments")

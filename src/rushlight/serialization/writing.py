@@ -9,7 +9,7 @@ import pickle
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FunctionType, NotImplementedType
 from typing import IO, ClassVar, cast
 
@@ -17,10 +17,19 @@ from .. import _utils
 from ..core import attributes, dtypes
 from ..core.geometry import address
 from ..core.tensor import Tensor
+from ..ops.generator import Generator
 from ..storage import TypedStorage, UntypedStorage
 from ..types import FileLike
 from . import archive, safetensors_format
-from .names import LEGACY_MAGIC, LEGACY_PROTOCOL, STORAGE_TYPES, StorageType, module_in_pytorch
+from .names import (
+    LEGACY_MAGIC,
+    LEGACY_PROTOCOL,
+    STORAGE_TYPES,
+    ResultType,
+    StorageType,
+    module_in_pytorch,
+    result_type_of,
+)
 from .recipes import recipe
 from .unpickling import _layout
 
@@ -30,6 +39,8 @@ _STORAGE_NAMES = {kind.dtype: name for name, kind in STORAGE_TYPES.items()}
 def _path_in_pytorch(obj: object, module: str, name: str) -> tuple[str, str]:
     if obj is _layout:
         return "torch.serialization", "_get_layout"
+    if isinstance(obj, ResultType):
+        return "torch.return_types", name
     if module == _utils.__name__:
         return "torch._tensor" if obj is _utils._rebuild_from_type_v2 else "torch._utils", name
     return "torch" if isinstance(obj, StorageType) else module_in_pytorch(obj, module, name), name
@@ -60,6 +71,12 @@ class _Pickler(pickle._Pickler):
             return attributes.Size, (tuple(obj),)
         if isinstance(obj, attributes.layout):
             return _layout, (repr(obj),)
+        if isinstance(obj, Generator) and not self.legacy:  # the legacy format fills its tensors too late for this
+            return Generator, (obj.device,), (obj.initial_seed(), None, obj.get_state())
+        if kind := result_type_of(obj):
+            return kind, (tuple(cast(Iterable[object], obj)), {})
+        if isinstance(obj, ResultType):
+            return obj.name
         return _STORAGE_NAMES[obj.dtype] if isinstance(obj, StorageType) else NotImplemented
 
     def save_global(self, obj: object, name: str | None = None) -> None:
