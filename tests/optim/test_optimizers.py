@@ -98,3 +98,37 @@ def test_averaged_model(how, expected):
 def test_update_bn():
     optim.swa_utils.update_bn([torch.zeros(2, 1), (torch.ones(2, 1), "label")], norm := nn.BatchNorm1d(1).eval())
     assert (norm.running_mean.item(), norm.momentum, norm.training) == (0.5, 0.1, False)
+
+
+@pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.Adam])
+def test_what_a_program_keeps_in_an_optimizer_is_left_alone(kind):
+    x = torch.ones(2, requires_grad=True)
+    x.grad = torch.ones(2)
+    optimizer = kind([{"params": [x], "mask": torch.ones(2)}], lr=0.5)
+    optimizer.step()
+    optimizer.state["epoch"], optimizer.state[x]["seen"] = 3, 1
+    optimizer.load_state_dict(optimizer.state_dict())
+    optimizer.step()
+    assert x.tolist() == pytest.approx([0, 0], abs=1e-5)
+    assert (optimizer.state["epoch"], type(optimizer.state[x]["seen"])) == (3, int)
+
+
+def test_a_subclass_chooses_its_own_names_and_state():
+    class Remembering(torch.optim.Optimizer):
+        def __init__(self, params):
+            self._hooks = []
+            super().__init__(params, {})
+
+        def step(self):
+            self.state[x] = [x.clone()]
+
+    optimizer = Remembering([x := torch.ones(1)])
+    optimizer.step()
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert optimizer.state[x] == [1]
+
+
+def test_adagrad_shares_its_sums():
+    optimizer = torch.optim.Adagrad([x := torch.ones(1)])
+    optimizer.share_memory()
+    assert optimizer.state[x]["sum"].is_shared()

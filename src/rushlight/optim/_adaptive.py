@@ -21,6 +21,11 @@ class Adagrad(Rule):
         for group in self.param_groups:  # PyTorch's Adagrad has its state from the start
             self.state.update({param: self._new_state(param, group) for param in group["params"]})
 
+    def share_memory(self) -> None:
+        """Move the sums to memory that other processes can share."""
+        for state in self.state.values():
+            state["sum"].share_memory_()
+
     def _new_state(self, param: Tensor, settings: Group) -> State:
         return counted(param) | {"sum": filled(param, settings["initial_accumulator_value"])}
 

@@ -66,7 +66,7 @@ def _orthogonalized(matrix: Tensor, coefficients: tuple[float, float, float], st
 class Muon(Rule):
     """SGD with momentum whose step is made nearly orthogonal first. It takes matrices only."""
 
-    _complex = "refused"
+    _complex, _counts_steps = "refused", False
 
     def __init__(
         self, params: ParamsT, lr: float | Tensor = 1e-3, weight_decay: float = 0.1, momentum: float = 0.95,
@@ -78,8 +78,8 @@ class Muon(Rule):
         self._require(known, self.defaults, "adjust_lr_fn", '"original" or "match_rms_adamw"')
         self._require(len(ns_coefficients) == 3, self.defaults, "ns_coefficients", "three numbers")
 
-    def _check_params(self, params: list[Tensor]) -> None:
-        super()._check_params(params)
+    def _require_optimizable(self, params: list[Tensor]) -> None:
+        super()._require_optimizable(params)
         for param in params:
             if param.ndim != 2:
                 raise ValueError(f"Muon: a parameter of shape {list(param.shape)} is no matrix; use AdamW for it")

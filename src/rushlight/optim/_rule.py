@@ -16,6 +16,7 @@ from .optimizer import Group, Optimizer, ParamsT, State, StateDict
 _NON_NEGATIVE = (
     "lr", "eps", "weight_decay", "momentum", "lr_decay", "momentum_decay", "initial_accumulator_value", "rho",
 )  # fmt: skip
+_COUNTERS = ("step", "eta", "mu", "mu_product")
 
 
 class Rule(Optimizer):
@@ -26,11 +27,12 @@ class Rule(Optimizer):
     """
 
     _complex: ClassVar[Literal["as pairs", "as is", "refused"]] = "as pairs"
+    _counts_steps = True
 
     def __init__(self, params: ParamsT, arguments: Group) -> None:
-        defaults = {key: value for key, value in arguments.items() if key not in ("self", "params", "__class__")}
-        self._check_settings(self._numbers(defaults))
-        super().__init__(params, defaults)
+        self.defaults = {key: value for key, value in arguments.items() if key not in ("self", "params", "__class__")}
+        self._check_settings(self._numbers(self.defaults))
+        super().__init__(params, self.defaults)
 
     def _new_state(self, param: Tensor, settings: Group) -> State:
         raise NotImplementedError
@@ -56,7 +58,7 @@ class Rule(Optimizer):
             self.state[param] = state
         if settings.get("differentiable"):  # the graph of the last step has saved the old values
             state.update({key: value.clone() for key, value in state.items() if isinstance(value, Tensor)})
-        if "step" in state:
+        if self._counts_steps:
             state["step"].add_(1)
         if self._complex == "as pairs" and param.is_complex():
             param, grad = view_as_real(param), view_as_real(grad)
@@ -64,8 +66,8 @@ class Rule(Optimizer):
         self._update(param, grad, state, settings)
 
     def _numbers(self, group: Group) -> Group:
-        """The settings of a group, with numbers in place of tensors."""
-        return {key: self._number(key, value) for key, value in group.items() if key not in ("params", "param_names")}
+        """The settings of a group, with numbers in place of tensors. What else a program keeps there is left alone."""
+        return {key: self._number(key, value) if key in self.defaults else value for key, value in group.items()}
 
     def _number(self, key: str, value: object) -> object:
         if isinstance(value, Tensor):
@@ -88,8 +90,8 @@ class Rule(Optimizer):
             if settings.get("fused") and settings[key]:
                 raise RuntimeError(f"{type(self).__name__}: fused and {key} exclude each other; pass one of them")
 
-    def _check_params(self, params: list[Tensor]) -> None:
-        super()._check_params(params)
+    def _require_optimizable(self, params: list[Tensor]) -> None:
+        super()._require_optimizable(params)
         if self._complex == "refused" and any(param.is_complex() for param in params):
             raise RuntimeError(f"{type(self).__name__}: cannot optimize complex parameters; use AdamW for them")
 
@@ -98,8 +100,9 @@ class Rule(Optimizer):
         super().__setstate__(state)
         for group in self.param_groups:
             group.update({key: default for key, default in self.defaults.items() if key not in group})
-        for own in self.state.values():
-            own.update({key: scalar(value) for key, value in own.items() if isinstance(value, (int, float))})
+        for param, own in self.state.items() if self._counts_steps else ():
+            if isinstance(param, Tensor):
+                own.update({key: scalar(own[key]) for key in _COUNTERS if isinstance(own.get(key), (int, float))})
 
 
 def scalar(value: float) -> Tensor:

@@ -37,13 +37,31 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     return add_hook(_after_every_step, hook)
 
 
+def _hooks(optimizer: Optimizer, event: str) -> OrderedDict[int, Hook]:
+    """Made on first use, since unpickled optimizers and wrappers of others never run `__init__`."""
+    return vars(optimizer).setdefault(f"_optimizer_{event}_hooks", OrderedDict())
+
+
+def _register(optimizer: Optimizer, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    handle = add_hook(hooks := _hooks(optimizer, event), hook)
+    hooks.move_to_end(handle.id, last=not prepend)
+    return handle
+
+
+def _through_hooks(optimizer: Optimizer, event: str, state_dict: StateDict) -> StateDict:
+    for hook in _hooks(optimizer, event).values():
+        if (new := hook(optimizer, state_dict)) is not None:
+            state_dict = new
+    return state_dict
+
+
 def _with_hooks(step: Hook) -> Hook:
     @functools.wraps(step)
     def hooked(self: Optimizer, /, *given: object, **kwargs: object) -> object:
         args = (self, *given)
         if vars(self).get("_stepping"):  # a call through super(), for which the hooks have run
             return step(*args, **kwargs)
-        for hook in (*_before_every_step.values(), *self._hooks("step_pre").values()):
+        for hook in (*_before_every_step.values(), *_hooks(self, "step_pre").values()):
             if (new := hook(self, args, kwargs)) is not None:
                 if not isinstance(new, tuple) or len(new) != 2:
                     raise RuntimeError(f"step: a pre-hook returned {new!r}; return (args, kwargs) or None")
@@ -53,7 +71,7 @@ def _with_hooks(step: Hook) -> Hook:
             loss = step(*args, **kwargs)
         finally:
             del vars(self)["_stepping"]
-        for hook in (*self._hooks("step_post").values(), *_after_every_step.values()):
+        for hook in (*_hooks(self, "step_post").values(), *_after_every_step.values()):
             hook(self, args, kwargs)
         return loss
 
@@ -92,8 +110,8 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or fill them with zeros."""
         for param in _members(self.param_groups):
-            if param.grad is not None:
-                param.grad = None if set_to_none else param.grad.detach_().zero_()
+            if (grad := param.grad) is not None:
+                param.grad = None if set_to_none else (grad.detach() if grad.requires_grad else grad).zero_()
 
     def add_param_group(self, param_group: Group) -> None:
         """Optimize more parameters. The settings that the group leaves out take their defaults."""
@@ -108,7 +126,7 @@ class Optimizer:
         is_named = bool(names) or "param_names" in param_group
         if 0 < len(names) < len(params) or any(is_named != ("param_names" in group) for group in self.param_groups):
             raise ValueError(f"{name}: only some of the parameters have names; name all of them, or none")
-        self._check_params(params)
+        self._require_optimizable(params)
         for key, default in self.defaults.items():
             if default is required and key not in param_group:
                 raise ValueError(f"{name}: {key} has no default; give it in every parameter group")
@@ -116,7 +134,7 @@ class Optimizer:
         param_group.update({key: default for key, default in self.defaults.items() if key not in param_group})
         self.param_groups.append(param_group)
 
-    def _check_params(self, params: list[Tensor]) -> None:
+    def _require_optimizable(self, params: list[Tensor]) -> None:
         name = type(self).__name__
         for param in params:
             if not isinstance(param, Tensor):
@@ -130,18 +148,18 @@ class Optimizer:
 
     def state_dict(self) -> StateDict:
         """The state and the groups, with each parameter replaced by its number. The tensors are not copied."""
-        for hook in self._hooks("state_dict_pre").values():
+        for hook in _hooks(self, "state_dict_pre").values():
             hook(self)
         numbers: dict[int, int] = {}
         for number, param in enumerate(_members(self.param_groups)):
             numbers.setdefault(id(param), number)
         state = {numbers[id(key)] if isinstance(key, Tensor) else key: value for key, value in self.state.items()}
         groups = [{**group, "params": [numbers[id(each)] for each in group["params"]]} for group in self.param_groups]
-        return self._filtered("state_dict_post", {"state": state, "param_groups": groups})
+        return _through_hooks(self, "state_dict_post", {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: StateDict) -> None:
         """Take a copy of what `state_dict` gave. Parameters are matched by their order."""
-        state_dict = self._filtered("load_state_dict_pre", dict(state_dict))
+        state_dict = _through_hooks(self, "load_state_dict_pre", dict(state_dict))
         saved = copy.deepcopy(state_dict["param_groups"])
         theirs, ours = ([len(group["params"]) for group in groups] for groups in (saved, self.param_groups))
         if theirs != ours:
@@ -159,7 +177,7 @@ class Optimizer:
             if "param_names" in old:
                 group.setdefault("param_names", old["param_names"])
         self.__setstate__({"state": defaultdict(dict, state), "param_groups": saved})
-        for hook in self._hooks("load_state_dict_post").values():
+        for hook in _hooks(self, "load_state_dict_post").values():
             hook(self)
 
     def __getstate__(self) -> StateDict:
@@ -171,54 +189,40 @@ class Optimizer:
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
         for number, group in enumerate(self.param_groups):
-            lines += [f"Parameter Group {number}", *[f"    {k}: {group[k]}" for k in sorted(group) if k != "params"]]
+            lines += [""] * (number > 0) + [f"Parameter Group {number}"]
+            lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
-
-    def _hooks(self, event: str) -> OrderedDict[int, Hook]:
-        """Made on first use, since unpickled optimizers and wrappers of others never run `__init__`."""
-        return vars(self).setdefault(f"_optimizer_{event}_hooks", OrderedDict())
-
-    def _register(self, event: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        handle = add_hook(self._hooks(event), hook)
-        self._hooks(event).move_to_end(handle.id, last=not prepend)
-        return handle
-
-    def _filtered(self, event: str, state_dict: StateDict) -> StateDict:
-        for hook in self._hooks(event).values():
-            if (new := hook(self, state_dict)) is not None:
-                state_dict = new
-        return state_dict
 
     def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return new `(args, kwargs)`."""
-        return self._register("step_pre", hook)
+        return _register(self, "step_pre", hook)
 
     def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
-        return self._register("step_post", hook)
+        return _register(self, "step_post", hook)
 
     def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` before `state_dict`."""
-        return self._register("state_dict_pre", hook, prepend)
+        return _register(self, "state_dict_pre", hook, prepend)
 
     def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` after `state_dict`. It may return another."""
-        return self._register("state_dict_post", hook, prepend)
+        return _register(self, "state_dict_post", hook, prepend)
 
     def register_load_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` before `load_state_dict`. It may return another."""
-        return self._register("load_state_dict_pre", hook, prepend)
+        return _register(self, "load_state_dict_pre", hook, prepend)
 
     def register_load_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` after `load_state_dict`."""
-        return self._register("load_state_dict_post", hook, prepend)
+        return _register(self, "load_state_dict_post", hook, prepend)
 
 
 def _members(groups: list[Group]) -> list[Tensor]:
     return [param for group in groups for param in group["params"]]
 
 
-def _copied_for(param: Tensor, state: State) -> State:
+def _copied_for(param: Tensor, state: object) -> object:
     """Saved state in the parameter's precision. Single numbers, integers and flags keep their own."""
 
     def copied(key: str, value: object) -> object:
@@ -228,4 +232,6 @@ def _copied_for(param: Tensor, state: State) -> State:
         follows = not is_counter and param.is_floating_point() and value.is_floating_point()
         return value.to(param.dtype if follows else value.dtype, copy=True)
 
+    if not isinstance(state, dict):
+        return map_leaves(functools.partial(copied, ""), state)
     return {key: map_leaves(functools.partial(copied, key), value) for key, value in state.items()}

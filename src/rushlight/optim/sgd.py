@@ -9,20 +9,6 @@ from .optimizer import Group, ParamsT, State
 __all__ = ["ASGD", "SGD"]
 
 
-def _sgd_update(
-    param: Tensor, grad: Tensor, velocity: Tensor | None, lr: float, momentum: float, dampening: float,
-    weight_decay: float, nesterov: bool,
-) -> Tensor | None:  # fmt: skip
-    """One step, in place. Returns the velocity, which starts as the first gradient."""
-    if weight_decay:
-        grad = grad.add(param, alpha=weight_decay)
-    if momentum:
-        velocity = grad.clone() if velocity is None else velocity.mul_(momentum).add_(grad, alpha=1 - dampening)
-        grad = grad.add(velocity, alpha=momentum) if nesterov else velocity
-    param.add_(grad, alpha=-lr)
-    return velocity
-
-
 class SGD(Rule):
     """Step against the gradient or, with `momentum`, against a decaying sum of gradients.
 
@@ -33,7 +19,7 @@ class SGD(Rule):
     tensor(0.5000, requires_grad=True)
     """
 
-    _complex = "as is"
+    _complex, _counts_steps = "as is", False
 
     def __init__(
         self, params: ParamsT, lr: float | Tensor = 1e-3, momentum: float = 0, dampening: float = 0,
@@ -48,10 +34,14 @@ class SGD(Rule):
         return {"momentum_buffer": None} if settings["momentum"] else {}
 
     def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
-        state["momentum_buffer"] = _sgd_update(
-            param, grad, state.get("momentum_buffer"), settings["lr"], settings["momentum"], settings["dampening"],
-            settings["weight_decay"], settings["nesterov"],
-        )  # fmt: skip
+        grad = decayed(param, grad, settings)
+        if momentum := settings["momentum"]:
+            if (velocity := state.get("momentum_buffer")) is None:
+                velocity = state["momentum_buffer"] = grad.clone()
+            else:
+                velocity.mul_(momentum).add_(grad, alpha=1 - settings["dampening"])
+            grad = grad.add(velocity, alpha=momentum) if settings["nesterov"] else velocity
+        param.add_(grad, alpha=-settings["lr"])
 
 
 class ASGD(Rule):

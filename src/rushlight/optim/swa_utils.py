@@ -133,4 +133,4 @@ class SWALR(LRScheduler):
     def get_lr(self) -> list[float]:
         before, now = self._way_left(max(self._step_count - 2, 0)), self._way_left(self._step_count - 1)
         share = now and now / before
-        return [target + (rate - target) * share for rate, target in zip(self._rates(), self._rates("swa_lr"))]
+        return [target + (rate - target) * share for rate, target in zip(self._of_groups(), self._of_groups("swa_lr"))]

@@ -25,7 +25,7 @@ class LRScheduler:
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self._attach(optimizer)
-        for group, rate in zip(optimizer.param_groups, self._rates()):
+        for group, rate in zip(optimizer.param_groups, self._of_groups()):
             if last_epoch == -1:
                 group.setdefault("initial_lr", rate)
             elif "initial_lr" not in group:
@@ -33,7 +33,7 @@ class LRScheduler:
                     f"{type(self).__name__}: last_epoch is {last_epoch}, but a group has no 'initial_lr'; load the "
                     "optimizer's state dict first, or pass last_epoch=-1"
                 )
-        self.base_lrs, self.last_epoch = self._rates("initial_lr"), last_epoch
+        self.base_lrs, self.last_epoch = self._of_groups("initial_lr"), last_epoch
         self._initial_step()
 
     def _attach(self, optimizer: Optimizer) -> None:
@@ -77,13 +77,20 @@ class LRScheduler:
         finally:
             self._get_lr_called_within_step = False
 
-    def _rates(self, key: str = "lr") -> list[float]:
+    def _of_groups(self, key: str = "lr") -> list[float]:
+        """A setting of each group, as a plain number."""
         return [float(rate) if isinstance(rate := g[key], Tensor) else rate for g in self.optimizer.param_groups]
 
     def _set_rates(self, rates: Iterable[float]) -> None:
-        for group, rate in zip(self.optimizer.param_groups, rates):
+        groups, rates = self.optimizer.param_groups, list(rates)
+        if len(rates) != len(groups):
+            raise ValueError(
+                f"{type(self).__name__}: got {len(rates)} rates for {len(groups)} parameter groups; "
+                "make a new scheduler after add_param_group"
+            )
+        for group, rate in zip(groups, rates):
             group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
-        self._last_lr = self._rates()
+        self._last_lr = self._of_groups()
 
     def _per_group(self, role: str, value: _Value | Sequence[_Value]) -> list[_Value]:
         count = len(self.optimizer.param_groups)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import warnings
 from collections.abc import Sequence
 
 from ..optimizer import Optimizer, StateDict
@@ -17,7 +18,7 @@ class _Combined(LRScheduler):
         for each in schedulers:
             fits = not isinstance(each, ReduceLROnPlateau) and each.optimizer is self.optimizer
             self._require(fits, "a scheduler", each, "schedulers of the same optimizer that need no metric")
-        self._schedulers, self._last_lr = list(schedulers), self._rates()
+        self._schedulers, self._last_lr = list(schedulers), self._of_groups()
 
     def step(self) -> None:  # type: ignore[override]
         """Set the rates of the next epoch."""
@@ -52,15 +53,15 @@ class ChainedScheduler(_Combined):
     def _initial_step(self) -> None:
         for each in self._schedulers:
             each._initial_step()
-        self._last_lr = self._rates()
+        self._last_lr = self._of_groups()
 
     def _go_to(self, epoch: int | None) -> None:
         if epoch is None:
             for each in self._schedulers:
                 each.step()
-            self._last_lr = self._rates()
+            self._last_lr = self._of_groups()
         else:  # its turn in a SequentialLR has come
-            self._set_rates(self._rates("initial_lr"))
+            self._set_rates(self._of_groups("initial_lr"))
             self._initial_step()
 
 
@@ -72,14 +73,19 @@ class SequentialLR(_Combined):
     ) -> None:
         super().__init__(optimizer, schedulers)
         self._require(len(milestones) == len(schedulers) - 1, "milestones", milestones, "one fewer than schedulers")
-        self._milestones, self.last_epoch = milestones, last_epoch + 1
-        self._set_rates(self._rates("initial_lr"))
+        self._milestones, self.last_epoch = milestones, 0
+        self._set_rates(self._of_groups("initial_lr"))
         _rewind(self)
         self._initial_step()
+        if last_epoch != -1:  # a scheduler may build on the rates before, so all the epochs are replayed
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*came before optimizer.step")
+                for epoch in range(last_epoch + 2):
+                    self._go_to(epoch)
 
     def _initial_step(self) -> None:
-        self._schedulers[0]._initial_step()
-        self._last_lr = self._rates()
+        self._schedulers[bisect.bisect_right(self._milestones, 0)]._initial_step()
+        self._last_lr = self._of_groups()
 
     def _go_to(self, epoch: int | None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
@@ -88,4 +94,4 @@ class SequentialLR(_Combined):
             current._go_to(0)
         else:
             current.step()
-        self._last_lr = self._rates()
+        self._last_lr = self._of_groups()

@@ -21,12 +21,12 @@ class CosineAnnealingLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         if self._is_initial:
-            return self._rates()
+            return self._of_groups()
         # From the current rates, so that other schedulers can act on them too.
         before, now = (anneal("cos", 1, 0, epoch / self.T_max) for epoch in (self.last_epoch - 1, self.last_epoch))
         if before == 0:
-            return [rate + (base - self.eta_min) * now for rate, base in zip(self._rates(), self.base_lrs)]
-        return [self.eta_min + (rate - self.eta_min) * now / before for rate in self._rates()]
+            return [rate + (base - self.eta_min) * now for rate, base in zip(self._of_groups(), self.base_lrs)]
+        return [self.eta_min + (rate - self.eta_min) * now / before for rate in self._of_groups()]
 
     def _get_closed_form_lr(self) -> list[float]:
         return [anneal("cos", base, self.eta_min, self.last_epoch / self.T_max) for base in self.base_lrs]
@@ -180,7 +180,7 @@ class OneCycleLR(_WithMomentum):
         at = next((i for i, phase in enumerate(phases) if step <= phase["end_step"]), len(phases) - 1)
         start, end = phases[at - 1]["end_step"] if at else 0, phases[at]["end_step"]
         progress = (step - start) / (end - start) if end != start else 1
-        ends = zip(self._rates(phases[at][f"start_{what}"]), self._rates(phases[at][f"end_{what}"]))
+        ends = zip(self._of_groups(phases[at][f"start_{what}"]), self._of_groups(phases[at][f"end_{what}"]))
         return [anneal(self._anneal_func_type, first, last, progress) for first, last in ends]
 
     def get_lr(self) -> list[float]:

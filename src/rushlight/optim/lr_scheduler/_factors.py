@@ -27,9 +27,9 @@ class _Scaling(LRScheduler):
 
     def get_lr(self) -> list[float]:
         if self.last_epoch == 0:
-            return [rate * self._factor(0) for rate in self._rates()]
+            return [rate * self._factor(0) for rate in self._of_groups()]
         change = 1 if self._is_initial and not self._jumps else self._change(self.last_epoch)
-        return [rate * change for rate in self._rates()]
+        return [rate * change for rate in self._of_groups()]
 
     def _get_closed_form_lr(self) -> list[float]:
         return [base * self._factor(self.last_epoch) for base in self.base_lrs]
@@ -160,5 +160,5 @@ class MultiplicativeLR(_ByFunction):
 
     def get_lr(self) -> list[float]:
         if self._is_initial or self.last_epoch == 0:
-            return self._rates()
-        return [rate * factor(self.last_epoch) for rate, factor in zip(self._rates(), self.lr_lambdas)]
+            return self._of_groups()
+        return [rate * factor(self.last_epoch) for rate, factor in zip(self._of_groups(), self.lr_lambdas)]

@@ -28,9 +28,21 @@ class ReduceLROnPlateau(LRScheduler):
         self.threshold, self.threshold_mode = threshold, threshold_mode
         self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
         self.min_lrs: list[float] = self._per_group("min_lr", min_lr)
-        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
-        self._last_lr = self._rates()
+        self.mode_worse = math.inf if mode == "min" else -math.inf
+        self.last_epoch, self._last_lr = 0, self._of_groups()
+        self._reset()
+
+    def _reset(self) -> None:
+        """Forget the metrics so far. Programs call this, and override `_reduce_lr`, by PyTorch's names."""
+        self.best, self.cooldown_counter, self.num_bad_epochs = self.mode_worse, 0, 0
+
+    def _reduce_lr(self, epoch: int) -> None:
+        rates = self._of_groups()
+        if len(self.min_lrs) != len(rates):  # a group was added
+            floors = self.min_lrs if self.default_min_lr is None else self.default_min_lr
+            self.min_lrs = self._per_group("min_lr", floors)
+        lowered = [max(rate * self.factor, floor) for rate, floor in zip(rates, self.min_lrs)]
+        self._set_rates(new if old - new > self.eps else old for old, new in zip(rates, lowered))
 
     @property
     def in_cooldown(self) -> bool:
@@ -51,13 +63,7 @@ class ReduceLROnPlateau(LRScheduler):
             self.best, self.num_bad_epochs = value, 0
         if self.in_cooldown:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
-        rates = self._rates()
         if self.num_bad_epochs > self.patience:
-            if len(self.min_lrs) != len(rates):  # a group was added
-                self.min_lrs = self._per_group(
-                    "min_lr", self.min_lrs if self.default_min_lr is None else self.default_min_lr
-                )
-            lowered = [max(rate * self.factor, floor) for rate, floor in zip(rates, self.min_lrs)]
-            rates = [new if old - new > self.eps else old for old, new in zip(rates, lowered)]
+            self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-        self._set_rates(rates)
+        self._last_lr = self._of_groups()
