@@ -146,3 +146,39 @@ def test_orthogonal_and_dirac_preserve_their_input():
     assert_close(weight @ weight.T, torch.eye(2))
     x = torch.randn(4, 5)
     assert_close(F.conv1d(x, nn.init.dirac_(torch.empty(4, 2, 3), 2), padding=1, groups=2), x)
+
+
+def test_a_subclass_asks_for_its_output_padding():
+    layer, x = nn.ConvTranspose1d(1, 1, 3, stride=2), torch.ones(1, 1, 3)
+    assert layer._output_padding(x, [8], layer.stride, layer.padding, layer.kernel_size, 1, layer.dilation) == (1,)
+
+
+def test_resetting_goes_by_the_shape_of_the_weight():
+    torch.manual_seed(0)
+    layer = nn.Linear(1, 8)
+    layer.weight = nn.Parameter(torch.ones(8, 100))
+    layer.reset_parameters()
+    assert layer.weight.abs().max() <= 0.1
+    assert not nn.Linear(0, 2).bias.any()
+
+
+def test_a_lazy_layer_draws_what_the_plain_one_does():
+    torch.manual_seed(0)
+    plain, x = nn.ConvTranspose1d(2, 4, 2), torch.ones(2, 3)
+    torch.manual_seed(0)
+    assert nn.LazyConvTranspose1d(4, 2)(x).equal(plain(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_rms_norm_takes_a_weight_of_any_precision(dtype):
+    x = torch.tensor([1.0, 2.0])
+    torch.testing.assert_close(nn.RMSNorm(2, dtype=dtype)(x), x / 2.5**0.5)
+
+
+def test_arguments_that_are_tensors_or_arrays():
+    x, masks = torch.ones(1, 4, 4), []
+    for p in 0.5, torch.tensor(0.5):
+        torch.manual_seed(0)
+        masks.append(nn.functional.dropout(x, p))
+    assert masks[0].equal(masks[1])
+    assert nn.functional.adaptive_avg_pool2d(x, torch.tensor([2, 1]).numpy()).shape == (1, 2, 1)

@@ -67,3 +67,7 @@ def test_the_adaptive_softmax_agrees_with_itself():
     torch.testing.assert_close(full.exp().sum(1), torch.ones(7))
     torch.testing.assert_close(tuple(result), (full.diagonal(), F.nll_loss(full, target)))
     assert layer.predict(x).equal(full.argmax(1))
+
+
+def test_huber_loss_has_the_dtype_of_its_input():
+    assert torch.nn.functional.huber_loss(torch.ones(2), torch.zeros(2).double()).dtype is torch.float32

@@ -214,3 +214,19 @@ def test_dicts_and_parameter_lists_register_their_members():
     assert names(net.named_parameters()) == ["z.0", "z.1", "a.k"]
     assert net["a"].pop("k").requires_grad and len(net.pop("z")) == 2
     assert list(net) == ["a"] and not list(net.parameters())
+
+
+def test_an_uninitialized_buffer_registers_itself():
+    module = nn.Module()
+    module.kept, module.scratch = nn.UninitializedBuffer(), nn.UninitializedBuffer(persistent=False)
+    module.register_buffer("absent", None)
+    assert (names(module.named_buffers()), list(module.state_dict())) == (["kept", "scratch"], ["kept"])
+    assert module.get_buffer("absent") is None
+
+
+@pytest.mark.parametrize("owner", [lambda layer: layer, lambda layer: torch.optim.SGD(layer.parameters())])
+def test_zeroing_gradients_that_are_views(owner):
+    layer, flat = nn.Linear(2, 2), torch.ones(3)
+    layer.bias.grad = flat[:2]
+    owner(layer).zero_grad(set_to_none=False)
+    assert flat.tolist() == [0, 0, 1]

@@ -72,3 +72,11 @@ def test_padding():
     assert [x.tolist() for x in packed] == [[2, 1, 3], [2, 1], [1, 0], [1, 0]]
     padded, lengths = rnn.pad_packed_sequence(packed, True, -1, total_length=3)
     assert (padded.tolist(), lengths.tolist()) == ([[1, -1, -1], [2, 3, -1]], [1, 2])
+
+
+def test_padding_converts_each_sequence_by_itself():
+    assert torch.nn.utils.rnn.pad_sequence([torch.tensor([2**60 + 1]), torch.tensor([])]).tolist() == [[2**60 + 1, 0]]
+
+
+def test_pinning_a_packed_sequence():
+    assert torch.nn.utils.rnn.pack_sequence([torch.arange(2)]).pin_memory().data.tolist() == [0, 1]

@@ -51,3 +51,19 @@ def test_wrong_inputs_are_named():
         layer(x, x, x, attn_mask=torch.zeros(2, 2))
     with pytest.raises(RuntimeError, match="is_causal"):
         layer(x, x, x, is_causal=True)
+
+
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_a_causal_mask_of_the_wrong_size_is_refused(batch_first):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=batch_first), 1)
+    x = torch.ones(5, 3, 4) if batch_first else torch.ones(3, 5, 4)
+    with pytest.raises(RuntimeError, match="attn_mask"):
+        encoder(x, nn.Transformer.generate_square_subsequent_mask(5))
+
+
+def test_what_programs_import_from_the_files():
+    from rushlight.nn.modules.activation import MultiheadAttention
+    from rushlight.nn.modules.transformer import _get_activation_fn, _get_clones
+
+    assert (MultiheadAttention, _get_activation_fn("gelu")) == (nn.MultiheadAttention, nn.functional.gelu)
+    assert len(list(_get_clones(nn.Linear(1, 1), 3).parameters())) == 6

@@ -1,6 +1,7 @@
 """Clipping, fusing and reparametrizing."""
 
 import copy
+import pickle
 
 import pytest
 
@@ -76,3 +77,20 @@ def test_assigning_caching_and_copying():
     with pytest.raises(ValueError, match="unsafe"):
         parametrize.register_parametrization(layer, "bias", nn.Linear(2, 3))
     assert not parametrize.is_parametrized(layer, "bias")
+
+
+@pytest.mark.parametrize(("kind", "args"), [(utils.WeightNorm, (0,)), (utils.SpectralNorm, (1, 0, 1e-12))])
+def test_norm_hooks_apply_and_remove_themselves(kind, args):
+    hook = kind.apply(layer := nn.Linear(3, 2), "weight", *args)
+    weight = hook.compute_weight(layer)
+    assert "weight" not in layer.state_dict()
+    assert type(pickle.loads(pickle.dumps(hook))) is kind
+    hook.remove(layer)
+    assert_close(layer.state_dict()["weight"], weight)
+
+
+def test_transferring_parametrizations():
+    source = parametrizations.weight_norm(nn.Linear(3, 2))
+    target = parametrize.transfer_parametrizations_and_params(source, nn.Linear(3, 2))
+    assert target.parametrizations.weight.original1 is source.parametrizations.weight.original1
+    assert_close(target.weight, source.weight)

@@ -100,10 +100,18 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
         return super().__new__(cls, requires_grad, device, dtype)
 
 
-class UninitializedBuffer(UninitializedTensorMixin):
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):
     """A buffer whose shape a lazy module has yet to learn."""
 
     cls_to_become = Tensor
+
+    def __new__(
+        cls, requires_grad: bool = False, device: DeviceLike = None, dtype: dtypes.dtype | None = None,
+        persistent: bool = True,
+    ) -> Self:  # fmt: skip
+        made = super().__new__(cls, requires_grad, device, dtype)
+        made.persistent = persistent
+        return made
 
 
 def is_lazy(param: object) -> bool:

@@ -172,7 +172,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: 
 
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `sigmoid`, which stays finite where `sigmoid` rounds to 0."""
-    return forms.deliver("logsigmoid", unary(_logsigmoid, input), out)
+    return forms.deliver("logsigmoid", unary(_logsigmoid, input).contiguous(), out)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:

@@ -48,7 +48,7 @@ def _for_dims(
 def _output_shape(name: str, dims: int, x: Tensor, output_size: OutputSize) -> Shape:
     if require_floating(name, x).ndim == dims > 1 and isinstance(output_size, Sequence):
         raise ValueError(f"{name}: expected channels before the {dims} spatial dims, but got {list(x.shape)}")
-    wanted = output_size if isinstance(output_size, Sequence) else [output_size] * dims
+    wanted = output_size if isinstance(output_size, Sequence | np.ndarray) else [output_size] * dims
     if len(wanted) != dims or any(n is not None and as_int(name, "output_size", n) < 0 for n in wanted):
         raise RuntimeError(f"{name}: output_size is {output_size}; pass a size of 0 or more, or {dims} of them")
     if x.ndim < dims or 0 in x.shape[-dims:]:

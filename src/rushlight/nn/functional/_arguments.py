@@ -15,11 +15,11 @@ _Result = TypeVar("_Result")
 
 def remembered(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Cache a function of sizes, which a layer calls with the same ones again and again. Lists bypass the cache."""
-    cached = functools.lru_cache(256, typed=True)(function)
+    cached: Callable[..., _Result] = functools.lru_cache(256, typed=True)(function)
 
     def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         try:
-            return cached(*args)
+            return cached(*args, **kwargs)
         except TypeError:
             return function(*args, **kwargs)
 
@@ -42,6 +42,11 @@ def require_spatial(name: str, x: Tensor, dims: int) -> bool:
             f"{name}: expected an input of shape (N, C, {sizes}) or (C, {sizes}), but got {list(x.shape)}"
         )
     return x._data.ndim == dims + 2
+
+
+def is_channels_last(x: Tensor) -> bool:
+    """Whether images or volumes have the one layout, besides row-major, that layers keep."""
+    return x.ndim in (4, 5) and x.movedim(1, -1).is_contiguous()
 
 
 def require_floating(name: str, x: Tensor) -> Tensor:

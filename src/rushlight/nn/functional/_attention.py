@@ -76,6 +76,22 @@ def scaled_dot_product_attention(
     A bool mask is True where a query may look. `is_causal` lets query `i` look at the keys up to `i`. A query that may
     look nowhere gets zeros. With `enable_gqa`, groups of query heads share a key head and a value head.
     """
+    out = attention(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+    # PyTorch's fused kernel lays its result out like the query, so programs `view` it once the heads are moved back.
+    strides = query._data.strides
+    if len(strides) != 4 or strides[0] >= strides[1] >= strides[2] or strides[3] != query.itemsize:
+        return out
+    if dropout_p or out.shape != query.shape or (attn_mask is not None and attn_mask.requires_grad):
+        return out
+    order = sorted(range(3), key=lambda dim: -strides[dim])
+    return out.movedim(order, (0, 1, 2)).contiguous().movedim((0, 1, 2), order)
+
+
+def attention(
+    query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, dropout_p: float, is_causal: bool,
+    scale: float | None = None, enable_gqa: bool = False,
+) -> Tensor:  # fmt: skip
+    """`scaled_dot_product_attention` with a row-major result."""
     name = "scaled_dot_product_attention"
     _check(name, query, key, value)
     dtype, (queries, width), keys = query.dtype, query.shape[-2:], key.shape[-2]

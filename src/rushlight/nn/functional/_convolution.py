@@ -49,11 +49,6 @@ def _checked_input(name: str, dims: int, input: Tensor, weight: Tensor, bias: Te
     return x
 
 
-def _finished(y: Tensor, bias: Tensor | None, input: Tensor) -> Tensor:
-    y = y if bias is None else y + bias.view(-1, *[1] * (y.ndim - 2))
-    return y if y.ndim == input.ndim else y[0]
-
-
 def same_padding(kernel: Shape, dilation: Shape) -> list[int]:
     """The widths, as `pad` takes them, that keep the size of the input. An odd cell goes at the end."""
     spans = [d * (k - 1) for k, d in zip(kernel, dilation)]
@@ -109,24 +104,18 @@ def _transposed_convolution(dims: int) -> _TransposedConvolution:
     ) -> Tensor:  # fmt: skip
         y, kernel = _checked_input(name, dims, input, weight, bias, groups), weight._data.shape[2:]
         steps, gaps = per_dim(name, "stride", stride, dims, 1), per_dim(name, "dilation", dilation, dims, 1)
-        widths, extra = (
-            per_dim(name, "padding", padding, dims, 0),
-            per_dim(name, "output_padding", output_padding, dims, 0),
-        )
+        widths = per_dim(name, "padding", padding, dims, 0)
+        extra = per_dim(name, "output_padding", output_padding, dims, 0)
         if any(e >= max(s, d) for e, s, d in zip(extra, steps, gaps)):
             raise RuntimeError(f"{name}: output_padding is {output_padding}; keep it below the stride or the dilation")
         given = y._data.shape[2:]
-        size = tuple(
-            [
-                (n - 1) * s - 2 * p + d * (k - 1) + e + 1
-                for n, k, s, p, d, e in zip(given, kernel, steps, widths, gaps, extra)
-            ]
-        )
+        geometry = zip(given, kernel, steps, widths, gaps, extra)
+        size = tuple([(n - 1) * s - 2 * p + d * (k - 1) + e + 1 for n, k, s, p, d, e in geometry])
         if min(size + given) < 1:
             raise RuntimeError(f"{name}: an input of {list(given)} gives an output of {list(size)}; use less padding")
-        return _finished(
-            bind(to_input, y, weight, Sliding(size, given, kernel, steps, widths, gaps), groups), bias, input
-        )
+        x = bind(to_input, y, weight, Sliding(size, given, kernel, steps, widths, gaps), groups)
+        x = x if bias is None else x + bias.view(-1, *[1] * dims)
+        return x if y is input else x[0]
 
     doc = f"""The transpose of `conv{dims}d`, which upsamples. The filters have the shape (in, out / groups, *kernel).
 

@@ -22,7 +22,7 @@ def _drop(
         return require_tensor(name, x)
     if not x.is_floating_point() and not x.is_complex():
         raise RuntimeError(f"{name}: expected a floating input, but got {x.dtype}; convert it with .float()")
-    if p == 1:
+    if (p := float(p)) == 1:  # a tensor would draw its mask in another way
         return x.mul_(0) if inplace else x * 0
     keep = empty_like(x) if kept_dims is None else x.new_empty(x.shape[:kept_dims] + (1,) * (x.ndim - kept_dims))
     undressed(keep).bernoulli_(1 - p)  # a nested tensor has no shape to draw in

@@ -14,7 +14,7 @@ from ...core.arguments import as_int, require_tensor, warn
 from ...core.dispatch import bind
 from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Shape, Tensor
-from ._arguments import require_floating
+from ._arguments import is_channels_last, require_floating
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 
@@ -161,7 +161,9 @@ def interpolate(
             taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, x.dtype is dtypes.float64)
             x = bind(_resample, x, dim, taps)
             x = (x + 0.5).floor().clamp(0, 255) if rounds else x
-    return x.clone() if x is input else x.to(input.dtype)
+    if x is not input:
+        return x.to(input.dtype)
+    return x.clone() if x.is_contiguous() or is_channels_last(x) else x.contiguous()
 
 
 def upsample(

@@ -13,25 +13,11 @@ from ...core.promotion import result_type
 from ...core.tensor import Array, Shape, Tensor
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
-from ._classification import cross_entropy, linear_cross_entropy, nll_loss
-from ._ctc import ctc_loss
-from ._margin import (
-    cosine_embedding_loss,
-    hinge_embedding_loss,
-    margin_ranking_loss,
-    multi_margin_loss,
-    multilabel_margin_loss,
-    triplet_margin_loss,
-    triplet_margin_with_distance_loss,
-)
 from ._reduction import chosen_reduction, reduced
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "ctc_loss",
-    "gaussian_nll_loss", "hinge_embedding_loss", "huber_loss", "kl_div", "l1_loss", "linear_cross_entropy",
-    "margin_ranking_loss", "mse_loss", "multi_margin_loss", "multilabel_margin_loss", "multilabel_soft_margin_loss",
-    "nll_loss", "poisson_nll_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss",
-    "triplet_margin_with_distance_loss",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss", "kl_div", "l1_loss",
+    "mse_loss", "multilabel_soft_margin_loss", "poisson_nll_loss", "smooth_l1_loss", "soft_margin_loss",
 ]  # fmt: skip
 
 
@@ -141,6 +127,7 @@ def huber_loss(
         raise RuntimeError(f"{name}: delta is {delta}; pass a positive number")
     x, y = _paired(name, input, target)
     losses = bind(_huber, require_floating(name, x) - y, float(delta), 1.0)
+    losses = losses.to(input.dtype) if x is not input and input.is_floating_point() else losses
     return reduced(name, losses if weight is None else losses * _require_like(name, x, "weight", weight), reduction)
 
 

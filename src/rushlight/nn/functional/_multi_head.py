@@ -11,7 +11,7 @@ from ...core.arguments import require_tensor
 from ...core.tensor import Shape, Tensor
 from ...ops.join import cat
 from ._arguments import require_same_dtype, require_shape
-from ._attention import scaled_dot_product_attention
+from ._attention import attention
 from ._dropout import dropout
 from ._linear import linear
 
@@ -135,7 +135,7 @@ def multi_head_attention_forward(
         weights = dropout((scores if mask is None else scores + mask).softmax(-1), p)
         mixed = weights @ v
     else:
-        mixed = scaled_dot_product_attention(q, k, v, mask, p, is_causal)
+        mixed = attention(q, k, v, mask, p, is_causal)
     output = linear(mixed.permute(2, 0, 1, 3).reshape(query.shape), out_proj_weight, out_proj_bias)
     if not need_weights:
         return output, None

@@ -8,16 +8,16 @@ from ...core import dtypes
 from ...core.arguments import Dims, as_ints, require_tensor
 from ...core.dispatch import bind, unobserved
 from ...core.primitive import quiet
+from ...core.promotion import result_type
 from ...core.tensor import Shape, Tensor, wrap
 from ...ops.normalize import Over, normalize, standardised_by
 from ...ops.rearrange import constant_pad_nd
-from ._arguments import require_floating, require_same_dtype, require_shape
+from ._arguments import is_channels_last, require_floating, require_same_dtype, require_shape
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "rms_norm"]
 
 
 def _check(name: str, x: Tensor, shape: Shape, **tensors: Tensor | None) -> None:
-    require_floating(name, x)
     require_shape(name, shape, **tensors)
     if x._data.itemsize != 2:  # a half input may have float32 parameters
         require_same_dtype(name, x, **tensors)
@@ -27,9 +27,11 @@ def _over_last(
     name: str, x: Tensor, shape: Dims, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool
 ) -> Tensor:
     sizes = as_ints(name, "normalized_shape", shape)
-    if not sizes or require_tensor(name, x)._data.shape[-len(sizes) :] != sizes:
+    data = require_floating(name, x)._data
+    if not sizes or data.shape[-len(sizes) :] != sizes:
         raise RuntimeError(f"{name}: expected an input whose last sizes are {list(sizes)}, but got {list(x.shape)}")
     _check(name, x, sizes, weight=weight, bias=bias)
+    x = x if data.flags.c_contiguous else x.contiguous()  # programs `view` the result
     return bind(normalize, x, weight, bias, Over(tuple(range(-len(sizes), 0)), eps, centred))
 
 
@@ -44,15 +46,20 @@ def rms_norm(input: Tensor, normalized_shape: Dims, weight: Tensor | None = None
     """Divide by the root mean square over the last dims, then scale each element."""
     if eps is None:
         eps = dtypes.finfo(dtypes.float64 if require_tensor("rms_norm", input).itemsize == 8 else dtypes.float32).eps
+    if isinstance(weight, Tensor) and weight.dtype is not require_floating("rms_norm", input).dtype:
+        dtype = result_type(input, weight)  # this norm alone takes a weight of any precision
+        return rms_norm(input.to(dtype), normalized_shape, weight.to(dtype), eps).to(input.dtype)
     return _over_last("rms_norm", input, normalized_shape, weight, None, eps, False)
 
 
 def _by_channel(name: str, x: Tensor, **per_channel: Tensor | None) -> Tensor:
     """The input as (N, C, positions)."""
-    shape = require_tensor(name, x)._data.shape
-    if len(shape) < 2:
+    data = require_floating(name, x)._data
+    if len(shape := data.shape) < 2:
         raise RuntimeError(f"{name}: expected an input of shape (N, C, ...), but got {list(shape)}")
     _check(name, x, shape[1:2], **per_channel)
+    if not data.flags.c_contiguous and (name == "instance_norm" or not is_channels_last(x)):
+        x = x.contiguous()  # programs `view` the result
     return x.reshape(*shape[:2], math.prod(shape[2:]))
 
 

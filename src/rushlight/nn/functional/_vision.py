@@ -12,13 +12,8 @@ from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Shape, Tensor
 from ...ops.sliding import Sliding, output_size
 from ._arguments import per_dim, require_spatial
-from ._grid import affine_grid, grid_sample
-from ._interpolation import interpolate, upsample, upsample_bilinear, upsample_nearest
 
-__all__ = [
-    "affine_grid", "channel_shuffle", "fold", "grid_sample", "interpolate", "native_channel_shuffle", "pixel_shuffle",
-    "pixel_unshuffle", "unfold", "upsample", "upsample_bilinear", "upsample_nearest",
-]  # fmt: skip
+__all__ = ["channel_shuffle", "fold", "native_channel_shuffle", "pixel_shuffle", "pixel_unshuffle", "unfold"]
 
 
 @primitive(LINEAR, x=lambda grad, at: bind(_fold, grad, at))

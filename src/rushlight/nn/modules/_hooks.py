@@ -69,14 +69,7 @@ def call_with_hooks(module: Module, args: Values, kwargs: dict[str, object]) -> 
                 raise RuntimeError(
                     f"{type(module).__name__}: a pre-hook with_kwargs must return (args, kwargs) or None"
                 )
-        watched = any(
-            (
-                module._backward_hooks,
-                module._backward_pre_hooks,
-                Everywhere._backward_hooks,
-                Everywhere._backward_pre_hooks,
-            )
-        )
+        watched = any(owner._backward_hooks or owner._backward_pre_hooks for owner in (module, Everywhere))
         watch = _BackwardHooks(module) if watched else None
         result = module.forward(*(watch.inputs(args) if watch else args), **kwargs)
         after = _configured(Everywhere._forward_hooks, module._forward_hooks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -23,8 +24,8 @@ def changed_settings(module: Module, **defaults: object) -> list[str]:
     return settings(module, " ".join(name for name, default in defaults.items() if getattr(module, name) != default))
 
 
-class Described(Module):
-    """A module whose `repr` lists some of its attributes."""
+class Layer(Module):
+    """A module whose `repr` lists the attributes that `_shown` names."""
 
     _shown: ClassVar[str] = ""
 
@@ -32,11 +33,7 @@ class Described(Module):
         return ", ".join(settings(self, self._shown))
 
 
-class Layer(Described):
-    """A module from one tensor to one tensor."""
-
-
-class OpenEnded(Described):
+class OpenEnded(Layer):
     """A module whose kind of result depends on its settings. Typed as a union, every plain use would be an error."""
 
     if TYPE_CHECKING:
@@ -53,6 +50,15 @@ def uniform_within(bound: float, *parameters: Tensor | None) -> None:
     for each in parameters:
         if each is not None:
             each.detach().uniform_(-bound, bound)
+
+
+def reset_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
+    """Draw within one over the root of the number of inputs that an output sees."""
+    fan_in = math.prod(weight.shape[1:])
+    if fan_in:
+        uniform_within(1 / math.sqrt(fan_in), weight, bias)
+    elif bias is not None:
+        bias.detach().zero_()
 
 
 def add_affine(

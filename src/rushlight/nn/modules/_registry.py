@@ -199,6 +199,6 @@ class Registry:
     def get_buffer(self, target: str) -> Tensor:
         """The buffer with a dotted name."""
         path, _, name = target.rpartition(".")
-        if (found := self.get_submodule(path)._buffers.get(name)) is None:
+        if name not in (owner := self.get_submodule(path))._buffers:
             raise AttributeError(f"get_buffer: {target!r} is no buffer; see named_buffers()")
-        return found
+        return getattr(owner, name)

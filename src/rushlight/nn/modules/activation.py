@@ -8,6 +8,7 @@ from ...core.tensor import Tensor
 from .. import functional as F
 from ..init import constant_
 from ._layer import Layer, parameter, settings
+from .attention import MultiheadAttention as MultiheadAttention  # programs import it from here
 
 __all__ = [
     "CELU", "ELU", "GELU", "GLU", "SELU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
@@ -189,6 +190,7 @@ class PReLU(Layer):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         constant_(self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -52,6 +52,7 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             self.tail.append(Sequential(*[Linear(m, n, False, device, dtype) for m, n in itertools.pairwise(sizes)]))
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         for layer in self.modules():
             if isinstance(layer, Linear):
                 layer.reset_parameters()

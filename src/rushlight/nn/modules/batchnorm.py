@@ -53,6 +53,7 @@ class _NormBase(Layer):
                 statistic.fill_(start)
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         self.reset_running_stats()
         reset_affine(self.weight, self.bias)
 

@@ -12,12 +12,11 @@ __all__ = ["ChannelShuffle"]
 class ChannelShuffle(Layer):
     """Interleaves the channels of (N, C, ...), which lie in so many groups."""
 
+    _shown = "groups"
+
     def __init__(self, groups: int) -> None:
         super().__init__()
         self.groups = groups
 
     def forward(self, input: Tensor) -> Tensor:
         return F.channel_shuffle(input, self.groups)
-
-    def extra_repr(self) -> str:
-        return f"groups={self.groups}"

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from ...core import dtypes
 from ...core.arguments import Dims
 from ...core.attributes import DeviceLike
 from ...core.tensor import Shape, Tensor
 from .. import functional as F
-from .. import init
 from ..functional._arguments import require_spatial
 from ..functional._convolution import same_padding
-from ._layer import Layer, changed_settings, parameter, settings, uniform_within
+from ._layer import Layer, changed_settings, parameter, reset_by_fan_in, settings
 from .lazy import LazyModuleMixin
 from .utils import _reverse_repeat_tuple, repeated
 
@@ -62,10 +60,8 @@ class _ConvNd(Layer):
         return whole, grouped // self.groups, *self.kernel_size
 
     def reset_parameters(self) -> None:
-        if fan_in := math.prod(self.weight.shape[1:]):
-            uniform_within(1 / math.sqrt(fan_in), self.weight, self.bias)
-        elif self.bias is not None:
-            init.zeros_(self.bias)
+        """Start the weights afresh."""
+        reset_by_fan_in(self.weight, self.bias)
 
     def extra_repr(self) -> str:
         dims = len(self.kernel_size)
@@ -102,6 +98,8 @@ class _ForwardConvNd(_ConvNd):
 
 
 class _ConvTransposeNd(_ConvNd):
+    padding: Shape
+
     def __init__(
         self, in_channels: int, out_channels: int, kernel_size: Dims, stride: Dims = 1, padding: Dims = 0,
         output_padding: Dims = 0, groups: int = 1, bias: bool = True, dilation: Dims = 1, padding_mode: str = "zeros",
@@ -116,11 +114,18 @@ class _ConvTransposeNd(_ConvNd):
             dtype,
         )  # fmt: skip
 
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> Shape:
-        geometry = input.shape[-self._dims :], self.stride, cast(Shape, self.padding), self.dilation, self.kernel_size
+    def _output_padding(
+        self, input: Tensor, output_size: Sequence[int] | None, stride: Shape, padding: Shape, kernel_size: Shape,
+        num_spatial_dims: int, dilation: Shape | None = None,
+    ) -> Shape:  # fmt: skip
+        """The padding that reaches `output_size`. Subclasses call it by this name."""
+        if output_size is None:
+            return self.output_padding
+        dims = num_spatial_dims
+        geometry = input.shape[-dims:], stride, padding, dilation or (1,) * dims, kernel_size
         least = [(n - 1) * s - 2 * p + d * (k - 1) + 1 for n, s, p, d, k in zip(*geometry)]
-        extra = tuple([wanted - size for wanted, size in zip(output_size[-self._dims :], least)])
-        if len(output_size) not in (self._dims, input.ndim) or not all(0 <= e < s for e, s in zip(extra, self.stride)):
+        extra = tuple([wanted - size for wanted, size in zip(output_size[-dims:], least)])
+        if len(output_size) not in (dims, input.ndim) or not all(0 <= e < s for e, s in zip(extra, stride)):
             raise ValueError(
                 f"{type(self).__name__}: output_size is {list(output_size)}; for an input of shape "
                 f"{list(input.shape)}, pass {least} or less than a stride more"
@@ -128,7 +133,9 @@ class _ConvTransposeNd(_ConvNd):
         return extra
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        extra = self._output_padding(
+            input, output_size, self.stride, self.padding, self.kernel_size, self._dims, self.dilation
+        )
         geometry = self.stride, self.padding, extra, self.groups, self.dilation
         return self._convolve(input, self.weight, self.bias, *geometry)
 
@@ -170,10 +177,6 @@ class ConvTranspose3d(_ConvTransposeNd):
 
 
 class _LazyConvNd(LazyModuleMixin, _ConvNd):
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        super().__init__(0, *args, **kwargs)
-        self._postpone("weight", "bias")
-
     def _shapes_for(self, input: Tensor) -> dict[str, Shape]:
         require_spatial(type(self).__name__, input, self._dims)
         return {"weight": self._weight_shape(input.shape[-self._dims - 1]), "bias": (self.out_channels,)}
@@ -182,37 +185,60 @@ class _LazyConvNd(LazyModuleMixin, _ConvNd):
         self.in_channels = self.weight.shape[0] if self.transposed else self.weight.shape[1] * self.groups
 
 
-class LazyConv1d(_LazyConvNd, Conv1d):
+class _LazyForwardConvNd(_LazyConvNd, _ForwardConvNd):
+    def __init__(
+        self, out_channels: int, kernel_size: Dims, stride: Dims = 1, padding: Dims | str = 0, dilation: Dims = 1,
+        groups: int = 1, bias: bool = True, padding_mode: str = "zeros", device: DeviceLike = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:  # fmt: skip
+        geometry = kernel_size, stride, padding, dilation
+        super().__init__(0, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
+        self._postpone("weight", "bias")
+
+
+class _LazyConvTransposeNd(_LazyConvNd, _ConvTransposeNd):
+    def __init__(
+        self, out_channels: int, kernel_size: Dims, stride: Dims = 1, padding: Dims = 0, output_padding: Dims = 0,
+        groups: int = 1, bias: bool = True, dilation: Dims = 1, padding_mode: str = "zeros",
+        device: DeviceLike = None, dtype: dtypes.dtype | None = None,
+    ) -> None:  # fmt: skip
+        geometry = kernel_size, stride, padding, output_padding
+        super().__init__(0, 0, *geometry, groups, bias, dilation, padding_mode, device, dtype)  # draws no bias yet
+        self.out_channels = out_channels
+        self._postpone("weight", "bias")
+
+
+class LazyConv1d(_LazyForwardConvNd, Conv1d):
     """`Conv1d` without `in_channels`, which its first input settles."""
 
     cls_to_become = Conv1d
 
 
-class LazyConv2d(_LazyConvNd, Conv2d):
+class LazyConv2d(_LazyForwardConvNd, Conv2d):
     """`Conv2d` without `in_channels`, which its first input settles."""
 
     cls_to_become = Conv2d
 
 
-class LazyConv3d(_LazyConvNd, Conv3d):
+class LazyConv3d(_LazyForwardConvNd, Conv3d):
     """`Conv3d` without `in_channels`, which its first input settles."""
 
     cls_to_become = Conv3d
 
 
-class LazyConvTranspose1d(_LazyConvNd, ConvTranspose1d):
+class LazyConvTranspose1d(_LazyConvTransposeNd, ConvTranspose1d):
     """`ConvTranspose1d` without `in_channels`, which its first input settles."""
 
     cls_to_become = ConvTranspose1d
 
 
-class LazyConvTranspose2d(_LazyConvNd, ConvTranspose2d):
+class LazyConvTranspose2d(_LazyConvTransposeNd, ConvTranspose2d):
     """`ConvTranspose2d` without `in_channels`, which its first input settles."""
 
     cls_to_become = ConvTranspose2d
 
 
-class LazyConvTranspose3d(_LazyConvNd, ConvTranspose3d):
+class LazyConvTranspose3d(_LazyConvTransposeNd, ConvTranspose3d):
     """`ConvTranspose3d` without `in_channels`, which its first input settles."""
 
     cls_to_become = ConvTranspose3d

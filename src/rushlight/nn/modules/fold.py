@@ -15,12 +15,11 @@ class _Blocks(Layer):
         super().__init__()
         self.kernel_size, self.dilation, self.padding, self.stride = kernel_size, dilation, padding, stride
 
-    def extra_repr(self) -> str:
-        return f"kernel_size={self.kernel_size}, dilation={self.dilation}, padding={self.padding}, stride={self.stride}"
-
 
 class Unfold(_Blocks):
     """Each sliding block of an image as a column."""
+
+    _shown = "kernel_size dilation padding stride"
 
     def forward(self, input: Tensor) -> Tensor:
         return F.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
@@ -28,6 +27,8 @@ class Unfold(_Blocks):
 
 class Fold(_Blocks):
     """Adds each column into its block of an image."""
+
+    _shown = "output_size kernel_size dilation padding stride"
 
     def __init__(
         self, output_size: Dims, kernel_size: Dims, dilation: Dims = 1, padding: Dims = 0, stride: Dims = 1
@@ -37,6 +38,3 @@ class Fold(_Blocks):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.fold(input, self.output_size, self.kernel_size, self.dilation, self.padding, self.stride)
-
-    def extra_repr(self) -> str:
-        return f"output_size={self.output_size}, {super().extra_repr()}"

@@ -8,7 +8,7 @@ from ...core import dtypes
 from ...core.attributes import DeviceLike
 from ...core.tensor import Shape, Tensor
 from .. import functional as F
-from ._layer import Described, Layer, parameter, uniform_within
+from ._layer import Layer, parameter, reset_by_fan_in, uniform_within
 from .lazy import LazyModuleMixin
 from .module import Module
 
@@ -45,7 +45,8 @@ class Linear(Layer):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        uniform_within(1 / math.sqrt(self.in_features or 1), self.weight, self.bias)
+        """Start the weights afresh."""
+        reset_by_fan_in(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
@@ -74,7 +75,7 @@ class LazyLinear(LazyModuleMixin, Linear):
         self.in_features = self.weight.shape[1]
 
 
-class Bilinear(Described):
+class Bilinear(Layer):
     """`input1 @ weight[k] @ input2 + bias[k]`, for each output feature `k`."""
 
     _shown = "in1_features in2_features out_features bias"
@@ -90,6 +91,7 @@ class Bilinear(Described):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         uniform_within(1 / math.sqrt(self.in1_features or 1), self.weight, self.bias)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from ...ops.like import empty_like
 from ..parameter import UninitializedTensorMixin
 from ._hooks import Everywhere, call_with_hooks, register
 from ._state import Hooks, Stateful
+from ._state import _IncompatibleKeys as _IncompatibleKeys  # programs import it from here
 
 __all__ = ["Module"]
 
@@ -36,6 +37,7 @@ class _WithForward(Protocol[_Arguments, _Result]):
 
 
 def _unimplemented(self: Module, *args: object, **kwargs: object) -> None:
+    """What a call of the module computes. Call the module instead of this, so that its hooks run."""
     raise NotImplementedError(f"{type(self).__name__} has no forward method; define one in the subclass")
 
 
@@ -143,8 +145,8 @@ class Module(Stateful):
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or fill them with zeros."""
         for parameter in self.parameters():
-            if parameter.grad is not None:
-                parameter.grad = None if set_to_none else parameter.grad.detach_().zero_()
+            if (grad := parameter.grad) is not None:
+                parameter.grad = None if set_to_none else (grad.detach() if grad.requires_grad else grad).zero_()
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every descendant and then on this module."""

@@ -27,6 +27,7 @@ class LayerNorm(Layer):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         reset_affine(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -52,6 +53,7 @@ class RMSNorm(Layer):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         reset_affine(self.weight, None)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -76,6 +78,7 @@ class GroupNorm(Layer):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         reset_affine(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from ...core.arguments import Dims
 from ...core.tensor import Tensor
 from .. import functional as F
 from ..functional._adaptive import OutputSize, Pooled
-from ._layer import Described, Layer, OpenEnded
+from ._layer import Layer, OpenEnded
 from .utils import repeated
 
 __all__ = [
@@ -37,7 +37,7 @@ class _MaxPoolNd(OpenEnded):
         return self._pool(input, *window, self.ceil_mode, self.return_indices)
 
 
-class _MaxUnpoolNd(Described):
+class _MaxUnpoolNd(Layer):
     _shown = "kernel_size stride padding"
     _dims: ClassVar[int]
     _unpool: Callable[..., Tensor]

@@ -1,89 +1,26 @@
-"""Recurrent layers, and the cells that take one step of them.
-
-A layer works on rows in packed order: step by step, each step with the sequences that still run. An ordinary batch is
-the case in which all run to the end.
-"""
+"""Recurrent layers, and the cells that take one step of them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
-from ... import kernels
 from ...core import dtypes
 from ...core.arguments import require_tensor, warn
 from ...core.attributes import DeviceLike
-from ...core.dispatch import bind, unobserved
-from ...core.tensor import Shape, Tensor, wrap
+from ...core.tensor import Shape, Tensor
 from ...ops.join import cat, stack
-from ...ops.recurrent import gru_step, lstm_step
 from .. import functional as F
-from ..functional._arguments import require_same_dtype, require_shape
+from ..functional._arguments import require_same_dtype
 from ..utils.rnn import PackedSequence
 from ._layer import OpenEnded, parameter, uniform_within
+from ._recurrence import GATES, STEPS, State, Weights, check_weights, sweep
 from .module import Module
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
-State: TypeAlias = Sequence[Tensor]  # the hidden state, and for an LSTM the cell state
-Hidden: TypeAlias = Tensor | tuple[Tensor, ...]  # the same, as the caller sees it
-
-
-class _Weights(NamedTuple):
-    weight_ih: Tensor
-    weight_hh: Tensor
-    bias_ih: Tensor | None = None
-    bias_hh: Tensor | None = None
-    weight_hr: Tensor | None = None
-
-
-def _lstm(fed: Tensor, recurrent: Tensor, state: State) -> State:
-    return bind(lstm_step, fed + recurrent, state[1]).chunk(2, -1)
-
-
-# Each gives the next state from the input's and the hidden state's share of the gates.
-_STEPS: dict[str, Callable[[Tensor, Tensor, State], State]] = {
-    "RNN_TANH": lambda fed, recurrent, state: [(fed + recurrent).tanh()],
-    "RNN_RELU": lambda fed, recurrent, state: [(fed + recurrent).relu()],
-    "GRU": lambda fed, recurrent, state: [bind(gru_step, fed, recurrent, state[0])],
-    "LSTM": _lstm,
-}
-_GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
-
-
-def _check_weights(name: str, mode: str, w: _Weights, state: State) -> None:
-    """Weights can be replaced by any tensor, and the kernels trust their sizes."""
-    gates = _GATES[mode] * state[-1].shape[-1]
-    require_same_dtype(name, state[0], weight_hh=w.weight_hh)
-    require_shape(name, (gates, *w.weight_ih.shape[-1:]), weight_ih=w.weight_ih)
-    require_shape(name, (gates, state[0].shape[-1]), weight_hh=w.weight_hh)
-
-
-def _sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: _Weights, back: bool) -> tuple[Tensor, State]:
-    """One layer in one direction: the output rows, and the state in which each sequence ended."""
-    step, order = _STEPS[mode], -1 if back else 1
-    is_plain_lstm = mode == "LSTM" and w.weight_hr is None and sizes[0] == sizes[-1] and unobserved(rows, *initial, *w)
-    if is_plain_lstm and kernels.wanted_for(initial[0]._data, 64 * len(sizes)):
-        bias = None if w.bias_ih is None or w.bias_hh is None else w.bias_ih + w.bias_hh
-        gates = F.linear(rows, w.weight_ih, bias)._data.reshape(len(sizes), sizes[0], -1)[::order]
-        states, cell = kernels.lstm.sweep(gates, w.weight_hh._data, initial[0]._data, initial[1]._data)
-        return wrap(states[::order].reshape(len(rows), -1).copy()), [wrap(states[-1].copy()), wrap(cell)]
-    state, outputs, ended = initial, [], list[State]()
-    running = len(initial[0])
-    if back and sizes[-1] < running:
-        state, running = [x[: sizes[-1]] for x in initial], sizes[-1]
-    for fed, size in zip(F.linear(rows, w.weight_ih, w.bias_ih).split(sizes)[::order], sizes[::order]):
-        if size < running:
-            ended.append([x[size:] for x in state])
-            state = [x[:size] for x in state]
-        elif size > running:  # going back, shorter sequences join in
-            state = [cat([x, first[running:size]]) for x, first in zip(state, initial)]
-        state, running = step(fed, F.linear(state[0], w.weight_hh, w.bias_hh), state), size
-        if w.weight_hr is not None:
-            state = [F.linear(state[0], w.weight_hr), state[1]]
-        outputs.append(state[0])
-    return cat(outputs[::order]), [cat(parts) for parts in zip(state, *reversed(ended))] if ended else state
+Hidden: TypeAlias = Tensor | tuple[Tensor, ...]  # a `State` as the caller sees it
 
 
 def _initial_state(name: str, x: Tensor, given: Hidden | None, shapes: Sequence[Shape]) -> State:
@@ -128,7 +65,7 @@ class RNNBase(OpenEnded):
         self.bias, self.batch_first, self.bidirectional, self.proj_size = bias, batch_first, bidirectional, proj_size
         self._check_options(dropout)
         self.dropout = float(dropout)
-        gates, width = _GATES[mode] * hidden_size, proj_size or hidden_size
+        gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
         directions = ["", "_reverse"] if bidirectional else [""]
         self._all_weights = []
         for layer in range(num_layers):
@@ -145,8 +82,8 @@ class RNNBase(OpenEnded):
 
     def _check_options(self, dropout: float) -> None:
         name = type(self).__name__
-        if self.mode not in _GATES:
-            raise ValueError(f"{name}: mode is {self.mode!r}; pass one of {', '.join(_GATES)}")
+        if self.mode not in GATES:
+            raise ValueError(f"{name}: mode is {self.mode!r}; pass one of {', '.join(GATES)}")
         if isinstance(dropout, bool) or not 0 <= float(dropout) <= 1:
             raise ValueError(f"{name}: dropout is {dropout!r}; pass a probability between 0 and 1")
         for role, kind in (("bias", bool), ("batch_first", bool), ("input_size", int), ("hidden_size", int)):
@@ -165,6 +102,7 @@ class RNNBase(OpenEnded):
         return vars(self) | {"_flat_weights": [self._parameters.get(name) for name in self._flat_weights_names]}
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         uniform_within(1 / math.sqrt(self.hidden_size), *self.parameters())
 
     def flatten_parameters(self) -> None:
@@ -183,7 +121,7 @@ class RNNBase(OpenEnded):
         if isinstance(input, PackedSequence):
             _check_input(name, input.data, {2: "steps, "}, self.input_size)
             sizes = input.batch_sizes.tolist()
-            rows, final = self._run(input.data, sizes, (sizes[0],), hx, input.sorted_indices)
+            rows, final = self._run_layers(input.data, sizes, (sizes[0],), hx, input.sorted_indices)
             output: Tensor | PackedSequence = input._replace(data=rows)
             final = final if input.unsorted_indices is None else [x[:, input.unsorted_indices] for x in final]
         else:
@@ -192,17 +130,17 @@ class RNNBase(OpenEnded):
             x = input.transpose(0, 1) if swap else input
             if not len(x):
                 raise RuntimeError(f"{name}: expected at least one step, but got the shape {list(input.shape)}")
-            rows, final = self._run(x.flatten(0, -2), [math.prod(x.shape[1:-1])] * len(x), x.shape[1:-1], hx)
+            rows, final = self._run_layers(x.flatten(0, -2), [math.prod(x.shape[1:-1])] * len(x), x.shape[1:-1], hx)
             rows = rows.unflatten(0, x.shape[:-1])
             output = rows.transpose(0, 1) if swap else rows
         return output, tuple(final) if self.mode == "LSTM" else final[0]
 
-    def _run(
+    def _run_layers(
         self, rows: Tensor, sizes: list[int], batch: Shape, hx: Hidden | None, order: Tensor | None = None
     ) -> tuple[Tensor, State]:
         name, directions = type(self).__name__, 2 if self.bidirectional else 1
         weights = [
-            _Weights(**{role.rpartition("_l")[0]: getattr(self, role) for role in names}) for names in self._all_weights
+            Weights(**{role.rpartition("_l")[0]: getattr(self, role) for role in names}) for names in self._all_weights
         ]
         if rows.dtype is not (dtype := weights[0].weight_ih.dtype):
             raise ValueError(f"{name}: expected an input of {dtype}, but got {rows.dtype}; convert it with .to(dtype)")
@@ -210,12 +148,12 @@ class RNNBase(OpenEnded):
         state = _initial_state(name, rows, hx, [(len(weights), *batch, width) for width in widths])
         state = [x[:, order] if order is not None else x if batch else x[:, None] for x in state]
         for layer in weights:
-            _check_weights(name, self.mode, layer, state)
+            check_weights(name, self.mode, layer, state)
         finals = []
         for first in range(0, len(weights), directions):
             rows = F.dropout(rows, self.dropout, self.training) if first else rows
             sweeps = [
-                _sweep(self.mode, rows, sizes, [x[i] for x in state], weights[i], back=i > first)
+                sweep(self.mode, rows, sizes, [x[i] for x in state], weights[i], back=i > first)
                 for i in range(first, first + directions)
             ]
             rows = cat([output for output, _ in sweeps], 1) if self.bidirectional else sweeps[0][0]
@@ -297,15 +235,16 @@ class RNNCellBase(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         uniform_within(1 / math.sqrt(self.hidden_size or 1), *self.parameters())
 
-    def _step(self, mode: str, x: Tensor, hx: Hidden | None) -> State:
+    def _next_state(self, mode: str, x: Tensor, hx: Hidden | None) -> State:
         name = type(self).__name__
         _check_input(name, x, {2: "N, ", 1: ""}, self.input_size)
         require_same_dtype(name, x, weight=self.weight_ih)
         state = _initial_state(name, x, hx, [(*x.shape[:-1], self.hidden_size)] * (2 if mode == "LSTM" else 1))
         fed, recurrent = F.linear(x, self.weight_ih, self.bias_ih), F.linear(state[0], self.weight_hh, self.bias_hh)
-        return _STEPS[mode](fed, recurrent, state)
+        return STEPS[mode](fed, recurrent, state)
 
     def extra_repr(self) -> str:
         return _described(self, bias=True, nonlinearity="tanh")
@@ -322,7 +261,7 @@ class RNNCell(RNNCellBase):
         self.nonlinearity = nonlinearity
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step(_rnn_mode("RNNCell", self.nonlinearity, RuntimeError), input, hx)[0]
+        return self._next_state(_rnn_mode("RNNCell", self.nonlinearity, RuntimeError), input, hx)[0]
 
 
 class GRUCell(RNNCellBase):
@@ -335,7 +274,7 @@ class GRUCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, 3, device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step("GRU", input, hx)[0]
+        return self._next_state("GRU", input, hx)[0]
 
 
 class LSTMCell(RNNCellBase):
@@ -348,5 +287,5 @@ class LSTMCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, 4, device, dtype)
 
     def forward(self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        hidden, cell = self._step("LSTM", input, hx)
+        hidden, cell = self._next_state("LSTM", input, hx)
         return hidden.clone(), cell.clone()  # the step packs both into one array

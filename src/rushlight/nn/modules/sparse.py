@@ -37,6 +37,7 @@ class _Table(Module):
             self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Start the weights afresh."""
         init.normal_(self.weight)
         self._fill_padding_idx_with_zero()
 

@@ -28,12 +28,25 @@ __all__ = [
 Block: TypeAlias = Callable[[Tensor], Tensor]
 
 
-def _activation(name: str, given: str | Block) -> Block:
-    if not isinstance(given, str):
-        return given
-    if given not in ("relu", "gelu"):
-        raise RuntimeError(f"{name}: activation is {given!r}; pass 'relu', 'gelu' or a function")
-    return F.relu if given == "relu" else F.gelu
+# Programs import these two by PyTorch's private names.
+
+
+def _get_activation_fn(activation: str) -> Block:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"Transformer: activation is {activation!r}; pass 'relu', 'gelu' or a function")
+    return F.relu if activation == "relu" else F.gelu
+
+
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList([copy.deepcopy(module) for _ in range(N)])
+
+
+def _residual(x: Tensor, norm: Block, norm_first: bool, block: Block) -> Tensor:
+    return x + block(norm(x)) if norm_first else norm(x + block(x))
+
+
+def _feed_forward(layer: Module, x: Tensor) -> Tensor:
+    return layer.linear2(layer.dropout(layer.activation(layer.linear1(x))))
 
 
 def _attend(
@@ -44,12 +57,16 @@ def _attend(
     )[0]
 
 
-def _is_causal(promise: bool | None, mask: Tensor | None) -> bool:
+def _is_causal(promise: bool | None, mask: Tensor | None, x: Tensor, layers: ModuleList) -> bool:
     """Without a promise, look at the mask: attention that is known to be causal skips half of its work."""
-    if promise is not None or mask is None or mask.ndim != 2 or mask._family.trace is not None:
+    if promise is not None or mask is None or mask._family.trace is not None or x.ndim < 2 or not layers:
         return bool(promise)
-    hidden = True if mask.dtype is dtypes.bool_ else -math.inf
-    return mask.is_floating_point() != (hidden is True) and mask.equal(mask.new_full(mask.shape, hidden).triu(1))
+    batch_first = getattr(getattr(layers[0], "self_attn", None), "batch_first", False)
+    if mask.shape != (x.shape[-2 if batch_first else 0],) * 2:  # attention refuses it, unless told not to look
+        return False
+    if mask.dtype is dtypes.bool_:
+        return mask.equal(mask.new_ones(mask.shape).triu(1))
+    return mask.is_floating_point() and mask.equal(mask.new_full(mask.shape, -math.inf).triu(1))
 
 
 class _TransformerLayer(Module):
@@ -75,20 +92,15 @@ class _TransformerLayer(Module):
             self.add_module(f"norm{block}", LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype))
         for block in blocks:
             self.add_module(f"dropout{block}", Dropout(dropout))
-        self.norm_first, self.activation = norm_first, _activation(type(self).__name__, activation)
+        self.norm_first = norm_first
+        self.activation = _get_activation_fn(activation) if isinstance(activation, str) else activation
         kinds = [self.activation is f or isinstance(activation, kind) for f, kind in ((F.relu, ReLU), (F.gelu, GELU))]
         self.activation_relu_or_gelu = kinds[0] + 2 * kinds[1]  # PyTorch reads it from a pickled layer
-
-    def _residual(self, x: Tensor, norm: Block, block: Block) -> Tensor:
-        return x + block(norm(x)) if self.norm_first else norm(x + block(x))
 
     def _sa_block(
         self, x: Tensor, attn_mask: Tensor | None, key_padding_mask: Tensor | None, is_causal: bool = False
     ) -> Tensor:
         return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
-
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
 class TransformerEncoderLayer(_TransformerLayer):
@@ -100,11 +112,13 @@ class TransformerEncoderLayer(_TransformerLayer):
         self, src: Tensor, src_mask: Tensor | None = None, src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:  # fmt: skip
-        x = self._residual(src, self.norm1, lambda x: self._sa_block(x, src_mask, src_key_padding_mask, is_causal))
-        return self._residual(x, self.norm2, self._ff_block)
+        x = _residual(
+            src, self.norm1, self.norm_first, lambda x: self._sa_block(x, src_mask, src_key_padding_mask, is_causal)
+        )
+        return _residual(x, self.norm2, self.norm_first, self._ff_block)
 
     def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout2(self._feed_forward(x))
+        return self.dropout2(_feed_forward(self, x))
 
 
 class TransformerDecoderLayer(_TransformerLayer):
@@ -117,11 +131,12 @@ class TransformerDecoderLayer(_TransformerLayer):
         tgt_key_padding_mask: Tensor | None = None, memory_key_padding_mask: Tensor | None = None,
         tgt_is_causal: bool = False, memory_is_causal: bool = False,
     ) -> Tensor:  # fmt: skip
-        x = self._residual(tgt, self.norm1, lambda x: self._sa_block(x, tgt_mask, tgt_key_padding_mask, tgt_is_causal))
-        x = self._residual(
-            x, self.norm2, lambda x: self._mha_block(x, memory, memory_mask, memory_key_padding_mask, memory_is_causal)
+        x = _residual(
+            tgt, self.norm1, self.norm_first, lambda x: self._sa_block(x, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         )
-        return self._residual(x, self.norm3, self._ff_block)
+        masks = memory_mask, memory_key_padding_mask, memory_is_causal
+        x = _residual(x, self.norm2, self.norm_first, lambda x: self._mha_block(x, memory, *masks))
+        return _residual(x, self.norm3, self.norm_first, self._ff_block)
 
     def _mha_block(
         self, x: Tensor, mem: Tensor, attn_mask: Tensor | None, key_padding_mask: Tensor | None, is_causal: bool = False
@@ -129,7 +144,7 @@ class TransformerDecoderLayer(_TransformerLayer):
         return self.dropout2(_attend(self.multihead_attn, x, mem, attn_mask, key_padding_mask, is_causal))
 
     def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout3(self._feed_forward(x))
+        return self.dropout3(_feed_forward(self, x))
 
 
 class _Stack(Module):
@@ -137,7 +152,7 @@ class _Stack(Module):
 
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
-        self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
+        self.layers = _get_clones(layer, num_layers)
         self.num_layers, self.norm = num_layers, norm
 
 
@@ -155,7 +170,7 @@ class TransformerEncoder(_Stack):
         self, src: Tensor, mask: Tensor | None = None, src_key_padding_mask: Tensor | None = None,
         is_causal: bool | None = None,
     ) -> Tensor:  # fmt: skip
-        x, is_causal = src, _is_causal(is_causal, mask)
+        x, is_causal = src, _is_causal(is_causal, mask, src, self.layers)
         for layer in self.layers:
             x = layer(x, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=is_causal)
         return x if self.norm is None else self.norm(x)
@@ -172,7 +187,7 @@ class TransformerDecoder(_Stack):
         tgt_key_padding_mask: Tensor | None = None, memory_key_padding_mask: Tensor | None = None,
         tgt_is_causal: bool | None = None, memory_is_causal: bool = False,
     ) -> Tensor:  # fmt: skip
-        x, tgt_is_causal = tgt, _is_causal(tgt_is_causal, tgt_mask)
+        x, tgt_is_causal = tgt, _is_causal(tgt_is_causal, tgt_mask, tgt, self.layers)
         for layer in self.layers:
             x = layer(
                 x, memory, tgt_mask=tgt_mask, memory_mask=memory_mask, tgt_key_padding_mask=tgt_key_padding_mask,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import types
-import warnings
 from collections.abc import Iterable
 
 from ...autograd.modes import no_grad
+from ...core.arguments import warn
 from ...core.tensor import Tensor
 from ...ops.create import zeros
 from ...ops.join import stack
 from ...ops.norm import vector_norm
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+__all__ = ["clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -53,10 +53,13 @@ def clip_grad_norm_(
 ) -> Tensor:  # fmt: skip
     """Scale the gradients together, so that their joint norm is at most `max_norm`. Returns the norm before."""
     if not (listed := _listed(parameters)) and isinstance(parameters, types.GeneratorType):
-        warnings.warn("clip_grad_norm_: the generator is empty, so nothing is clipped; pass a fresh one", stacklevel=2)
+        warn("clip_grad_norm_: the generator is empty, so nothing is clipped; pass a fresh one")
     total = get_total_norm(_gradients(listed), norm_type, error_if_nonfinite)
     clip_grads_with_norm_(listed, max_norm, total)
     return total
+
+
+clip_grad_norm = clip_grad_norm_  # its older name
 
 
 @no_grad()

@@ -16,7 +16,7 @@ from ..parameter import Parameter
 
 __all__ = [
     "ParametrizationList", "cached", "is_parametrized", "register_parametrization", "remove_parametrizations",
-    "type_before_parametrizations",
+    "transfer_parametrizations_and_params", "type_before_parametrizations",
 ]  # fmt: skip
 
 _Module = TypeVar("_Module", bound=Module)
@@ -183,6 +183,23 @@ def remove_parametrizations(module: _Module, tensor_name: str, leave_parametrize
         del module.parametrizations
     _register(module, tensor_name, tensor)
     return module
+
+
+def transfer_parametrizations_and_params(
+    from_module: Module, to_module: _Module, tensor_name: str | None = None
+) -> _Module:
+    """Let another module share the parametrizations and the originals of the named tensor, or else of all."""
+    if not is_parametrized(from_module):
+        return to_module
+    for name in list(from_module.parametrizations) if tensor_name is None else [tensor_name]:
+        chain = from_module.parametrizations[name]
+        if not hasattr(to_module, name):
+            setattr(to_module, name, Parameter(chain()))
+        for parametrization in chain:
+            register_parametrization(to_module, name, parametrization, unsafe=chain.unsafe)
+        for key, original in (*chain._parameters.items(), *chain._buffers.items()):
+            setattr(to_module.parametrizations[name], key, original)
+    return to_module
 
 
 def is_parametrized(module: Module, tensor_name: str | None = None) -> bool:

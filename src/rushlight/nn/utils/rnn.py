@@ -48,43 +48,56 @@ class PackedSequence(_Packed):
         return self if data is self.data else self._replace(data=data)
 
     def cpu(self) -> Self:
+        """The sequences themselves, which are on the CPU already."""
         return self
 
     def cuda(self) -> Self:
+        """Raises: there is no GPU support."""
         return self.to("cuda")
 
     def double(self) -> Self:
+        """The same sequences in float64."""
         return self.to(dtypes.float64)
 
     def float(self) -> Self:
+        """The same sequences in float32."""
         return self.to(dtypes.float32)
 
     def half(self) -> Self:
+        """The same sequences in float16."""
         return self.to(dtypes.float16)
 
     def long(self) -> Self:
+        """The same sequences in int64."""
         return self.to(dtypes.int64)
 
     def int(self) -> Self:
+        """The same sequences in int32."""
         return self.to(dtypes.int32)
 
     def short(self) -> Self:
+        """The same sequences in int16."""
         return self.to(dtypes.int16)
 
     def char(self) -> Self:
+        """The same sequences in int8."""
         return self.to(dtypes.int8)
 
     def byte(self) -> Self:
+        """The same sequences in uint8."""
         return self.to(dtypes.uint8)
 
     def pin_memory(self) -> Self:
-        raise RuntimeError("pin_memory: pinned memory serves a GPU, and there is none; leave the call out")
+        """The same sequences, with `Tensor.pin_memory` of their data."""
+        return self._replace(data=self.data.pin_memory())
 
     def is_pinned(self) -> bool:
+        """False: only a GPU needs pinned memory."""
         return False
 
     @property
     def is_cuda(self) -> bool:
+        """False: there is no GPU support."""
         return self.data.is_cuda
 
 
@@ -159,7 +172,7 @@ def pad_sequence(
     filled, order = np.arange(lengths.max()) < lengths[:, None], 1 if batch_first else -1
     cells = _cells(filled if padding_side == "right" else filled[:, ::-1])
     padding = first.new_full(filled.shape[::order] + first.shape[1:], padding_value)
-    return index_put(padding, 0, cells[::order], cat(parts).to(first.dtype))
+    return index_put(padding, 0, cells[::order], cat([x.to(first.dtype) for x in parts]))
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:
