@@ -18,6 +18,7 @@ from .core.forms import deliver
 from .core.primitive import LINEAR, is_half, primitive
 from .core.promotion import at_least_floating
 from .core.tensor import Array, Tensor, wrap
+from .kernels.parts import in_parts
 from .ops.create import OutOptions, chosen_dtype, make
 from .ops.rearrange import constant_pad_nd, roll
 
@@ -37,12 +38,17 @@ _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backwa
 
 
 def _run(transform: Callable[..., Array], x: Array, size: int, dim: int, norm: _Scaling, inverse: bool) -> Array:
-    if x.size < _LARGE or x.dtype.char not in "fF" or norm != ("forward" if inverse else "backward"):
-        return transform(x, size, dim, norm)
-    # Where it has nothing to divide by, NumPy computes float32 in float64, which takes four times as long.
-    result = transform(x, size, dim, _OPPOSITE[norm])
-    result *= size
-    return result
+    def unscaled(part: Array) -> Array:
+        # Where it has nothing to divide by, NumPy computes float32 in float64, which takes four times as long.
+        result = transform(part, size, dim, _OPPOSITE[norm])
+        result *= size
+        return result
+
+    def direct(part: Array) -> Array:
+        return transform(part, size, dim, norm)
+
+    is_unscaled = x.size >= _LARGE and x.dtype.char in "fF" and norm == ("forward" if inverse else "backward")
+    return np.ascontiguousarray(in_parts(unscaled if is_unscaled else direct, x, whole=-dim, cost=2))
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:

@@ -215,3 +215,10 @@ def test_a_chain_of_5_000_views(no_collector):
     base.mul_(x)
     view.sum().backward()
     assert x.grad.tolist() == [3, 5]
+
+
+def test_a_hook_on_a_grad_fn_is_refused_with_the_way_out():
+    node = torch.ones(2, requires_grad=True).exp().grad_fn
+    for register in node.register_hook, node.register_prehook:
+        with pytest.raises(NotImplementedError, match="the tensor's register_hook"):
+            register(print)

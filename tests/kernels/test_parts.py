@@ -32,7 +32,9 @@ def test_the_parts_cover_each_cell_once(most):
         torch.sin, torch.erf, F.gelu, F.elu, torch.Tensor.int, lambda x: x.half().log().float(), lambda x: x > x[0],
         lambda x: x % x[..., :1], lambda x: 2 - x, lambda x: x.mT * x.mT.contiguous(), lambda x: x.clone().mul_(x),
         lambda x: x.sum(-1), lambda x: x.sum(-2, True), lambda x: (x > 3).any(-1), lambda x: x.softmax(-2),
-        lambda x: x.log_softmax(-1), lambda x: F.layer_norm(x, x.shape[-1:]),
+        lambda x: x.log_softmax(-1), lambda x: F.layer_norm(x, x.shape[-1:]), lambda x: x.float().sort(-1).values,
+        lambda x: x.cumsum(-2), lambda x: x.prod(-1), lambda x: x.var(-1), lambda x: x.amax(-2), lambda x: x.max(-1)[1],
+        lambda x: torch.fft.rfft(x), lambda x: x.where(x > 0, x[0]), lambda x: x.gather(1, (x > 0).long()),
     ],
 )  # fmt: skip
 @pytest.mark.parametrize("shape", [(3, 301, 307), (2, 50_001, 3), (1, 2, 140_001)])

@@ -114,3 +114,17 @@ def test_a_bad_key(key, error, words):
     with pytest.raises(error, match=words):
         x[key] = 1
     assert not x.any()
+
+
+@pytest.mark.parametrize("lowest", [0, -5])
+def test_many_indices_in_every_dim(lowest):
+    rng = np.random.default_rng(0)
+    x, values = rng.random((5, 7)), rng.random((1, 3000))
+    key = rng.integers(lowest, 5, (2, 3000)), rng.integers(0, 7, 3000, np.int32)
+    indices, added = tuple(map(rl.from_numpy, key)), x.copy()
+    np.add.at(added, key, values)
+    np.testing.assert_array_equal(rl.from_numpy(x)[indices].numpy(), x[key])
+    np.testing.assert_array_equal(rl.from_numpy(x).index_put(indices, rl.from_numpy(values), True), added)
+    indices[1][-1] = 7
+    with pytest.raises(IndexError, match="7"):
+        rl.from_numpy(x)[indices]

@@ -1,6 +1,7 @@
 import pytest
 
 import rushlight as rl
+from rushlight import kernels
 
 # What PyTorch 2.13 draws after manual_seed(0).
 KNOWN = {
@@ -44,3 +45,16 @@ def test_a_cloned_generator_goes_on_alone_from_the_same_place():
     rl.randn(1, generator=generator)
     clone = generator.clone_state()
     assert rl.equal(rl.randn(3, generator=clone), rl.randn(3, generator=generator))
+
+
+def test_the_kernels_draw_numpys_numbers_and_leave_its_state(monkeypatch):
+    def draws(threshold):
+        monkeypatch.setattr(kernels, "threshold", threshold)
+        rl.manual_seed(1)
+        results = []
+        for n in 1, 623, 624, 0, 1, 5000:
+            results += [rl.rand(n), rl.rand(n, dtype=rl.float64), rl.randperm(n), rl.randint(1 << 40, (n,))]
+            results += [rl.randint(7, (n,)), rl.randn(n), rl.get_rng_state()]
+        return results
+
+    assert all(map(rl.equal, draws(1), draws(float("inf"))))

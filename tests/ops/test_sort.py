@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import rushlight as rl
@@ -27,3 +28,10 @@ def test_equal_medians_share_the_gradient():
 
 def test_every_nan_is_distinct():
     assert rl.tensor([math.nan, 1, math.nan, 1]).unique(return_counts=True)[1].tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("high", [50, 1 << 31, 1 << 40])
+def test_long_rows_of_int64_sort_stably(high):
+    x = np.random.default_rng(0).integers(-high, high, (2, 1000))
+    np.testing.assert_array_equal(rl.from_numpy(x).argsort().numpy(), x.argsort(kind="stable"))
+    np.testing.assert_array_equal(rl.from_numpy(x).argsort(descending=True).numpy(), (-x).argsort(kind="stable"))

@@ -26,14 +26,15 @@ if TYPE_CHECKING:
     from . import nonzero as nonzero
     from . import normalize as normalize
     from . import product as product
+    from . import random as random
     from . import rows as rows
     from . import triangular as triangular
     from . import updates as updates
     from . import windows as windows
 
 _MODULES = (
-    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "rows",
-    "triangular", "updates", "windows",
+    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "random",
+    "rows", "triangular", "updates", "windows",
 )  # fmt: skip
 _THRESHOLDS = {"auto": 1 << 16, "always": 1, "never": sys.maxsize}
 _mode = os.environ.get("RUSHLIGHT_KERNELS") or "auto"

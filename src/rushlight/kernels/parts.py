@@ -44,9 +44,12 @@ def in_parts(
 
     `cost` is its work for each cell, in passes over memory. `out` may be an operand, but must not overlap one partly.
     """
-    arrays = [arg for arg in args if type(arg) is np.ndarray and arg.ndim > whole]
-    if out is None and all(x.size * cost < 2 * PART for x in arrays):
+    for arg in args:
+        if type(arg) is np.ndarray and arg.ndim > whole and (arg.size * cost >= 2 * PART or out is not None):
+            break
+    else:
         return function(*args)
+    arrays = [arg for arg in args if type(arg) is np.ndarray and arg.ndim > whole]
     lead = np.broadcast_shapes(*[x.shape[: x.ndim - whole] for x in arrays])
     cells = max(math.prod(x.shape[x.ndim - whole :]) for x in arrays)
     keys = cut(lead, int(PART / cost / max(cells, 1)))

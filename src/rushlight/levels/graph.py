@@ -11,7 +11,7 @@ import operator
 import os
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -85,6 +85,15 @@ class Node:
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The nodes of the operands, each paired with the number of its result."""
         return tuple((edge, 0) for edge in self.edges)
+
+    def register_hook(self, hook: object) -> NoReturn:
+        """Raises: a composed operator has several nodes, so a hook on one would not see what PyTorch's does."""
+        raise NotImplementedError(
+            f"{self.name()}: a grad_fn takes no hooks; use the tensor's register_hook or "
+            "register_post_accumulate_grad_hook"
+        )
+
+    register_prehook = register_hook
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"

@@ -14,7 +14,7 @@ from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import REAL, Operand, Pointwise, as_operand, as_real, as_tensor_of, binary, nary, unary
+from .pointwise import REAL, Operand, Pointwise, as_operand, as_real, as_tensor_of, binary, nary, on_all_threads, unary
 
 __all__ = [
     "allclose", "eq", "equal", "fmax", "fmin", "ge", "greater", "greater_equal", "gt", "isclose", "isneginf",
@@ -167,6 +167,9 @@ def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     return nary(_fmin, (input, other), out=out)
 
 
+_choose = on_all_threads(np.where)
+
+
 @primitive(
     LINEAR, x=lambda grad, condition: where(condition, grad, 0), y=lambda grad, condition: where(condition, 0, grad)
 )
@@ -175,7 +178,7 @@ def _where(condition: Array, x: Array, y: Array) -> Array:
         result = kernels.elementwise.apply("where", condition, x, y)
         if result is not None:
             return result
-    return np.where(condition, x, y)
+    return _choose(condition, x, y)
 
 
 @overload

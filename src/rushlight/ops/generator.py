@@ -8,10 +8,12 @@ import os
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.attributes import CPU, DeviceLike, require_cpu
 from ..core.tensor import Array, Tensor, wrap
+from ..kernels.parts import in_parts
 
 __all__ = ["Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
 
@@ -86,16 +88,20 @@ class Generator:
         return Generator().set_state(self.get_state())
 
     def _words(self, count: int, *, wide: bool) -> Array:
-        """Random 32-bit words, or 64-bit ones, as uint64."""
+        """Random 32-bit words, or 64-bit ones."""
         if not wide:
-            return self._twister.random_raw(count)
-        halves = self._twister.random_raw(2 * count)
-        return halves[::2] << 32 | halves[1::2]
+            by_kernel = count > 0 and kernels.repays(2 * count)
+            return kernels.random.words(self._twister, count) if by_kernel else self._twister.random_raw(count)
+        return _joined(self._words(2 * count, wide=False).reshape(count, 2))
 
     def _uniform(self, count: int, *, wide: bool) -> Array:
         """Numbers in [0, 1), as float64 or as float32."""
+        words = self._words(count * (1 + wide), wide=False)
+        if words.dtype == np.uint32:
+            return kernels.random.fractions(words, wide)
         bits, dtype = (53, np.float64) if wide else (24, np.float32)
-        return (self._words(count, wide=wide) & (1 << bits) - 1).astype(dtype) * dtype(2.0**-bits)
+        whole = _joined(words.reshape(count, 2)) if wide else words
+        return (whole & (1 << bits) - 1).astype(dtype) * dtype(2.0**-bits)
 
     def _normal_one_by_one(self, count: int) -> Array:
         """Box-Muller in float64. Each pair of uniforms gives two numbers, and an odd one waits for the next call."""
@@ -110,10 +116,18 @@ class Generator:
         """Box-Muller on blocks of 16 uniforms. A ragged end is a fresh block that overlaps the last whole one."""
         wide, ragged = dtype == np.float64, count % 16
         whole = self._uniform(count - ragged if dtype.itemsize == 2 else count, wide=wide)[: count - ragged]
-        blocks = np.concatenate([whole, self._uniform(16 if ragged else 0, wide=wide)]).reshape(-1, 2, 8)
-        radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
-        numbers = np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).ravel()
+        blocks = np.concatenate([whole, self._uniform(16, wide=wide)]) if ragged else whole
+        numbers = in_parts(_box_muller, blocks.reshape(-1, 2, 8), whole=2).ravel()
         return np.concatenate([numbers[: count - 16], numbers[-16:]]) if ragged else numbers
+
+
+def _joined(halves: Array) -> Array:
+    return halves[:, 0].astype(np.uint64) << 32 | halves[:, 1]
+
+
+def _box_muller(blocks: Array) -> Array:
+    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1)
 
 
 default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))

@@ -6,6 +6,7 @@ together: their shared shape takes their place if they are neighbours, and other
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -19,14 +20,18 @@ from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
 from ..core.dispatch import bind, outermost, write
 from ..core.forms import require_writable
+from ..core.geometry import contiguous_strides
 from ..core.primitive import LINEAR, Primitive, is_half, primitive, quiet
 from ..core.promotion import fit_or_saturate
 from ..core.tensor import Array, Number, Tensor, storage_of, view_of, wrap
+from ..kernels.parts import in_parts
 from .convert import tensor
 from .create import arange
 from .slicing import ALL, checked_index, slice_dims
 
 Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Sequence[Item] | None"
+
+_MANY = 1 << 12
 
 
 def _with_example_index(x: Tensor, start: int, indices: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -59,6 +64,8 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
     try:
         if len(indices) == 1 and x.flags.c_contiguous and x.size:
             return np.asarray(x.take(indices[0], start))
+        if start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
+            return in_parts(lambda *part: x.take(_offsets(x, part)), *indices, cost=2)
         return np.asarray(x[_key(start, indices)], None, "C")
     except IndexError:
         _explain_bounds(x, start, indices)
@@ -83,11 +90,26 @@ def _key(start: int, indices: Sequence[Array]) -> tuple[slice | Array | Ellipsis
     return (*[ALL] * start, *indices, ...)
 
 
+def _suit_offsets(x: Array, indices: Sequence[Array]) -> bool:
+    """Whether an index for each dim is worth merging into one, which NumPy follows several times as quickly."""
+    if not x.flags.c_contiguous or max(each.size for each in indices) < _MANY:
+        return False
+    return all(each.size and each.min() >= 0 and each.max() < size for each, size in zip(indices, x.shape))
+
+
+def _offsets(x: Array, indices: Sequence[Array]) -> Array:
+    terms = [each.astype(np.int64, copy=False) * step for each, step in zip(indices, contiguous_strides(x.shape))]
+    return functools.reduce(np.add, sorted(terms, key=np.size))
+
+
 def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
     key = _key(start, indices)
     try:  # NumPy checks every index before it writes
         if accumulate and start == 0 and len(indices) == 1 and source.shape == indices[0].shape + x.shape[1:]:
             _add_rows(x, indices[0], source)
+        elif accumulate and start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
+            offsets = _offsets(x, indices)
+            np.add.at(x.reshape(-1), offsets.ravel(), np.broadcast_to(source, offsets.shape).ravel())
         elif accumulate:
             np.add.at(x, key, source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
         else:
@@ -146,7 +168,7 @@ def _flat_positions(positions: Array, size: int) -> Array:
 )
 def take_from_rows(x: Array, positions: Array) -> Array:
     """`take_along` the last dim, several times as quick, for as many rows of positions that are known to be valid."""
-    return x.take(_flat_positions(positions, x.shape[-1]))
+    return in_parts(lambda rows, at: rows.take(_flat_positions(at, x.shape[-1])), x, positions, whole=1)
 
 
 @primitive(

@@ -13,7 +13,7 @@ from ..core.dispatch import bind, unobserved
 from ..core.primitive import GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.parts import in_parts
-from .reduce import add_up, as_sets
+from .reduce import add_up, as_sets, spanned
 
 
 class Over(NamedTuple):
@@ -93,7 +93,7 @@ def normalize(x: Array, weight: Array | None, bias: Array | None, over: Over) ->
         y = normalize.function(x, None, None, over)
         y = y if weight is None else y * weight
         return y if bias is None else y + bias
-    return in_parts(_standardised, x, over, whole=-min(over.dims), cost=4)
+    return in_parts(_standardised, x, over, whole=spanned(over.dims), cost=4)
 
 
 def _standardised(x: Array, over: Over) -> Array:

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, require_tensor
 from ..core.dispatch import out_of_memory, state, write
@@ -61,7 +62,8 @@ def _uniform(name: str, dtype: dtypes.dtype, low: float, high: float) -> Recipe:
             start, end = np.array([low, high], real).astype(numbers.dtype)
             numbers = numbers.astype(np.float64) * (end - start) + start  # PyTorch fuses the multiply and add
         numbers = numbers.astype(real, copy=False)
-        numbers[numbers == real.type(high)] = low  # rounding must not reach the open end
+        if (low, high) != (0, 1) or real.itemsize == 2:
+            numbers[numbers == real.type(high)] = low  # rounding must not reach the open end
         return numbers.view(dtype._numpy)
 
     return recipe
@@ -142,13 +144,18 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Ou
     def recipe(generator: Generator, count: int) -> Array:
         out = np.empty(count, dtype._numpy)
         for start in range(0, count, n or 1):  # vmap may ask for several
-            order, ahead = list(range(n)), generator._words(n - 1, wide=False) % np.arange(n, 1, -1, dtype=np.uint64)
-            for i, distance in enumerate(ahead.tolist()):
-                order[i], order[i + distance] = order[i + distance], order[i]
-            out[start : start + n] = order
+            ahead = generator._words(n - 1, wide=False) % np.arange(n, 1, -1, dtype=np.uint64)
+            out[start : start + n] = kernels.random.shuffled(ahead) if kernels.repays(100 * n) else _shuffled(ahead)
         return out
 
     return finish("randperm", draw("randperm", (n,), generator, recipe), options)
+
+
+def _shuffled(ahead: Array) -> list[int]:
+    order = list(range(len(ahead) + 1))
+    for i, distance in enumerate(ahead.tolist()):
+        order[i], order[i + distance] = order[i + distance], order[i]
+    return order
 
 
 def draw_like(name: str, x: Tensor, generator: Generator | None, recipe: Recipe) -> Tensor:

@@ -68,6 +68,11 @@ def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
     return x if keepdim else with_new_dims(x, dims)
 
 
+def spanned(dims: Shape) -> int:
+    """How many of the last dims it takes to hold those that are reduced."""
+    return -min(dims, default=0)
+
+
 def _reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
     return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
 
@@ -83,7 +88,7 @@ def reduce_large(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: n
             ufunc(total, part[..., column], out=total)
         return total[..., None] if keepdim else total
 
-    return in_parts(reduce, x, whole=-min(dims, default=0))
+    return in_parts(reduce, x, whole=spanned(dims))
 
 
 def as_sets(x: Array, dims: Shape) -> Array | None:

@@ -13,9 +13,10 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, GENERAL, LINEAR, Primitive, primitive
 from ..core.tensor import Array, Number, Tensor
+from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along
 from .join import cat
-from .reduce import accumulator, one_dim, require_keepdim
+from .reduce import accumulator, one_dim, reduce_large, require_keepdim
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
 
@@ -23,8 +24,11 @@ __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
 def _scan(ufunc: np.ufunc, x: Array, dim: int) -> Array:
     """Floats accumulate in double precision: a scan cannot add in pairs, so float32 would drift."""
     wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
-    out = x.astype(wide, "C")
-    return ufunc.accumulate(out, dim, wide, out).astype(x.dtype, copy=False)
+
+    def scan(part: Array) -> Array:
+        return np.asarray(ufunc.accumulate(part, dim, wide), x.dtype, "C")
+
+    return in_parts(scan, x, whole=-dim, cost=2)
 
 
 def _shifted(x: Tensor, dim: int, steps: int, fill: Number) -> Tensor:
@@ -68,7 +72,7 @@ def _product_of_others(x: Tensor, dim: int) -> Tensor:
 
 @primitive(GENERAL, widen=True, x=lambda grad, x, dim: grad * _product_of_others(x, dim).conj())
 def _prod(x: Array, dim: int) -> Array:
-    return np.asarray(np.multiply.reduce(x, dim, x.dtype, keepdims=True), None, "C")
+    return reduce_large(np.multiply, x, (dim,), True, x.dtype)
 
 
 def _logcumsumexp_rule(grad: Tensor, x: Tensor, result: Tensor, dim: int) -> Tensor:

@@ -10,6 +10,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, primitive
 from ..core.tensor import Array, Tensor
+from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along, require_ordered
 from .reduce import one_dim
 
@@ -29,8 +30,12 @@ def _order_by_keys(x: Array, descending: bool) -> Array:
     return keys
 
 
+def _fits_32_bits(x: Array) -> bool:
+    return x.dtype.char in "fi" or (x.dtype == np.int64 and x.min() >= -(1 << 31) and x.max() < 1 << 31)
+
+
 def _stable_order(x: Array, dim: int, descending: bool) -> Array:
-    if x.dtype.char in "fi" and x.size >= 1024 and 16 <= x.shape[dim] < 1 << 32:
+    if x.size >= 1024 and 16 <= x.shape[dim] < 1 << 32 and _fits_32_bits(x):
         return _order_by_keys(x.swapaxes(dim, -1), descending).swapaxes(dim, -1)
     if not descending:
         return x.argsort(dim, kind="stable")
@@ -40,7 +45,7 @@ def _stable_order(x: Array, dim: int, descending: bool) -> Array:
 
 @primitive(CONSTANT, widen=True)
 def _argsort(x: Array, dim: int, descending: bool) -> Array:
-    return np.asarray(_stable_order(x, dim, descending), np.int64, "C")
+    return np.asarray(in_parts(_stable_order, x, dim, descending, whole=-dim, cost=4), np.int64, "C")
 
 
 def _order(name: str, x: Tensor, dim: int, descending: bool) -> Tensor:

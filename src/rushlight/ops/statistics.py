@@ -14,12 +14,13 @@ from ..core.forms import deliver
 from ..core.primitive import GENERAL, POINTWISE, primitive
 from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels.parts import in_parts
 from .compare import where
 from .complex import view_as_complex, view_as_real
 from .create import ones
 from .norm import require_inexact
 from .pointwise import as_real
-from .reduce import add_up, as_sets, reduced_dims, reduced_shape, require_all, restored, widened
+from .reduce import add_up, as_sets, reduced_dims, reduced_shape, require_all, restored, spanned, widened
 
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
 
@@ -31,6 +32,10 @@ def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
     if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
         squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
         return squares.reshape(reduced_shape(x, dims, keepdim))
+    return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims), cost=2)
+
+
+def _squared_distances(x: Array, dims: Shape, keepdim: bool) -> Array:
     # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
     offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
     offsets -= add_up(offsets, dims, True) / math.prod([x.shape[dim] for dim in dims])

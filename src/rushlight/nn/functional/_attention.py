@@ -12,7 +12,8 @@ from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
 from ...core.dispatch import bind, unobserved
 from ...core.primitive import GENERAL, primitive
-from ...core.tensor import Array, Shape, Tensor, wrap
+from ...core.tensor import Array, Tensor, wrap
+from ...kernels.parts import cut
 from ...ops.join import cat
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
@@ -123,7 +124,7 @@ def attention(
     if not unobserved(query, key, value, mask):
         return cat([block for _, block in by_queries(query, key, value, mask)], -2).to(dtype)
     out = query.new_empty(*batch, queries, value.shape[-1], dtype=dtype)
-    for heads in _groups(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
+    for heads in cut(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
         own_mask = None if mask is None else mask.expand(*batch, -1, -1)[heads]
         for rows, block in by_queries(query[heads], key[heads], value[heads], own_mask):
             out[heads][..., rows, :] = block
@@ -138,12 +139,3 @@ def _attend(
         scores = scores.where(mask, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
     weights = bind(_weights, scores, scale, diagonal)
     return (dropout(weights, dropout_p) if dropout_p else weights) @ value
-
-
-def _groups(batch: Shape, most: int) -> list[tuple[int | slice, ...]]:
-    """Keys that cut a batch into parts of at most so many members, or of one."""
-    if not batch or math.prod(batch) <= most:
-        return [()]
-    if step := most // math.prod(batch[1:]):
-        return [(slice(start, start + step),) for start in range(0, batch[0], step)]
-    return [(first, *rest) for first in range(batch[0]) for rest in _groups(batch[1:], most)]
