@@ -139,6 +139,7 @@ def test_equal_elements_have_no_variance(on_kernels):
         (lambda x, w, b: F.layer_norm(x, (6, 21), w, b), (6, 21)),
         (lambda x, w, b: F.rms_norm(x, (21,), w) + b, (21,)),
         (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), (6,)),
+        (lambda x, w, b: F.batch_norm(x.view(-1, 6, 3), None, None, w, b, True), (6,)),
         (lambda x, w, b: F.instance_norm(x, None, None, w, b), (6,)),
         (lambda x, w, b: F.group_norm(x, 2, w, b), (6,)),
     ],

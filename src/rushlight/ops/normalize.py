@@ -110,5 +110,5 @@ def standardised_by(
     """`normalize` of (examples, channels, positions), with statistics that are given for each channel."""
     scale = (1 if weight is None else weight) / np.sqrt(variance + eps)
     shift = (0 if bias is None else bias) - mean * scale
-    y = kernels.elementwise.apply("addcmul", shift[:, None], x, scale[:, None]) if kernels.earned(x) else None
+    y = kernels.elementwise.apply("addcmul", shift[:, None], x, scale[:, None]) if kernels.earned(x, 8) else None
     return x * scale[:, None] + shift[:, None] if y is None else y

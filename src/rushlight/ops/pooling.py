@@ -51,7 +51,7 @@ def at_winners(x: Tensor, winners: Tensor, at: Sliding) -> Tensor:
     jvp=lambda tangents, _, x, at: at_winners(tangents[0], bind(window_argmax, x, at), at),
 )
 def window_max(x: Array, at: Sliding) -> Array:
-    if at.stride[-1] <= 2 and kernels.earned(x, 16):
+    if at.stride[-1] <= 2 and kernels.earned(x, 32):
         out = np.empty(x.shape[: -len(at.input)] + at.output, x.dtype)
         for examples, padded in at.padded_blocks(x, -math.inf):
             kernels.windows.per_channel(padded, None, None, out[examples], at.for_kernels)

@@ -11,6 +11,7 @@ from ...core.dispatch import bind
 from ...core.primitive import GENERAL, POINTWISE, primitive
 from ...core.promotion import result_type
 from ...core.tensor import Array, Shape, Tensor
+from ...ops.pointwise import Pointwise, on_all_threads
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
 from ._reduction import chosen_reduction, reduced
@@ -57,6 +58,11 @@ def _softplus(x: Tensor) -> Tensor:
     return x.logaddexp(x.new_zeros(()))
 
 
+@on_all_threads
+def _squared_difference(x: Array, y: Array) -> Array:
+    return np.square(x - y)
+
+
 @primitive(
     GENERAL,
     name="mse_loss",
@@ -65,7 +71,7 @@ def _softplus(x: Tensor) -> Tensor:
     y=lambda grad, x, y, dims, count: (y - x) * restored(grad * (2 / (count or 1)), dims, False),
 )
 def _squared_error(x: Array, y: Array, dims: Shape, count: int) -> Array:
-    squares = np.square(x - y)
+    squares = _squared_difference(x, y)
     return (add_up(squares, dims, False) if dims else squares) / count
 
 
@@ -98,11 +104,13 @@ def l1_loss(
     return reduced(name, losses, reduction) if weight is None else _weighted(name, losses, weight, reduction)
 
 
-@primitive(POINTWISE, name="huber_loss", widen=True, x=lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by)
-def _huber(x: Array, delta: float, by: float) -> Array:
+def _rounded_off(x: Array, delta: float, by: float) -> Array:
     size = np.abs(x)
     inner = np.minimum(size, delta)
     return inner * (size - inner / 2) / by
+
+
+_huber = Pointwise("huber_loss", _rounded_off, lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by)
 
 
 def smooth_l1_loss(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ... import kernels
 from ...core import dtypes
 from ...core.arguments import Dims, as_ints, require_tensor
 from ...core.dispatch import bind, unobserved
@@ -109,11 +110,17 @@ def _with_running_statistics(
             f"{name}: expected more than 1 value per channel when training, but got the shape {list(input.shape)}; "
             "use a larger batch, or call eval()"
         )
-    y = bind(normalize, x, _shaped(weight, x.shape[1], 1), _shaped(bias, x.shape[1], 1), Over(dims, eps))
+    examples, channels, positions = x.shape
+    by_channel = -3 in dims and positions < 8 and x.numel() >= kernels.threshold  # the kernels want long runs
+    if by_channel:
+        x = x.transpose(0, 1).contiguous().view(1, channels, examples * positions)
+    y = bind(normalize, x, _shaped(weight, channels, 1), _shaped(bias, channels, 1), Over(dims, eps))
     if mean is not None and var is not None and x.numel():
         values = x.detach().to(mean.dtype)
         for running, seen in (mean, values.mean(dims, True)), (var, values.var(dims, keepdim=True)):
             running.data.lerp_(seen.mean((0, 2)), momentum)  # the graph of an earlier call may have saved them
+    if by_channel:
+        y = y.view(channels, examples, positions).transpose(0, 1).contiguous()
     return y.reshape(input.shape)
 
 
