@@ -124,6 +124,15 @@ def test_a_result_needs_no_permission_and_a_generator_goes_on(zipped):
     assert torch.rand(2, generator=twin).equal(torch.rand(2, generator=generator))
 
 
+@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+def test_every_protocol(protocol):
+    torch.save([torch.ones(1), bytearray(b"ab"), b"c", {1}], buffer := io.BytesIO(), pickle_protocol=protocol)
+    result = loaded(buffer.getvalue())
+    assert result == [1, b"ab", b"c", {1}] and type(result[1]) is bytearray
+    with pytest.raises(TypeError, match="map_location is 0"):
+        loaded(buffer.getvalue(), map_location=0)
+
+
 def test_a_class_needs_permission():
     data = saved(Settings())
     with pytest.raises(pickle.UnpicklingError, match=r"Settings.*add_safe_globals.*weights_only=False"):

@@ -63,6 +63,8 @@ def load(
         raise TypeError(f"load() got an unexpected keyword argument {unknown.pop()!r}")
     if isinstance(map_location, (str, device)):
         require_cpu("load", map_location)
+    elif not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
+        raise TypeError(f'load: map_location is {map_location!r}; pass "cpu", a dict or a function')
     unpickler = Trusting if weights_only is False or (weights_only is None and pickle_module) else Guarded
 
     def unpickle(file: IO[bytes], storages: Callable[[object], object]) -> object:

@@ -9,7 +9,7 @@ import collections
 import contextlib
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, ClassVar, TypeAlias
+from typing import IO, ClassVar, TypeAlias, cast
 
 from .. import _utils
 from ..core import attributes, dtypes
@@ -192,6 +192,12 @@ def _guard(opcodes: bytes, before: Step | None = None, after: Step | None = None
     Guarded.dispatch.update({opcode: guarded(Guarded.dispatch[opcode]) for opcode in opcodes})
 
 
+def _read_bytearray(unpickler: Guarded) -> None:
+    """The standard step would allocate whatever length the file claims before it reads."""
+    Guarded.dispatch[pickle.BINBYTES8[0]](unpickler)
+    unpickler.stack.append(_bytearray(cast(bytes, unpickler.stack.pop())))
+
+
 def _unneeded(unpickler: Guarded) -> None:
     raise pickle.UnpicklingError("it uses a pickle instruction that no checkpoint needs")
 
@@ -204,6 +210,5 @@ _guard(
     pickle.APPENDS + pickle.SETITEMS + pickle.ADDITEMS, lambda u: u.check_target(u.metastack[-1][-1], (list, dict, set))
 )
 _guard(pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3, after=Guarded.weigh_tuple)
-_guard(
-    pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.BYTEARRAY8 + pickle.EXT1 + pickle.EXT2 + pickle.EXT4, _unneeded
-)
+_guard(pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.EXT1 + pickle.EXT2 + pickle.EXT4, _unneeded)
+Guarded.dispatch[pickle.BYTEARRAY8[0]] = _read_bytearray
