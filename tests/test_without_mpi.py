@@ -43,6 +43,15 @@ def test_a_missing_group(call):
         call()
 
 
+def test_the_names_of_backends():
+    assert dist.Backend("GLOO") == dist.get_default_backend_for_device("cpu") == dist.Backend.GLOO == "gloo"
+
+
+def test_a_misspelt_option_of_data_parallel():
+    with pytest.raises(TypeError, match="find_unused_parameter"):
+        torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1), find_unused_parameter=False)
+
+
 def test_after_backward_runs_once_at_the_end_of_the_outermost_pass():
     x, inner, seen = torch.ones((), requires_grad=True), torch.ones((), requires_grad=True), []
 

@@ -14,7 +14,7 @@ from .core.dispatch import detach, is_recording, values
 from .core.geometry import address, bytes_of, contiguous_strides, extent
 from .core.tensor import Array, Family, Storage, Tensor, repoint, root_of, storage_of, wrap
 
-__all__ = ["TypedStorage", "UntypedStorage"]
+__all__ = ["TypedStorage", "UntypedStorage", "is_storage"]
 
 
 class UntypedStorage:
@@ -118,6 +118,11 @@ class TypedStorage:
     def cpu(self) -> TypedStorage:
         """The storage itself."""
         return self
+
+
+def is_storage(obj: object, /) -> bool:
+    """Whether it is a typed or an untyped storage."""
+    return isinstance(obj, (TypedStorage, UntypedStorage))
 
 
 def _sharing(data: Array, x: Tensor) -> Tensor:

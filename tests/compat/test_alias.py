@@ -107,27 +107,28 @@ def test_a_missing_script(run):
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_spawn_shares_memory_and_reports_failures(run, method):
     source = f"""
-        import os, time, torch, torch.multiprocessing as mp
+        import os, signal, time, torch, torch.multiprocessing as mp
         def write(rank, model, view, private):
             model.bias.data[rank] = view[rank] = private[rank] = rank + 5
         def fail(rank, how):
-            time.sleep(600) if rank == 0 else os._exit(3) if how == "exit" else 1 / 0
+            time.sleep(600) if rank == 0 else eval(how)
         if __name__ == "__main__":
             model, private = torch.nn.Linear(1, 2).share_memory(), torch.zeros(2)
             shared = torch.zeros(3).share_memory_()
             mp.spawn(write, (model, shared[1:], private), nprocs=2, start_method="{method}")
             print(model.bias.tolist(), shared.tolist(), private.tolist(), shared.is_shared(), private.is_shared())
-            for how in "raise", "exit":
+            for how in "1 / 0", "os._exit(3)", "signal.raise_signal(9)":
                 try:
                     mp.spawn(fail, (how,), nprocs=2, start_method="{method}")
                 except mp.ProcessException as error:
-                    print(error.error_index, str(error).splitlines()[-1])
+                    print(error.error_index, str(error).splitlines()[-1], getattr(error, "signal_name", None))
     """
     done = run(source, *RUN, "program.py")
     assert done.stdout.splitlines() == [
         "[5.0, 6.0] [0.0, 5.0, 6.0] [0.0, 0.0] True False",
-        "1 ZeroDivisionError: division by zero",
-        "1 spawn: process 1 exited with 3",
+        "1 ZeroDivisionError: division by zero None",
+        "1 spawn: process 1 exited with 3 None",
+        "1 spawn: process 1 exited with -9 SIGKILL",
     ], done.stderr
 
 
@@ -142,6 +143,10 @@ def test_shims_import_by_their_deep_paths(run):
         from torch.cuda.amp.autocast_mode import autocast
         from torch.distributed.elastic.multiprocessing.errors import record
         from torch.distributed.nn.functional import all_gather
+        from torch.distributed.algorithms.join import Join
+        from torch.distributed.fsdp.fully_sharded_data_parallel import FullyShardedDataParallel
+        from torch.distributed.tensor import DTensor
+        from torch.functional import *
         from torch._dynamo.eval_frame import OptimizedModule
         import torch._dynamo.config, torch._inductor.config as config, torch.cpu.amp
         cudnn.benchmark = config.triton.unique_kernel_names = torch._dynamo.config.suppress_errors = True

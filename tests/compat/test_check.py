@@ -15,6 +15,7 @@ from rushlight.__main__ import main
         ("import torch\ntorch.Tensor.nonesuch", "2: torch.Tensor.nonesuch is missing"),
         ("from torchvision.models import resnet18, vgg11", "1: torchvision needs PyTorch's C++"),
         ("import torch\ntorch.jit.load('f')", "2: torch.jit.load raises when called: rushlight cannot"),
+        pytest.param("import torch\ntorch.nonesuch" + " + 1" * 1200, "2: torch.nonesuch is missing", id="a long sum"),
         ("import torch\nx = (", "2: cannot be read as Python"),
     ],
 )

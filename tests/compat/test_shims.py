@@ -40,6 +40,7 @@ def test_a_training_step_with_gpu_boilerplate_is_the_plain_step():
 
     plain = step(lambda model: model, None)
     assert step(dressed, torch.cuda.amp.GradScaler()) == {f"module.{key}": value for key, value in plain.items()}
+    assert torch.get_autocast_gpu_dtype() is torch.float16 and not torch.set_flush_denormal(True)
     assert not (torch.cuda.is_available() or torch.cuda.device_count() or torch.backends.mps.is_available())
 
 
@@ -97,6 +98,25 @@ def test_legacy_constructors():
         torch.FloatTensor(x)
     leaf = torch.autograd.Variable(torch.ones(1, requires_grad=True) * 2, requires_grad=True)
     assert leaf.is_leaf and leaf.requires_grad
+
+
+def test_the_default_tensor_type(request):
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    for kind, dtype in (torch.DoubleTensor, torch.float64), ("torch.HalfTensor", torch.float16):
+        torch.set_default_tensor_type(kind)
+        assert torch.ones(1).dtype is dtype
+    for kind, error in ("torch.cuda.FloatTensor", RuntimeError), (torch.LongTensor, TypeError), (3, TypeError):
+        with pytest.raises(error):
+            torch.set_default_tensor_type(kind)
+    assert torch.get_default_dtype() is torch.float16
+
+
+def test_what_hand_written_recomputation_needs():
+    helpers, x = torch.utils.checkpoint, torch.ones(1, requires_grad=True) * 2
+    leaf, other = helpers.detach_variable((x, "other"))
+    assert (leaf.is_leaf, leaf.requires_grad, leaf.data_ptr(), other) == (True, True, x.data_ptr(), "other")
+    helpers.set_device_states(*helpers.get_device_states(x))
+    assert torch.is_storage(x.untyped_storage()) and not torch.is_storage(x)
 
 
 def test_subclasses():

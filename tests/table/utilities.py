@@ -19,7 +19,7 @@ exempt("""
     compile from_dlpack to_dlpack typename get_device is_signed Tensor.new Tensor.as_subclass Tensor.pin_memory
     Tensor.is_pinned Tensor.share_memory_ Tensor.is_shared get_default_device set_default_device
     get_autocast_dtype is_autocast_enabled is_autocast_cpu_enabled get_num_interop_threads set_num_interop_threads
-    get_autocast_cpu_dtype get_autocast_gpu_dtype
+    get_autocast_cpu_dtype get_autocast_gpu_dtype is_storage set_default_tensor_type set_flush_denormal
     get_float32_matmul_precision set_float32_matmul_precision use_deterministic_algorithms
     are_deterministic_algorithms_enabled is_deterministic_algorithms_warn_only_enabled
     dropout dropout_ alpha_dropout embedding layer_norm group_norm batch_norm instance_norm

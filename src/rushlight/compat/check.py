@@ -61,10 +61,11 @@ def _problem_with(dotted: str) -> str | None:
 
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """The nodes of a scope, in the order of the source. An inner scope is one node."""
-    for child in ast.iter_child_nodes(node):
-        yield child
+    waiting = list(ast.iter_child_nodes(node))[::-1]  # a long sum nests deeper than Python may recurse
+    while waiting:
+        yield (child := waiting.pop())
         if not isinstance(child, _Scope):
-            yield from _own_nodes(child)
+            waiting += reversed(list(ast.iter_child_nodes(child)))
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str, str, int]]:

@@ -12,7 +12,7 @@ from ..ops.copy import LEGACY_TYPES
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
-    "IntTensor", "LongTensor", "ShortTensor",
+    "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type",
 ]  # fmt: skip
 
 
@@ -41,3 +41,12 @@ def tensor_type(name: str, is_cuda: bool = False) -> type[Tensor]:
 HalfTensor, BFloat16Tensor, FloatTensor, DoubleTensor = map(tensor_type, ["Half", "BFloat16", "Float", "Double"])
 ByteTensor, CharTensor, ShortTensor = map(tensor_type, ["Byte", "Char", "Short"])
 IntTensor, LongTensor, BoolTensor = map(tensor_type, ["Int", "Long", "Bool"])
+
+
+def set_default_tensor_type(t: type[Tensor] | str, /) -> None:
+    """`set_default_dtype`, given a class such as `DoubleTensor`, or its name, such as "torch.DoubleTensor"."""
+    name = f"{t.__module__}.{t.__name__}" if isinstance(t, _TensorType) else str(t)
+    require_cpu("set_default_tensor_type", "cuda" if ".cuda." in name else None)
+    if (dtype := LEGACY_TYPES.get(name.partition(".")[2].removesuffix("Tensor"))) is None:
+        raise TypeError(f"set_default_tensor_type: got {t!r}; pass a class such as torch.FloatTensor, or its name")
+    dtypes.set_default_dtype(dtype)

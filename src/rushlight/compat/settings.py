@@ -9,7 +9,7 @@ from ..core.attributes import CPU, DeviceLike, device, require_cpu
 __all__ = [
     "are_deterministic_algorithms_enabled", "get_default_device", "get_float32_matmul_precision",
     "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled", "set_default_device",
-    "set_float32_matmul_precision", "set_num_interop_threads", "use_deterministic_algorithms",
+    "set_float32_matmul_precision", "set_flush_denormal", "set_num_interop_threads", "use_deterministic_algorithms",
 ]  # fmt: skip
 
 
@@ -63,6 +63,11 @@ def set_num_interop_threads(threads: int, /) -> None:
 def get_num_interop_threads() -> int:
     """What `set_num_interop_threads` was given."""
     return _settings.interop_threads
+
+
+def set_flush_denormal(mode: bool, /) -> bool:
+    """False, which says that this machine will not round tiny numbers to zero."""
+    return False
 
 
 def set_default_device(device: DeviceLike) -> None:

@@ -119,9 +119,9 @@ def scatter_object_list(
 
 def send_object_list(
     object_list: Sequence[object], dst: int | None = None, group: GroupLike = None, device: DeviceLike = None,
-    group_dst: int | None = None,
+    group_dst: int | None = None, use_batch: bool = False,
 ) -> None:  # fmt: skip
-    """Send objects to rank `dst`."""
+    """Send objects to rank `dst`. MPI sends a batch as single messages, so `use_batch` asks for nothing more."""
     require_cpu("send_object_list", device)
     data = _pickled(list(object_list))
     for part in (_length(len(data)), data):
@@ -130,7 +130,7 @@ def send_object_list(
 
 def recv_object_list(
     object_list: Slots, src: int | None = None, group: GroupLike = None, device: DeviceLike = None,
-    group_src: int | None = None,
+    group_src: int | None = None, use_batch: bool = False,
 ) -> int:  # fmt: skip
     """Fill a list with as many objects from rank `src`, by default from any. Returns the sender's rank."""
     require_cpu("recv_object_list", device)

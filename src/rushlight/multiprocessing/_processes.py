@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import signal
 import sys
 import time
 import traceback
@@ -35,6 +36,11 @@ class ProcessExitedException(ProcessException):
     """A process exited with `exit_code`, which is negative for a signal."""
 
     exit_code: int | None = None
+
+    @property
+    def signal_name(self) -> str | None:
+        """The signal that ended it, such as "SIGKILL", if one did."""
+        return next((each.name for each in signal.Signals if -each == self.exit_code), None)
 
 
 class ProcessContext:

@@ -21,7 +21,10 @@ from ..levels.reverse import TAPE
 from ..ops.generator import get_rng_state, set_rng_state
 from ..random import fork_rng
 
-__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential", "noop_context_fn"]
+__all__ = [
+    "CheckpointError", "checkpoint", "checkpoint_sequential", "detach_variable", "get_device_states", "noop_context_fn",
+    "set_device_states",
+]  # fmt: skip
 
 _Result = TypeVar("_Result")
 _Context = contextlib.AbstractContextManager[object]
@@ -34,6 +37,22 @@ class CheckpointError(RuntimeError):
 def noop_context_fn() -> tuple[_Context, _Context]:
     """Two contexts that do nothing."""
     return contextlib.nullcontext(), contextlib.nullcontext()
+
+
+def detach_variable(inputs: tuple[object, ...]) -> tuple[object, ...]:
+    """The same values, with each tensor as a new leaf that requires grad if it did."""
+    return tuple(x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in inputs)
+
+
+def get_device_states(*args: object) -> tuple[list[int], list[Tensor]]:
+    """The accelerators that the tensors lie on, and the states of their generators: two empty lists."""
+    return [], []
+
+
+def set_device_states(devices: Sequence[int], states: Sequence[Tensor], *, device_type: str | None = None) -> None:
+    """Take back what `get_device_states` gave."""
+    if devices:
+        raise RuntimeError(f"set_device_states: rushlight has no accelerators {list(devices)}; pass an empty list")
 
 
 def _traced(run: Callable[[], _Result]) -> tuple[_Result, list[Step]]:

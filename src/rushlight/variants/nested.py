@@ -234,9 +234,9 @@ def _nest(
 
 def nested_tensor(
     tensor_list: Sequence[object], *, dtype: dtypes.dtype | None = None, layout: attributes.layout | None = None,
-    device: DeviceLike = None, requires_grad: bool = False,
+    device: DeviceLike = None, requires_grad: bool = False, pin_memory: bool = False,
 ) -> Tensor:  # fmt: skip
-    """A batch of copies of tensors that have as many dims but any sizes. It has no history.
+    """A batch of copies of tensors that have as many dims but any sizes. It has no history, and is never pinned.
 
     >>> batch = torch.nested.nested_tensor([torch.ones(2), torch.ones(1)])
     >>> (batch * 3).to_padded_tensor(0)

@@ -143,11 +143,11 @@ def _product(sparse: Tensor, dense: Tensor) -> Tensor:
 def sparse_coo_tensor(
     indices: object = None, values: object = None, size: Sequence[int] | None = None, *,
     dtype: dtypes.dtype | None = None, device: DeviceLike = None, requires_grad: bool = False,
-    check_invariants: bool | None = None, is_coalesced: bool | None = None,
+    pin_memory: bool = False, check_invariants: bool | None = None, is_coalesced: bool | None = None,
 ) -> Tensor:  # fmt: skip
     """A sparse tensor from indices of shape (sparse dims, entries) and their values, or an empty one from a size.
 
-    The indices are always checked, and so is whether they are coalesced.
+    The indices are always checked, and so is whether they are coalesced. `pin_memory` gives ordinary memory.
 
     >>> torch.sparse_coo_tensor([[0, 1, 1], [1, 0, 0]], [1.0, 2.0, 3.0]).to_dense()
     tensor([[0., 1.],
