@@ -37,7 +37,7 @@ def test_the_parts_cover_each_cell_once(most):
         lambda x: torch.fft.rfft(x), lambda x: x.where(x > 0, x[0]), lambda x: x.gather(1, (x > 0).long()),
     ],
 )  # fmt: skip
-@pytest.mark.parametrize("shape", [(3, 301, 307), (2, 50_001, 3), (1, 2, 140_001)])
+@pytest.mark.parametrize("shape", [(3, 361, 367), (2, 66_001, 3), (1, 2, 190_001)])
 def test_parts_give_what_the_whole_does(monkeypatch, set_threads, function, shape):
     monkeypatch.setattr(kernels, "wanted", lambda elements: False)
     set_threads(3)

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 Key = tuple[int | slice, ...]
 _Item = TypeVar("_Item")
 
-PART = 1 << 17  # cells: with fewer, the threads would spend their time waiting for the GIL
+PART = 1 << 19  # bytes: with fewer, the threads would spend their time waiting for the GIL
+ONE_LOOP = 0.375  # the cost of a function that needs no temporaries, and so gains from the threads alone
 
 
 def cut(shape: Sequence[int], most: int) -> list[Key]:
@@ -42,20 +43,19 @@ def in_parts(
 ) -> np.ndarray:
     """`function(*args)`, for one that acts on the last `whole` dims of its arrays and broadcasts over the others.
 
-    `cost` is its work for each cell, in passes over memory. `out` may be an operand, but must not overlap one partly.
+    The higher its `cost`, the smaller the parts. A ufunc may have an `out`, which must not partly overlap an operand.
     """
+    cost = ONE_LOOP if type(function) is np.ufunc else cost
     for arg in args:
-        if type(arg) is np.ndarray and arg.ndim > whole and (arg.size * cost >= 2 * PART or out is not None):
+        if type(arg) is np.ndarray and arg.nbytes * cost >= 2 * PART and math.prod(arg.shape[: -whole or None]) > 1:
             break
     else:
-        return function(*args)
+        return function(*args) if out is None else function(*args, out=out)
     arrays = [arg for arg in args if type(arg) is np.ndarray and arg.ndim > whole]
-    lead = np.broadcast_shapes(*[x.shape[: x.ndim - whole] for x in arrays])
-    cells = max(math.prod(x.shape[x.ndim - whole :]) for x in arrays)
-    keys = cut(lead, int(PART / cost / max(cells, 1)))
-    if out is None and len(keys) == 1:
-        return function(*args)
-    stretched = {id(x): np.broadcast_to(x, lead + x.shape[x.ndim - whole :]) for x in arrays}
+    shapes = {x.shape[: x.ndim - whole] for x in arrays}
+    lead = next(iter(shapes)) if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    stretched = {id(x): x if len(shapes) == 1 else np.broadcast_to(x, lead + x.shape[x.ndim - whole :]) for x in arrays}
+    unit = max(math.prod(x.shape[x.ndim - whole :]) * x.itemsize for x in arrays)
 
     def operands(key: Key) -> list[object]:
         return [stretched[id(arg)][key] if id(arg) in stretched else arg for arg in args]
@@ -65,12 +65,12 @@ def in_parts(
         out = np.empty(lead + sample.shape[len(lead) :], sample.dtype)
 
     def run(key: Key) -> None:
-        if isinstance(function, np.ufunc):
+        if type(function) is np.ufunc:
             function(*operands(key), out=out[key])
         else:
             out[key] = function(*operands(key))
 
-    share_out(run, keys)
+    share_out(run, cut(lead, int(PART / cost / unit)))
     return out
 
 

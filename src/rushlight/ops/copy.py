@@ -17,7 +17,7 @@ from ..core.geometry import dim_order, lies_channels_last
 from ..core.primitive import LINEAR, converted, is_half, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
-from ..kernels.parts import PART, cut, share_out
+from ..kernels.parts import ONE_LOOP, PART, cut, share_out
 from ..kernels.strides import inverse, memory_order
 
 __all__ = ["clone", "fill_", "is_floating_point", "zero_"]
@@ -44,10 +44,10 @@ def _cast(x: Array, dtype: np.dtype) -> Array:
     """A row-major copy."""
     if x.dtype != dtype and (is_half(x.dtype) or is_half(dtype)):
         return np.asarray(converted(x, dtype), order="C")
-    if x.size < 2 * PART:
+    if x.size * (cost := max(x.itemsize, dtype.itemsize) * ONE_LOOP) < 2 * PART:
         return x.astype(dtype, "C")
     out = np.empty(x.shape, dtype)
-    share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, PART))
+    share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, int(PART / cost)))
     return out
 
 

@@ -13,7 +13,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import CONSTANT, GENERAL, primitive
 from ..core.tensor import Array, Shape, Tensor
-from ..kernels.parts import in_parts
+from ..kernels.parts import ONE_LOOP, in_parts
 from .compare import maximum, minimum
 from .index import take_along, take_from_rows
 from .reduce import is_empty_list, one_dim, reduced_dims, require_keepdim, restored, spanned
@@ -77,13 +77,13 @@ def _shares(x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
 )
 def chosen_value(x: Array, choose: Callable[..., Array], dims: Shape, keepdim: bool) -> Array:
     """A reduction whose result is one of the elements."""
-    values = in_parts(lambda part: choose(part, dims, keepdims=keepdim), x, whole=spanned(dims), cost=0.5)
+    values = in_parts(lambda part: choose(part, dims, keepdims=keepdim), x, whole=spanned(dims), cost=ONE_LOOP)
     return np.asarray(values, None, "C")
 
 
 @primitive(CONSTANT, widen=True)
 def _position(x: Array, find: Callable[..., Array], dim: int) -> Array:
-    return np.asarray(in_parts(lambda part: find(part, dim, keepdims=True), x, whole=-dim, cost=0.5), np.int64)
+    return np.asarray(in_parts(lambda part: find(part, dim, keepdims=True), x, whole=-dim, cost=ONE_LOOP), np.int64)
 
 
 def require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Exception] = IndexError) -> None:

@@ -65,7 +65,7 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
         if len(indices) == 1 and x.flags.c_contiguous and x.size:
             return np.asarray(x.take(indices[0], start))
         if start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
-            return in_parts(lambda *part: x.take(_offsets(x, part)), *indices, cost=2)
+            return in_parts(lambda *part: x.take(_offsets(x, part)), *indices)
         return np.asarray(x[_key(start, indices)], None, "C")
     except IndexError:
         _explain_bounds(x, start, indices)

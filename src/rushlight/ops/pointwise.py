@@ -298,7 +298,7 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
             if self._family is not SOLITARY:
                 require_no_partial_overlap(general.__name__, self, args[0])
             try:
-                if data.size >= 2 * PART and _can_share(data, other):
+                if data.nbytes >= 2 * PART and _can_share(data, other):
                     quiet().run(in_parts, op.function, data, other, out=data)
                 else:
                     quiet().run(op.function, data, other, data)

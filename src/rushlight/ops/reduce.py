@@ -23,7 +23,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import CONSTANT, LINEAR, is_half, primitive, quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
-from ..kernels.parts import in_parts
+from ..kernels.parts import ONE_LOOP, in_parts
 from .shape import stretched
 from .squeeze import with_new_dims
 
@@ -88,7 +88,7 @@ def reduce_large(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: n
             ufunc(total, part[..., column], out=total)
         return total[..., None] if keepdim else total
 
-    return in_parts(reduce, x, whole=spanned(dims))
+    return in_parts(reduce, x, whole=spanned(dims), cost=ONE_LOOP)
 
 
 def as_sets(x: Array, dims: Shape) -> Array | None:
