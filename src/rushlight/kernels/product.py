@@ -25,10 +25,11 @@ from .simd import square_transposer, stack_array
 from .threads import Kernel, Plan
 from .vector import FLOATS, HAS_AVX512, WIDTH, call, load, store
 
-# The tiles, as rows by vectors, that fill the registers: 32 wide ones with AVX-512, and a quarter as much room without.
-TILES = ((12, 1), (12, 2), (6, 4)) if HAS_AVX512 else ((6, 1),)
+# The tiles, as rows by vectors, that fit the registers: 32 wide ones with AVX-512, and a quarter as much room without.
+# LLVM may load a whole column before it multiplies, so each row needs a spare one.
+TILES = ((8, 1), (8, 2), (6, 4)) if HAS_AVX512 else ((6, 1),)
 BEATS_BLAS = HAS_AVX512  # on plain matrices; elsewhere only a convolution gains, by copying no windows
-_DEPTH, _HEIGHT = 256, 192  # of a panel, and of the block of the result that a thread works on
+_DEPTH, _HEIGHT = 128, 384  # of a panel, which fits the L1 cache, and of the block of the result that a thread makes
 _FLOAT32 = np.dtype(np.float32)
 _transpose_square = square_transposer(4 * WIDTH)
 
@@ -147,7 +148,7 @@ class Product(NamedTuple):
         # The widest tile among those that waste the least on the last columns.
         height, vectors = min(TILES, key=lambda tile: -(-n // (tile[1] * WIDTH)) * (tile[1] + 0.3))
         panels = batch * -(-n // (vectors * WIDTH))
-        strips = max(-(-m // _HEIGHT), min(-(-4 // panels), -(-m // 48)))  # a few units at least, for the threads
+        strips = max(-(-m // _HEIGHT), min(-(-8 // panels), -(-m // 48)))  # a few units at least, for the threads
         strip = -(-m // (strips * height)) * height
         rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])  # a last tile repeats the last row
         numbers = m, n, strip, *self.terms, *self.b_steps, self.out_step, self.transposed, not self.bias_by_row

@@ -1,9 +1,10 @@
-"""Sliding windows over contiguous float32 arrays of shape (examples, channels, ...), which are already padded."""
+"""Sliding windows over contiguous float32 arrays of shape (examples, channels, ...). All but `pad` take them padded."""
 
 from __future__ import annotations
 
 import functools
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,32 @@ class Windows(NamedTuple):
         return np.add.outer(
             np.arange(channels) * math.prod(self.padded), self._offsets(self.kernel, self.dilation)
         ).ravel()
+
+
+def pad(x: Array, before: Shape, shape: Shape, value: float) -> Array:
+    """The last dims of `x` grown to `shape`, with so many cells of `value` before them, and the rest after."""
+    out = np.empty(x.shape[: -len(shape)] + shape, x.dtype)
+    _pad_plan(x.shape, before, shape, float(value))(x.ravel(), out.ravel())
+    return out
+
+
+@functools.lru_cache(128)
+def _pad_plan(given: Shape, before: Shape, shape: Shape, value: float) -> Plan:
+    steps = tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
+    rows = offsets(given[-len(shape) : -1], steps) + sum(map(operator.mul, before, steps))
+    planes, size = math.prod(given[: -len(shape)]), math.prod(shape)
+    return _pad.plan(planes, grain_for(size * 8), (np.dtype(np.float32),) * 2, rows, given[-1], size, value)
+
+
+@Kernel
+def _pad(start: int, stop: int, x: Array, out: Array, rows: Array, width: int, size: int, value: float) -> None:
+    for plane in range(start, stop):
+        for i in range(0, size, WIDTH):
+            store(out, plane * size + i, size - i, splat(value))
+        for row in range(len(rows)):
+            source, to = (plane * len(rows) + row) * width, plane * size + rows[at(row)]
+            for j in range(0, width, WIDTH):
+                store(out, to + j, width - j, load(x, source + j, width - j))
 
 
 def convolve(x: Array, w: Array, bias: Array | None, out: Array, windows: Windows, groups: int) -> None:

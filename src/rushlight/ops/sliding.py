@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import kernels
 from ..core.geometry import restride
-from ..core.tensor import Array, Number, Shape
+from ..core.tensor import Array, Shape
 
 _PADDED_BYTES = 1 << 21
 
@@ -36,7 +36,7 @@ class Sliding:
     def for_kernels(self) -> kernels.windows.Windows:
         return kernels.windows.Windows(self.padded, self.output, self.kernel, self.stride, self.dilation)
 
-    def padded_blocks(self, x: Array, value: Number = 0) -> Iterator[tuple[slice, Array]]:
+    def padded_blocks(self, x: Array, value: float = 0) -> Iterator[tuple[slice, Array]]:
         """A few examples at a time, so that the padded copy stays small, and in the cache."""
         step = len(x) if self.padded == self.input else _PADDED_BYTES * len(x) // x.nbytes
         for start in range(0, len(x), step or 1):
@@ -47,17 +47,14 @@ class Sliding:
         lead = [slice(None)] * (padded.ndim - len(self.input))
         return padded[(*lead, *[slice(p, p + n) for p, n in zip(self.padding, self.input)])]
 
-    def pad(self, x: Array, value: Number = 0) -> Array:
-        if (shape := self.padded) == self.input:
-            return x if x.flags.c_contiguous or not kernels.earned(x) else kernels.copy.contiguous(x)
-        out = np.empty(x.shape[: -len(shape)] + shape, x.dtype)
-        for dim, (before, size) in enumerate(zip(self.padding, self.input), -len(shape)):
-            edges = out.swapaxes(dim, 0)
-            edges[:before] = edges[before + size :] = value
-        if self.input[-1] > 1 and kernels.earned(x):
-            kernels.copy.contiguous(x, self.interior(out))
-        else:
-            self.interior(out)[...] = x
+    def pad(self, x: Array, value: float = 0) -> Array:
+        if kernels.earned(x, 4):
+            x = x if x.flags.c_contiguous else kernels.copy.contiguous(x)
+            return x if self.padded == self.input else kernels.windows.pad(x, self.padding, self.padded, value)
+        if self.padded == self.input:
+            return x
+        out = np.full(x.shape[: -len(self.padded)] + self.padded, value, x.dtype)
+        self.interior(out)[...] = x
         return out
 
     def windows(self, padded: Array) -> Array:
