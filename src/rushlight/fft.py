@@ -48,7 +48,7 @@ def _run(transform: Callable[..., Array], x: Array, size: int, dim: int, norm: _
         return transform(part, size, dim, norm)
 
     is_unscaled = x.size >= _LARGE and x.dtype.char in "fF" and norm == ("forward" if inverse else "backward")
-    return np.ascontiguousarray(in_parts(unscaled if is_unscaled else direct, x, whole=-dim, cost=2))
+    return np.ascontiguousarray(in_parts(unscaled if is_unscaled else direct, x, whole=-dim))
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:

@@ -59,6 +59,10 @@ def twins(monkeypatch, set_threads):
         torch.tanh,
         F.relu,
         F.leaky_relu,
+        F.relu6,
+        F.hardswish,
+        lambda x: x**3,
+        lambda x: x.abs().rsqrt(),
         F.silu,
         F.gelu,
         lambda x: F.gelu(x, approximate="tanh"),
@@ -78,7 +82,15 @@ def test_elementary_functions_are_within_a_few_roundings(on_kernels, name):
 
 @pytest.mark.parametrize(
     "function",
-    [torch.add, torch.sub, torch.mul, torch.div, lambda x, y: torch.where(x > y, x, y), lambda x, y: x.addcmul(y, x)],
+    [
+        torch.add,
+        torch.sub,
+        torch.mul,
+        torch.div,
+        lambda x, y: torch.where(x > y, x, y),
+        lambda x, y: x.addcmul(y, x),
+        lambda x, y: x.clamp(y) + x.clamp(-1, 1) + x.clamp(y, x.flip(1)),
+    ],
 )
 def test_arithmetic_gives_numpys_bits(twins, function):
     x = numbers(4, 5, 37, special=True)
@@ -174,6 +186,9 @@ def test_products(twins, monkeypatch, m, k, n):
         ((2, 3, 7, 37), (3, 1, 3, 3), {"groups": 3, "padding": 1}),
         ((2, 3, 7, 37), (3, 1, 2, 5), {"groups": 3, "stride": 2}),
         ((2, 4, 50), (4, 4, 4), {"padding": 5}),
+        ((2, 4, 50), (4, 4, 4), {"stride": 3}),
+        ((1, 64, 20001), (4, 64, 5), {"stride": 2}),
+        ((1, 2, 5, 5, 6), (8, 2, 2, 2, 3), {"stride": 2}),
         ((1, 2, 4, 5, 6), (8, 2, 2, 2, 3), {}),
     ],
 )

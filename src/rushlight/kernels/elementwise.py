@@ -14,7 +14,7 @@ from .layout import locate, span
 from .memory import empty
 from .strides import inverse, memory_order, merged
 from .threads import Kernel, Plan
-from .vector import CARRIERS, WIDTH, Vector, fma, load, repeated, select, store
+from .vector import CARRIERS, WIDTH, Vector, fma, load, repeated, select, splat, sqrt, store
 
 _PIECE = 1 << 13  # elements in a unit of work
 _FLOAT32 = np.dtype(np.float32)
@@ -31,6 +31,12 @@ def _silu_backward(grad: Vector, x: Vector, _: Vector) -> Vector:
     return grad * gate * fma(x, 1 - gate, 1)
 
 
+@helper
+def _clamp(x: Vector, low: Vector, high: Vector) -> Vector:
+    raised = select(x < low, low, select(low <= x, x, x + low))  # a sum passes on a NaN from either side
+    return select(high < raised, high, select(raised <= high, raised, raised + high))
+
+
 FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "copy": lambda x, y, _: x,
     "add": lambda x, y, _: x + y,
@@ -38,6 +44,10 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "mul": lambda x, y, _: x * y,
     "div": lambda x, y, _: x / y,
     "addcmul": lambda x, y, z: x + y * z,
+    "cube": lambda x, y, _: x * x * x,
+    "rsqrt": lambda x, y, _: 1 / sqrt(x),
+    "clamp": lambda x, low, high: _clamp(x, low, high),
+    "hardswish": lambda x, y, _: x * (_clamp(x + 3, splat(0), splat(6)) / 6),
     "where": lambda condition, x, y: select(condition > 0, x, y),
     "relu": lambda x, y, _: select(x <= 0, 0, x),
     "relu_backward": lambda grad, result, _: select(result <= 0, 0, grad),

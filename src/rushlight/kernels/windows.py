@@ -13,7 +13,7 @@ from .jit import Array, helper
 from .layout import at
 from .product import NO_BIAS, Product, offsets
 from .threads import Kernel, Plan, grain_for
-from .vector import WIDTH, Vector, even_lanes, fma, load, select, splat, store
+from .vector import WIDTH, Vector, even_lanes, fma, load, select, splat, store, total
 
 Shape = tuple[int, ...]
 
@@ -98,6 +98,30 @@ def _gradient_plan(windows: Windows, examples: int, filters: int, channels: int,
     ).plan()
 
 
+def add_windows(out: Array, columns: Array, windows: Windows, rows: slice) -> None:
+    """Add to the cells of the windows of some output rows. `columns` is (examples, channels, *kernel, rows, ...)."""
+    (tops, taps), size = _rows_and_taps(windows), math.prod(windows.padded)
+    if len(windows.output) == 1:
+        tops, width = tops + rows.start * windows.stride[0], rows.stop - rows.start
+    else:
+        tops, width = tops.reshape(windows.output[0], -1)[rows].ravel(), windows.output[-1]
+    grain, geometry = grain_for(len(taps) * len(tops) * width * 8), (tops, taps, size, width, windows.stride[-1])
+    _add_windows(out.size // size, grain, columns.ravel(), out.ravel(), *geometry)
+
+
+@Kernel
+def _add_windows(
+    start: int, stop: int, columns: Array, out: Array, tops: Array, taps: Array, size: int, width: int, step: int
+) -> None:
+    source = start * len(taps) * len(tops) * width
+    for plane in range(start, stop):
+        for tap in taps:
+            for top in tops:
+                for j in range(width):
+                    out[at(plane * size + tap + top + j * step)] += columns[at(source + j)]
+                source += width
+
+
 def per_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windows: Windows) -> None:
     """A depthwise convolution, or without filters the maximum. The last stride must be 1 or 2."""
     filters = (None, None) if w is None else (w.ravel(), np.zeros(len(w), w.dtype) if bias is None else bias.ravel())
@@ -150,6 +174,33 @@ def _per_channel(
                 store(out, to + four[1] * width, n, b)
                 store(out, to + four[2] * width, n, c)
                 store(out, to + four[3] * width, n, d)
+
+
+def channel_gradient(x: Array, grad: Array, windows: Windows) -> Array:
+    """The gradient of the filters of `per_channel`."""
+    out, size = np.empty((*x.shape[:2], 1, *windows.kernel), x.dtype), math.prod(windows.padded)
+    geometry = *_rows_and_taps(windows), size, windows.output[-1], windows.stride[-1]
+    _channel_gradient(x.size // size, grain_for(size * 8), x.ravel(), grad.ravel(), out.ravel(), *geometry)
+    return out.sum(0)
+
+
+@Kernel
+def _channel_gradient(
+    start: int, stop: int, x: Array, grad: Array, out: Array, rows: Array, taps: Array, size: int, width: int, step: int
+) -> None:
+    for plane in range(start, stop):
+        for tap in range(len(taps)):
+            sums = splat(0)
+            for row in range(len(rows)):
+                cell, flow, in_row = (
+                    plane * size + taps[tap] + rows[at(row)],
+                    (plane * len(rows) + row) * width,
+                    splat(0),
+                )
+                for j in range(0, width, WIDTH):
+                    in_row = fma(_cells(x, cell + j * step, width - j, step), load(grad, flow + j, width - j), in_row)
+                sums += in_row
+            out[plane * len(taps) + tap] = total(sums)
 
 
 def to_maxima(x: Array, grad: Array, cells: Array, windows: Windows) -> Array:

@@ -196,9 +196,9 @@ def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def _unit(x: Array) -> Array:
-    return (
-        np.sign(x) if x.dtype.kind in "iuc" else x.copy() if x.dtype.kind == "b" else (x > 0).astype(x.dtype) - (x < 0)
-    )
+    if x.dtype.kind in "iuc":
+        return np.sign(x)
+    return x.copy() if x.dtype.kind == "b" else np.subtract(x > 0, x < 0, dtype=np.int8).astype(x.dtype)
 
 
 def _step(x: Array, y: Array) -> Array:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
+from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
@@ -12,7 +15,7 @@ from ..core.primitive import POINTWISE, primitive
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Tensor
 from .complex import view_as_complex, view_as_real
-from .pointwise import REAL, Operand, as_operand, as_real, deliver_elementwise, require_category
+from .pointwise import REAL, Fused, Operand, as_operand, as_real, deliver_elementwise, on_all_threads, require_category
 
 __all__ = [
     "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clip", "clip_", "nan_to_num",
@@ -35,9 +38,14 @@ def _high_rule(grad: Tensor, x: Tensor, low: Operand | None, high: Tensor) -> Te
     return grad.where(x > high if low is None else (x > high) | (high < low), 0)
 
 
+_clip_large = Fused("clamp", 1, exact=True).before(on_all_threads(np.clip))
+
+
 @primitive(POINTWISE, widen=True, x=_input_rule, low=_low_rule, high=_high_rule)
 def _clamp(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
-    return x.clip(low, high)  # type: ignore[arg-type]
+    if x.size < kernels.threshold or x.dtype.kind != "f":
+        return x.clip(low, high)  # type: ignore[arg-type]
+    return _clip_large(x, -math.inf if low is None else low, math.inf if high is None else high)
 
 
 def clamp(
@@ -84,6 +92,8 @@ def _as_bound(name: str, bound: Operand | None, dtype: dtypes.dtype) -> Operand 
 
 @primitive(POINTWISE, widen=True, x=lambda grad, x: grad.where(x.isfinite(), 0))
 def _nan_to_num(x: Array, nan: float, posinf: float, neginf: float) -> Array:
+    if np.isfinite(x).all():  # the usual case, at a fraction of the cost
+        return x.copy("K")
     return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
 
 

@@ -83,10 +83,7 @@ def to_output(x: Array, w: Array, at: Sliding, groups: int) -> Array:
 
 
 def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) -> Array:
-    y, depthwise = (
-        np.empty((len(x), len(w), *at.output), x.dtype),
-        len(w) == groups == x.shape[1] and at.stride[-1] <= 2,
-    )
+    y, depthwise = np.empty((len(x), len(w), *at.output), x.dtype), _is_depthwise(x, w, at, groups)
     if x.size and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w)):
         for examples, padded in at.padded_blocks(x):
             if depthwise:
@@ -97,6 +94,10 @@ def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) 
     for place, columns in _columns(x, at, groups):
         np.matmul(_filters(w, groups), columns, _by_group(y[place], groups))
     return y if bias is None else np.add(y, bias.reshape(-1, *[1] * len(at.output)), y)
+
+
+def _is_depthwise(x: Array, w: Array, at: Sliding, groups: int) -> bool:
+    return len(w) == groups == x.shape[1] and at.stride[-1] <= 2
 
 
 def _cost(w: Array) -> float:
@@ -152,6 +153,9 @@ def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
     for examples, rows in _blocks(len(y), padded.shape[1], y.itemsize, at):
         windows = _windows(padded[examples], rows, at)
         columns = multiply(filters, _by_group(y[examples, :, rows], groups)).reshape(windows.shape)
+        if kernels.earned(columns, 4):
+            kernels.windows.add_windows(padded[examples], columns, at.for_kernels, rows)
+            continue
         for cells, values in zip(at.taps(windows), at.taps(columns)):
             cells += values
     return np.ascontiguousarray(at.interior(padded))
@@ -167,9 +171,13 @@ def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
 )
 def to_weight(x: Array, y: Array, at: Sliding, groups: int) -> Array:
     w = np.zeros((y.shape[1], x.shape[1] // groups, *at.kernel), x.dtype)
-    if x.size and len(w) >= 4 * groups and kernels.wanted_for(y, _cost(w)):
+    depthwise = _is_depthwise(x, w, at, groups)
+    if x.size and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w)):
         for examples, padded in at.padded_blocks(x):
-            w += kernels.windows.filter_gradient(padded, y[examples], at.for_kernels, groups)
+            if depthwise:
+                w += kernels.windows.channel_gradient(padded, y[examples], at.for_kernels)
+            else:
+                w += kernels.windows.filter_gradient(padded, y[examples], at.for_kernels, groups)
         return w
     filters = _filters(w, groups)
     for place, columns in _columns(x, at, groups):

@@ -33,7 +33,7 @@ def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
     batch = 0 if order is None else x.ndim - len(order)
     dims = memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]
     permuted = x.transpose(dims)
-    if permuted.ndim > 1 and permuted.strides[-1] > x.itemsize and kernels.wanted(x.size):
+    if (moving := permuted.squeeze()).ndim > 1 and moving.strides[-1] > x.itemsize and kernels.wanted(x.size):
         permuted = kernels.copy.contiguous(permuted).astype(dtype._numpy, copy=False)
     else:
         permuted = _cast(permuted, dtype._numpy)

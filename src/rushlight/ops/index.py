@@ -56,7 +56,9 @@ def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, h
 
 @primitive(
     LINEAR,
-    x=lambda grad, input_shape, start, indices: index_put(grad.new_zeros(input_shape), start, indices, grad, True),
+    x=lambda grad, input_shape, start, indices: index_put(
+        grad.new_zeros(()).expand(input_shape), start, indices, grad, True
+    ),
     batch=_batch_index,
 )
 def _index(x: Array, start: int, *indices: Array) -> Array:
@@ -94,11 +96,12 @@ def _suit_offsets(x: Array, indices: Sequence[Array]) -> bool:
     """Whether an index for each dim is worth merging into one, which NumPy follows several times as quickly."""
     if not x.flags.c_contiguous or max(each.size for each in indices) < _MANY:
         return False
-    return all(each.size and each.min() >= 0 and each.max() < size for each, size in zip(indices, x.shape))
+    unsigned = [each.astype(np.int64, copy=False).view(np.uint64) for each in indices]  # a negative one becomes huge
+    return all(each.size and each.max() < size for each, size in zip(unsigned, x.shape))
 
 
 def _offsets(x: Array, indices: Sequence[Array]) -> Array:
-    terms = [each.astype(np.int64, copy=False) * step for each, step in zip(indices, contiguous_strides(x.shape))]
+    terms = [each if step == 1 else each * np.int64(step) for each, step in zip(indices, contiguous_strides(x.shape))]
     return functools.reduce(np.add, sorted(terms, key=np.size))
 
 

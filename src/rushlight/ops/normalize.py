@@ -91,17 +91,17 @@ def normalize(x: Array, weight: Array | None, bias: Array | None, over: Over) ->
         return kernels.normalize.forward(found[0], weight, bias, found[1], *over[1:]).reshape(x.shape)
     if weight is not None or bias is not None:
         y = normalize.function(x, None, None, over)
-        y = y if weight is None else y * weight
-        return y if bias is None else y + bias
-    return in_parts(_standardised, x, over, whole=spanned(over.dims), cost=4)
+        return _affine(y, weight, bias)
+    return in_parts(_standardised, x, over, whole=spanned(over.dims))
 
 
 def _standardised(x: Array, over: Over) -> Array:
     count = math.prod([x.shape[dim] for dim in over.dims])
-    deviation = x
-    for _ in range(2 * over.centred):  # the second round removes what rounding left of the mean
-        deviation = deviation - add_up(deviation, over.dims, True) / count
-    return deviation / np.sqrt(add_up(deviation * deviation, over.dims, True) / count + over.eps)
+    if over.centred:
+        x = x - add_up(x, over.dims, True) / count
+        x -= add_up(x, over.dims, True) / count  # what rounding left of the mean
+    squares = x * x
+    return np.multiply(x, 1 / np.sqrt(add_up(squares, over.dims, True) / count + over.eps), squares)
 
 
 def standardised_by(
@@ -110,5 +110,13 @@ def standardised_by(
     """`normalize` of (examples, channels, positions), with statistics that are given for each channel."""
     scale = (1 if weight is None else weight) / np.sqrt(variance + eps)
     shift = (0 if bias is None else bias) - mean * scale
-    y = kernels.elementwise.apply("addcmul", shift[:, None], x, scale[:, None]) if kernels.earned(x, 8) else None
-    return x * scale[:, None] + shift[:, None] if y is None else y
+    return _affine(x, scale[:, None], shift[:, None])
+
+
+def _affine(x: Array, scale: Array | None, shift: Array | None) -> Array:
+    if scale is not None and shift is not None and kernels.earned(x, 8):
+        result = kernels.elementwise.apply("addcmul", shift, x, scale)
+        if result is not None:
+            return result
+    x = x if scale is None else x * scale
+    return x if shift is None else x + shift

@@ -10,7 +10,7 @@ from ..core.forms import deliver, inplace
 from ..core.promotion import common_dtype, fit_number
 from ..core.tensor import Array, Tensor
 from .arithmetic import add
-from .pointwise import INEXACT, NUMERIC, REAL, Operand, Pointwise, as_operand, binary, nary, unary
+from .pointwise import INEXACT, NUMERIC, REAL, Fused, Operand, Pointwise, as_operand, binary, nary, unary
 
 __all__ = [
     "float_power", "hypot", "pow", "reciprocal", "reciprocal_", "rsqrt", "rsqrt_", "sqrt", "sqrt_", "square", "square_",
@@ -31,9 +31,15 @@ def _cubed(x: Array) -> Array:
 
 
 _square = Pointwise("square", np.square, lambda grad, x: grad * x * 2)
-_cube = Pointwise("pow", _cubed, lambda grad, x: grad * square(x) * 3)
+_cube = Pointwise("pow", _cubed, lambda grad, x: grad * square(x) * 3, kernel=Fused("cube", 1, exact=True))
 _sqrt = Pointwise("sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True)
-_rsqrt = Pointwise("rsqrt", _inverse_root, lambda grad, result: grad * result**3 * -0.5, floating=True)
+_rsqrt = Pointwise(
+    "rsqrt",
+    _inverse_root,
+    lambda grad, result: grad * result**3 * -0.5,
+    floating=True,
+    kernel=Fused("rsqrt", 1, exact=True),
+)
 _reciprocal = Pointwise("reciprocal", _inverse, lambda grad, result: -grad * square(result), floating=True)
 
 # The exponents that programs use most need no logarithm.

@@ -20,15 +20,24 @@ from .reduce import accumulator, one_dim, reduce_large, require_keepdim
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
 
+_WIDE_STEP = 256  # cells, from which a step of a scan is worth a call
+
 
 def _scan(ufunc: np.ufunc, x: Array, dim: int) -> Array:
     """Floats accumulate in double precision: a scan cannot add in pairs, so float32 would drift."""
     wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
 
     def scan(part: Array) -> Array:
-        return np.asarray(ufunc.accumulate(part, dim, wide), x.dtype, "C")
+        if dim == -1 or part.size < _WIDE_STEP * part.shape[dim] or not part.size:
+            return np.asarray(ufunc.accumulate(part, dim, wide), x.dtype, "C")
+        out = np.empty(part.shape, x.dtype)  # NumPy would run down each column in turn, against the memory
+        steps, results = np.moveaxis(part, dim, 0), np.moveaxis(out, dim, 0)
+        results[0] = running = steps[0].astype(wide)
+        for i in range(1, len(steps)):
+            results[i] = ufunc(running, steps[i], out=running)
+        return out
 
-    return in_parts(scan, x, whole=-dim, cost=2)
+    return in_parts(scan, x, whole=-dim)
 
 
 def _shifted(x: Tensor, dim: int, steps: int, fill: Number) -> Tensor:

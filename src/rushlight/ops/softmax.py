@@ -38,7 +38,7 @@ def _below_peak(x: Array, dim: int) -> Array:
 def _softmax(x: Array, dim: int) -> Array:
     if _suits_kernel(x, dim):
         return kernels.rows.softmax(x, kernels.rows.SOFTMAX)
-    return in_parts(_shares, x, dim, whole=-dim, cost=2)
+    return in_parts(_shares, x, dim, whole=-dim)
 
 
 def _shares(x: Array, dim: int) -> Array:
@@ -76,7 +76,7 @@ def _centred(x: Tensor, log_weights: Tensor, dim: int) -> Tensor:
 def _log_softmax(x: Array, dim: int) -> Array:
     if _suits_kernel(x, dim):
         return kernels.rows.softmax(x, kernels.rows.LOG_SOFTMAX)
-    return in_parts(_log_shares, x, dim, whole=-dim, cost=2)
+    return in_parts(_log_shares, x, dim, whole=-dim)
 
 
 def _log_shares(x: Array, dim: int) -> Array:

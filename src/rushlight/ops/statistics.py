@@ -32,7 +32,7 @@ def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
     if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
         squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
         return squares.reshape(reduced_shape(x, dims, keepdim))
-    return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims), cost=2)
+    return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims))
 
 
 def _squared_distances(x: Array, dims: Shape, keepdim: bool) -> Array:

@@ -12,7 +12,7 @@ from ...core.tensor import Array, Number, Tensor
 from ...ops import activation as ops
 from ...ops.activation import FLOATS, ORDERED, celu_, hardshrink, prelu, relu_, rrelu_, selu_, threshold_
 from ...ops.like import empty_like
-from ...ops.pointwise import Pointwise, as_real, nary, require_category, unary
+from ...ops.pointwise import Fused, Pointwise, as_real, nary, require_category, unary
 from ._arguments import require_floating
 
 __all__ = [
@@ -110,13 +110,19 @@ def _mish_rule(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (gate + x * x.sigmoid() * (1 - gate * gate))
 
 
-_hardtanh = Pointwise("hardtanh", _clip, lambda grad, x, low, high: grad.masked_fill((x <= low) | (x >= high), 0))
+_hardtanh = Pointwise(
+    "hardtanh",
+    _clip,
+    lambda grad, x, low, high: grad.masked_fill((x <= low) | (x >= high), 0),
+    kernel=Fused("clamp", 1, exact=True),
+)
 _hardsigmoid = Pointwise("hardsigmoid", _ramp, lambda grad, x: (grad / 6).where(x.abs() < 3, 0), takes=FLOATS)
 _hardswish = Pointwise(
     "hardswish",
     _gated_by_ramp,
     lambda grad, x: (grad * (x / 3 + 0.5)).where(x < 3, grad).masked_fill(x <= -3, 0),
     takes=FLOATS,
+    kernel=Fused("hardswish", 2, exact=True),
 )
 _softplus = Pointwise(
     "softplus",

@@ -14,6 +14,7 @@ from ...core.arguments import as_int, require_tensor, warn
 from ...core.dispatch import bind
 from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Shape, Tensor
+from ...kernels.parts import in_parts
 from ._arguments import is_channels_last, require_floating
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
@@ -48,6 +49,10 @@ class _Taps:
     LINEAR, name="interpolate", widen=True, x=lambda grad, dim, taps: bind(_resample, grad, dim, taps.transposed)
 )
 def _resample(x: Array, dim: int, taps: _Taps) -> Array:
+    return in_parts(_weighted_sums, x, dim, taps, whole=-dim)
+
+
+def _weighted_sums(x: Array, dim: int, taps: _Taps) -> Array:
     def term(sources: Array, weights: Array) -> Array:
         picked = x.take(sources, dim)
         if (weights != 1).any():
