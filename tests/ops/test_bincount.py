@@ -154,3 +154,10 @@ def test_along_a_dim_of_an_empty_tensor(path):
     assert_identical(x.bincount(minlength=3, dim=1), np.zeros((2, 3), np.int64))
     assert x.bincount(minlength=3, dim=0).shape == (3, 0)
     assert x.bincount(dim=1).shape == (2, 0)
+
+
+def test_many_bins_with_counts_past_255(on_kernels, set_threads):
+    set_threads(3)
+    x = (np.random.default_rng(0).zipf(1.2, 2_000_003) % 150_000).astype(np.int32)
+    x[: 256 * 3] = 149_999
+    np.testing.assert_array_equal(torch.from_numpy(x).bincount().numpy(), np.bincount(x), strict=True)

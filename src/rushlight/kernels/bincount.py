@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .atomics import add
 from .cores import get_num_threads
 from .jit import Array, helper
 from .layout import at, span
@@ -17,6 +18,7 @@ from .threads import Kernel, grain_for
 # Neighbouring values go to different copies of a small histogram, or equal ones would wait on each other's stores.
 _COPIES = 4
 _L1_BYTES = 1 << 15
+_MANY_BINS = 1 << 17  # past this, counters are bytes that carry into the result, so that they fit the L2 cache
 _TURN = 8  # values in one turn of the unrolled loop
 _prefetch = prefetcher(_TURN)
 _SAMPLE = 256
@@ -36,7 +38,8 @@ def bincount(x: Array, weights: Array | None) -> tuple[Array | None, int]:
 
 
 def _try_bins(x: Array, weights: Array | None, bins: int) -> tuple[Array | None, int]:
-    counter = np.dtype(np.uint32 if weights is None else np.float64)
+    carried = weights is None and bins > _MANY_BINS
+    counter = np.dtype(np.uint8 if carried else np.uint32 if weights is None else np.float64)
     wanted = 16 if weights is not None else get_num_threads() * (8 if bins <= 4096 else 1)
     parts = max(min(wanted, len(x) // max(_PART, 4 * bins)), (len(x) >> 31) + 1)  # 32-bit counters must not wrap
     grain = -(-len(x) // parts)
@@ -45,15 +48,15 @@ def _try_bins(x: Array, weights: Array | None, bins: int) -> tuple[Array | None,
     copies = _COPIES if spread else 1
 
     partial = np.empty((parts, (bins + 16) * copies), counter)  # the padding keeps threads off each other's cache lines
-    tops = np.empty(parts, np.uint64)
+    tops, out = np.empty(parts, np.uint64), np.zeros(bins, np.int64 if weights is None else np.float64)
     weighting = (None, None) if weights is None else _strided(weights)
-    _count(len(x), grain, *_strided(x), *weighting, grain, bins, 1 if spread else None, partial, tops)
+    counters = 1 if spread else None, partial, out if carried else None
+    _count(len(x), grain, *_strided(x), *weighting, grain, bins, *counters, tops)
     top = max(tops.tolist())
     if top >= bins:
         return None, top
-    out = np.empty(top + 1, np.int64 if weights is None else np.float64)
-    _add_up(len(out), grain_for(parts * copies * counter.itemsize), partial, 1 if spread else None, out)
-    return out, top
+    _add_up(top + 1, grain_for(parts * copies * counter.itemsize), partial, 1 if spread else None, out)
+    return out[: top + 1], top
 
 
 def _strided(x: Array) -> tuple[Array, int | None]:
@@ -64,29 +67,30 @@ def _strided(x: Array) -> tuple[Array, int | None]:
 @Kernel
 def _count(
     start: int, stop: int, x: Array, step: int | None, weights: Array | None, weight_step: int | None, grain: int,
-    bins: int, spread: int | None, partial: Array, tops: Array,
+    bins: int, spread: int | None, partial: Array, carries: Array | None, tops: Array,
 ) -> None:  # fmt: skip
     histogram = partial[start // grain]
     for slot in range(len(histogram)):
         histogram[slot] = 0
     copies = 1 if spread is None else _COPIES
-    top = at(0)
-    i = start
+    top, i = at(0), start
     while top < at(bins) and i < stop:
         _prefetch(x, i if step is None else 0)
         if weights is not None:
             _prefetch(weights, i if weight_step is None else 0)
         for lane in range(_TURN):
-            if i + lane >= stop:
+            if lane and rarely(stop - i < _TURN):  # a ragged end goes one value to a turn
                 break
             value = _value(x, i + lane, step)  # read once, so that the value checked is the value used
             if rarely(value > top):
                 top = value
                 if top >= at(bins):
                     break
-            weight = np.uint32(1) if weights is None else _item(weights, i + lane, weight_step)
-            histogram[value * at(copies) + at(lane % copies)] += weight
-        i += _TURN
+            cell = value * at(copies) + at(lane % copies)
+            histogram[cell] += np.uint32(1) if weights is None else _item(weights, i + lane, weight_step)
+            if carries is not None and rarely(histogram[cell] == 0):
+                add(carries, value, 256)
+        i += _TURN if stop - i >= _TURN else 1
     if top >= at(bins):  # the guess was wrong: all that is left to find is the right one
         for i in range(start, stop):
             top = max(top, _value(x, i, step))
@@ -107,8 +111,6 @@ def _value(x: Array, i: int, step: int | None) -> np.uint64:
 @Kernel
 def _add_up(start: int, stop: int, partial: Array, spread: int | None, out: Array) -> None:
     copies = 1 if spread is None else _COPIES
-    for i in range(start, stop):
-        out[at(i)] = 0
     for part in range(len(partial)):
         for i in range(start, stop):
             for copy in range(copies):
