@@ -27,8 +27,8 @@ def _on_every_layout(operator: Callable[[Tensor], object]) -> Iterator[Job]:
 
 def _counts() -> Iterator[Job]:
     for dtype in torch.uint8, torch.int32, torch.int64:
-        for bins in 100, 10_000:
-            values = (torch.arange(1 << 17) % bins).to(dtype)
+        for bins in 100, 10_000, 200_000:
+            values = (torch.arange(1 << 18) % bins).to(dtype)
             for weights in None, values.float(), values.double():
                 yield functools.partial(torch.bincount, values, weights)
 
@@ -48,6 +48,9 @@ def _models() -> Iterator[Job]:
         lambda x: x.mT.contiguous(), lambda x: x[torch.tensor([0])], lambda x: nn.LSTM(32, 32)(x[0])[0],
         lambda x: torch.linalg.cholesky(torch.eye(4) * x[0, 0, 0, 0]),
         lambda x: x + x, lambda x: x - x, lambda x: x * x, lambda x: x / x, lambda x: x.where(x > 0, x).addcmul(x, x),
+        F.relu6, F.hardswish, F.leaky_relu, F.dropout, torch.rsqrt, lambda x: x**3, lambda x: x.log_softmax(-1),
+        lambda x: x.half().float(), lambda x: x + torch.rand_like(x) + torch.randn_like(x), nn.BatchNorm2d(4),
+        lambda x: x[torch.randperm(2)], nn.Conv2d(4, 16, 3, stride=2, padding=1),
         *[nn.Conv2d(4, filters, 3) for filters in (16, 32, 64)],
     ]  # fmt: skip
     yield from (functools.partial(_both_ways, function, (2, 4, 32, 32)) for function in unary)

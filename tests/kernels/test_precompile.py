@@ -10,7 +10,7 @@ def run(cache, *arguments):
 
 def test_a_later_process_compiles_nothing(tmp_path):
     done = run(tmp_path, "-m", "rushlight", "compile", "bincount")
-    assert done.returncode == 0 and "18/18" in done.stderr and str(tmp_path) in done.stdout
+    assert done.returncode == 0 and "27/27" in done.stderr and str(tmp_path) in done.stdout
     files = set(tmp_path.iterdir())
     program = "import rushlight as t, sys; t.randint(99, (10**6,)).bincount(); assert 'numba' in sys.modules"
     assert run(tmp_path, "-c", program).returncode == 0
