@@ -56,10 +56,10 @@ def test_a_failure_before_the_group_exists_ends_the_job(failure):
     assert job.returncode != 0 and ("ZeroDivisionError" in job.stderr) == (failure == "1 / 0")
 
 
-@pytest.mark.parametrize(("code", "status", "message"), [(1, 1, ""), (7, 7, ""), ("no data", 1, "no data")])
-def test_an_exit_on_one_rank_ends_the_job(code, status, message):
+@pytest.mark.parametrize(("code", "message"), [(1, "status 1"), (7, "status 7"), ("no data", "no data")])
+def test_an_exit_on_one_rank_ends_the_job(code, message):
     job = run_script(JOIN + f"sys.exit({code!r}) if dist.get_rank() else time.sleep(1000)")
-    assert job.returncode == status and message in job.stderr
+    assert job.returncode != 0 and message in job.stderr  # the launcher may report a rank that it killed instead
 
 
 @pytest.mark.parametrize(("code", "wait"), [(1, "dist.barrier()"), (0, "dist.recv(torch.ones(1), 1)")])

@@ -99,7 +99,7 @@ def as_rank() -> Iterator[None]:
 def _abort(rank: int, status: int) -> NoReturn:
     """End every rank now."""
     with contextlib.suppress(OSError, ValueError):
-        print(f"rushlight: rank {rank} failed, which ends the job", file=sys.stderr, flush=True)
+        print(f"rushlight: rank {rank} failed with status {status}, which ends the job", file=sys.stderr, flush=True)
         sys.stdout.flush()
     time.sleep(0.2)  # a launcher drops the output that it has not passed on yet
     if _job is None:  # MPICH's launcher lets the others wait for a rank that exits this early, but not for a killed one
