@@ -8,13 +8,14 @@ import inspect
 import re
 
 import rushlight
+import rushlight.nn.utils.prune
 
 NAMESPACES = """
     rushlight rushlight.Tensor rushlight.autograd rushlight.autograd.functional rushlight.autograd.forward_ad
     rushlight.func rushlight.linalg rushlight.fft rushlight.special rushlight.signal.windows rushlight.nested
     rushlight.testing rushlight.serialization rushlight.nn rushlight.nn.functional rushlight.nn.init rushlight.nn.utils
-    rushlight.nn.utils.rnn rushlight.optim rushlight.optim.lr_scheduler rushlight.utils.data rushlight.distributions
-    rushlight.distributed
+    rushlight.nn.utils.prune rushlight.nn.utils.rnn rushlight.optim rushlight.optim.lr_scheduler rushlight.utils.data
+    rushlight.distributions rushlight.distributed
 """
 
 

@@ -77,12 +77,17 @@ def test_marked_code_is_itself(mark):
         torch.cuda.Event, torch.cuda.current_device, torch.cuda.FloatTensor, torch.ones(1).cuda,
         lambda: torch.set_default_device("cuda"), lambda: torch.cuda.set_device(0),
         lambda: torch.ones(1).type(torch.cuda.FloatTensor), torch.profiler.profile, lambda: torch.cuda.device(0),
-        lambda: torch.cuda.stream(object()), torch.accelerator.current_device_index,
+        lambda: torch.cuda.stream(object()), torch.accelerator.current_device_index, torch.autograd.profiler.profile,
     ],
 )  # fmt: skip
 def test_what_cannot_be_done_says_what_to_do(call):
     with pytest.raises(RuntimeError, match=r"rushlight .*; \w+"):
         call()
+
+
+def test_saving_a_scripted_module_says_what_to_do():
+    with pytest.raises(AttributeError, match=r"cannot write TorchScript; use save"):
+        torch.jit.script(torch.nn.ReLU()).save("model.pt")
 
 
 def test_legacy_constructors():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _Member = TypeVar("_Member", bound=Tensor)
 _TABLES = ("_parameters", "_buffers", "_modules")
+_NO_SCRIPT = ", as rushlight cannot write TorchScript; use save(model.state_dict(), path)"
 
 
 def qualified(prefix: str, name: str) -> str:
@@ -71,7 +72,8 @@ class Registry:
         for table in _TABLES:
             if name in own.get(table, ()):
                 return own[table][name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+        advice = _NO_SCRIPT if name in ("save", "save_to_buffer", "_save_for_lite_interpreter") else ""
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}", name=name, obj=self)
 
     def __setattr__(self, name: str, value: object) -> None:
         own = vars(self)
