@@ -1,6 +1,6 @@
 """The named tuples that operators return, under the operators' names. Those with the same fields are one class."""
 
-from .linalg import determinants, inverses, legacy, orthogonal, pivoted, ranks, spectra, triangular
+from .linalg import determinants, inverses, legacy, orthogonal, pivoted, ranks, spectra, symmetric, triangular
 from .ops import extremes, rounding
 from .ops.histogram import Histogram, HistogramDD
 
@@ -11,6 +11,7 @@ histogram, histogramdd = Histogram, HistogramDD
 linalg_cholesky_ex, linalg_lstsq = triangular.CholeskyResult, ranks.LeastSquares
 linalg_eig = linalg_eigh = spectra.Eigenpairs
 linalg_inv_ex, linalg_solve_ex = inverses.InverseResult, inverses.SolveResult
+linalg_ldl_factor, linalg_ldl_factor_ex = symmetric.LDLFactors, symmetric.LDLResult
 linalg_lu = lu_unpack = pivoted.PLU
 linalg_lu_factor, linalg_lu_factor_ex = pivoted.LUFactors, pivoted.LUResult
 linalg_qr = qr = orthogonal.QR

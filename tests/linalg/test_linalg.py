@@ -117,3 +117,15 @@ def test_low_rank_matrices_are_recovered(shape):
 def test_nan_reaches_only_the_rows_that_depend_on_it():
     x = linalg.solve_triangular(torch.ones(2, 2), torch.tensor([[torch.nan], [3.0]]), upper=True)
     assert_allclose(x, [[np.nan], [3]])
+
+
+@pytest.mark.parametrize("pivots", [[0, 2, 3], [1, 2, 4], [1, 2, -3], [-2, 2, -3], [-4, -4, 3], [-2, -2, -3]])
+def test_ldl_solve_refuses_pivots_that_lead_out_of_the_matrix(pivots):
+    with pytest.raises(RuntimeError, match="does not fit 3 rows"):
+        torch.linalg.ldl_solve(torch.eye(3), torch.tensor(pivots), torch.ones(3, 1))
+
+
+def test_ldl_of_a_singular_matrix():
+    assert torch.linalg.ldl_factor_ex(torch.stack([torch.eye(2), torch.zeros(2, 2)])).info.tolist() == [0, 1]
+    with pytest.raises(torch.linalg.LinAlgError, match="pivot 1 is zero"):
+        torch.linalg.ldl_factor(torch.zeros(2, 2))

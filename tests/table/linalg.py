@@ -136,6 +136,22 @@ row(
 )  # fmt: skip
 row("lu_solve", lu_solve, [regular(F(3, 3)), F(2, 3, 1)], call=lambda a, b: b.lu_solve(*a.lu()))
 
+
+def ldl_factor(a):
+    """For a matrix whose diagonal is so large that no rows are swapped."""
+    lower, diagonal, _ = scipy.linalg.ldl(a)
+    return np.tril(lower, -1) + diagonal, np.arange(1, len(a) + 1, dtype=np.int32)
+
+
+row("linalg.ldl_factor", ldl_factor, [dominant(F(3, 3))], order=0)
+row("linalg.ldl_factor_ex", lambda a: (*ldl_factor(a), np.int32(0)), [dominant(F(2, 2))], order=0)
+row(
+    "linalg.ldl_solve", lambda a, b, **_: np.linalg.solve(a, b),
+    [regular(F(4, 4)).map(lambda x: x + x.mT), F(2, 4, 1)], [regular(C(2, 2, 2)).map(lambda x: x + x.mT), C(2, 3)],
+    [regular(C(4, 4)).map(lambda x: x + H(x)), C(4, 2), kw(hermitian=True)],
+    call=lambda a, b, **options: la.ldl_solve(*la.ldl_factor(a, **options), b, **options), order=0,
+)  # fmt: skip
+
 row("linalg.solve", np.linalg.solve, *SYSTEMS)
 row("linalg.solve", lu_solve, [regular(C(2, 2)), C(1, 2), kw(left=False)])
 row("linalg.solve_ex", succeeding(np.linalg.solve), SYSTEMS[0])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
+from types import ModuleType
 
 import numpy as np
 
@@ -48,14 +50,14 @@ def in_float64_of_two(function: Callable[[Array, Array], Array]) -> Compute:
     return compute
 
 
+def scipy_module(name: str, module: str) -> ModuleType:
+    """A part of SciPy that operator `name` relies on."""
+    try:
+        return importlib.import_module(f"scipy.{module}")
+    except ImportError as error:
+        raise ImportError(f"{name}: needs SciPy; add the scipy extra: pip install 'rushlight[scipy]'") from error
+
+
 def from_scipy(name: str, function: str) -> Callable[..., Array]:
-    """A function of `scipy.special` that operator `name` relies on. SciPy is imported at the first call."""
-
-    def call(*args: object) -> Array:
-        try:
-            import scipy.special
-        except ImportError as error:
-            raise ImportError(f"{name}: needs SciPy; add the scipy extra: pip install 'rushlight[scipy]'") from error
-        return getattr(scipy.special, function)(*args)
-
-    return call
+    """A function of `scipy.special`, which is imported at the first call."""
+    return lambda *args: getattr(scipy_module(name, "special"), function)(*args)
