@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import signal
 import threading
 
 import numpy as np
@@ -80,3 +81,25 @@ def test_threads_work_together_quietly_also_after_fork(set_threads):
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_ctrl_c_at_any_moment_leaves_the_threads_usable(run):
+    program = """
+        import signal
+        from rushlight.kernels.parts import share_out
+
+        barrier = threading.Barrier(3, timeout=60)
+        share_out(lambda _: barrier.wait(), range(3))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for attempt in range(3000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-6 * (20 + attempt % 100))
+                while True:
+                    share_out(time.sleep, [0] * 3)
+            except KeyboardInterrupt:
+                pass
+        share_out(lambda _: barrier.wait(), range(3))
+        print("met")
+    """
+    assert run(program) == ["met"]

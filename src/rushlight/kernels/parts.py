@@ -11,15 +11,15 @@ import contextvars
 import functools
 import math
 import os
+import sys
+import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from queue import SimpleQueue
+from typing import TypeVar
 
 import numpy as np
 
 from .cores import get_num_threads, is_sharing
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 Key = tuple[int | slice, ...]
 _Item = TypeVar("_Item")
@@ -77,37 +77,60 @@ def in_parts(
 def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     """Run a task for each item. The caller starts at once, so it finishes even if no other thread ever comes."""
     waiting = list(items[::-1])
+    errors: list[BaseException] = []
 
-    def work() -> None:
+    def work(shift: threading.Lock) -> None:
         is_sharing.set(True)
-        try:
-            while waiting:
+        with shift:
+            while True:
                 try:
                     item = waiting.pop()
-                except IndexError:  # another thread was first
+                except IndexError:
                     return
-                task(item)
-        finally:
-            waiting.clear()  # after an error or Ctrl-C the others stop too
+                try:
+                    task(item)
+                except BaseException as error:
+                    waiting.clear()
+                    errors.append(error)
 
-    helpers = []
-    with contextlib.suppress(RuntimeError, ImportError):  # the interpreter is exiting, or has no more threads
-        for _ in range(0 if is_sharing.get() else min(get_num_threads(), len(items)) - 1):
-            helpers.append(_executor().submit(contextvars.copy_context().run, work))
+    helpers = 0 if is_sharing.get() else _crew.hire(min(get_num_threads(), len(items)) - 1)
+    shifts = [threading.Lock() for _ in range(helpers)]
     try:
-        contextvars.copy_context().run(work)
+        for shift in shifts:
+            _crew.inbox.put(functools.partial(contextvars.copy_context().run, work, shift))
+        contextvars.copy_context().run(work, threading.Lock())
     finally:
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in filter(None, errors):
-        raise error
+        waiting.clear()  # after Ctrl-C the others stop too
+        for shift in shifts:
+            with shift:  # a helper that comes later finds nothing to do
+                pass
+    if errors:
+        raise errors.pop(0)
 
 
-@functools.cache
-def _executor() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
+class _Crew:
+    """Threads that run what comes into an inbox. A ThreadPoolExecutor will not do: Ctrl-C can leave it locked."""
 
-    return ThreadPoolExecutor(os.cpu_count(), "rushlight-numpy")
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._size = 0
+
+    def hire(self, wanted: int) -> int:
+        """How many of the wanted threads there are, after starting those that can be had."""
+        with contextlib.suppress(RuntimeError):
+            while self._size < wanted and not sys.is_finalizing():
+                threading.Thread(target=self._serve, name="rushlight-numpy", daemon=True).start()
+                self._size += 1
+        return min(self._size, wanted)
+
+    def _serve(self) -> None:
+        while True:
+            self.inbox.get()()
 
 
+_crew = _Crew()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_executor.cache_clear)
+    os.register_at_fork(after_in_child=_crew.reset)
