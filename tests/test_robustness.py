@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -79,6 +80,27 @@ def test_a_signal_among_long_operators(path):
         signal.signal(signal.SIGVTALRM, before)
     assert len(x.triu().nonzero()) == 512 * 513 // 2
     assert_usable()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+@pytest.mark.parametrize(
+    "change",
+    [lambda x: x.add_(1), lambda x: x.fill_(2), lambda x: x.triu_(), lambda x: x.__setitem__(torch.arange(1000), 2)],
+)
+def test_an_interrupted_write_is_counted(path, change):
+    change(torch.ones(1000, 2000))
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for delay in 1e-4, 2e-4, 4e-4:
+            x = torch.ones(1000, 2000)
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                change(x)
+                for _ in range(10_000):  # a signal that is pending already does not end a long sleep
+                    time.sleep(0.001)
+            assert x._version or x.eq(1).all()
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_10_000_training_steps_keep_memory_flat():

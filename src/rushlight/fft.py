@@ -40,15 +40,16 @@ _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backwa
 def _run(transform: Callable[..., Array], x: Array, size: int, dim: int, norm: _Scaling, inverse: bool) -> Array:
     def unscaled(part: Array) -> Array:
         # Where it has nothing to divide by, NumPy computes float32 in float64, which takes four times as long.
-        result = transform(part, size, dim, _OPPOSITE[norm])
-        result *= size
+        result = np.ascontiguousarray(transform(part, size, dim, _OPPOSITE[norm]))
+        result.view(np.float32)[...] *= size
         return result
 
     def direct(part: Array) -> Array:
         return transform(part, size, dim, norm)
 
     is_unscaled = x.size >= _LARGE and x.dtype.char in "fF" and norm == ("forward" if inverse else "backward")
-    return np.ascontiguousarray(in_parts(unscaled if is_unscaled else direct, x, whole=-dim))
+    is_exact = size.bit_count() == 1  # only a division by a power of two can be undone
+    return np.ascontiguousarray(in_parts(unscaled if is_unscaled and is_exact else direct, x, whole=-dim))
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:

@@ -23,3 +23,8 @@ def test_istft_undoes_stft(pad_mode):
 def test_istft_refuses_windows_that_lose_samples():
     with pytest.raises(RuntimeError, match="overlap to zero"):
         torch.istft(torch.ones(5, 3, dtype=torch.complex64), 8, 8, window=torch.hann_window(8))
+
+
+@pytest.mark.parametrize("size", [41, 64])
+def test_a_large_batch_keeps_exact_sums(size):
+    assert torch.fft.rfft(torch.ones(200, size))[:, 0].eq(size).all()

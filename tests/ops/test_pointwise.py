@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 import rushlight as torch
@@ -73,3 +74,13 @@ def test_a_refusal_changes_nothing(call, error):
     with pytest.raises(error):
         call(x)
     assert x.tolist() == [1, 2, 3]
+
+
+@pytest.mark.skipif(
+    np.signbit(np.maximum(-0.0, 0.0)) == np.signbit(np.maximum(0.0, -0.0)), reason="this CPU orders zeros"
+)
+def test_the_first_of_two_zeros_stays(path):
+    x = torch.tensor([-0.0, 0.0]).repeat(1, 40, 20)
+    for result in x.clamp(min=0), x.clamp(max=0), x.clamp(-x, -x):
+        assert result.signbit().equal(x.signbit())
+    assert torch.nn.functional.max_pool2d(x, 2).signbit().all()

@@ -46,3 +46,8 @@ def test_an_empty_list_of_dims():
 def test_the_first_nan_or_tie_wins():
     values, indices = rl.tensor([[1, math.nan, 9, math.nan], [2, 5, 5, 0]]).max(1)
     assert (values.isnan().tolist(), indices.tolist()) == ([True, False], [1, 1])
+
+
+def test_many_short_sums_of_bools_stay_bool():
+    total = rl.ones(300, 3, dtype=rl.bool).sum(1, dtype=rl.bool)
+    assert total.dtype is rl.bool and total.all()

@@ -168,8 +168,8 @@ def write(dest: Tensor, source: Tensor) -> None:
     """The one meaning of mutation. `source` has the dtype of `dest`, and broadcasts to its shape."""
     level = outermost((dest, source))
     if level is None:
+        storage_of(dest).version += 1  # first, as in every write: Ctrl-C must not leave a change uncounted
         dest._data[...] = source._data
-        storage_of(dest).version += 1
     else:
         level.write(dest, source)
 
@@ -204,4 +204,6 @@ class recording_from:
 
 
 def out_of_memory(name: str, cause: object) -> OutOfMemoryError:
+    if isinstance(cause, OutOfMemoryError):
+        return cause
     return OutOfMemoryError(f"{name}: not enough memory ({cause}); check the sizes, or work in smaller pieces")

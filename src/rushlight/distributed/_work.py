@@ -154,9 +154,9 @@ class Work:
         for step in () if self._error else self._afterwards:
             step()
         for tensor, buffer in self._outputs:
+            storage_of(tensor).version += 1
             if not self._error and buffer is not (data := values(tensor, self._name)):
                 quiet().run(np.copyto, data, buffer, "unsafe")
-            storage_of(tensor).version += 1
 
     def _fail(self, problem: str) -> None:
         self._error = DistBackendError(f"{self._name}: {problem}; check that the ranks agree on sizes and dtypes")

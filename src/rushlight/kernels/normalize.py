@@ -134,7 +134,7 @@ def _backward(
                     g = load(grad, base + i, length - i) * _parameter(weight, by_set, index, i, length - i)
                     levels, tilts = levels + g, fma(g, load(x, base + i, length - i) - mean, tilts)
                 level, tilt = level + total(levels), tilt + total(tilts)
-        if len(out) < len(x):
+        if len(out) < len(x):  # `weight_gradient` wants one number for each set
             out[index] = tilt * scale
             continue
         level, tilt = centred * level / (runs * length), tilt * scale * scale / (runs * length)

@@ -235,7 +235,7 @@ def rrelu(
 def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """Zero whatever lies within `lambd` of zero."""
     require_category("hardshrink", require_tensor("hardshrink", input).dtype, FLOATS)
-    return deliver("hardshrink", input.masked_fill(input.abs() <= as_real("hardshrink", "lambd", lambd), 0), out)
+    return deliver("hardshrink", input.where(~(input.abs() <= as_real("hardshrink", "lambd", lambd)), 0), out)
 
 
 relu_, selu_, celu_ = inplace(relu), inplace(selu), inplace(celu)

@@ -38,13 +38,18 @@ def _high_rule(grad: Tensor, x: Tensor, low: Operand | None, high: Tensor) -> Te
     return grad.where(x > high if low is None else (x > high) | (high < low), 0)
 
 
-_clip_large = Fused("clamp", 1, exact=True).before(on_all_threads(np.clip))
+def _clip(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
+    raised = x if low is None else np.maximum(low, x)  # of 0.0 and -0.0 it gives the second, so `x` stays
+    return raised if high is None else np.minimum(high, raised)
+
+
+_clip_large = Fused("clamp", 1, exact=True).before(on_all_threads(_clip))
 
 
 @primitive(POINTWISE, widen=True, x=_input_rule, low=_low_rule, high=_high_rule)
 def _clamp(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
     if x.size < kernels.threshold or x.dtype.kind != "f":
-        return x.clip(low, high)  # type: ignore[arg-type]
+        return _clip(x, low, high)
     return _clip_large(x, -math.inf if low is None else low, math.inf if high is None else high)
 
 

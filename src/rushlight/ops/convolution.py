@@ -84,7 +84,7 @@ def to_output(x: Array, w: Array, at: Sliding, groups: int) -> Array:
 
 def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) -> Array:
     y, depthwise = np.empty((len(x), len(w), *at.output), x.dtype), _is_depthwise(x, w, at, groups)
-    if x.size and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w)):
+    if _suits_kernel(x, w, y, groups, depthwise):
         for examples, padded in at.padded_blocks(x):
             if depthwise:
                 kernels.windows.per_channel(padded, w, bias, y[examples], at.for_kernels)
@@ -98,6 +98,10 @@ def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) 
 
 def _is_depthwise(x: Array, w: Array, at: Sliding, groups: int) -> bool:
     return len(w) == groups == x.shape[1] and at.stride[-1] <= 2
+
+
+def _suits_kernel(x: Array, w: Array, y: Array, groups: int, depthwise: bool) -> bool:
+    return x.size > 0 and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w))
 
 
 def _cost(w: Array) -> float:
@@ -172,7 +176,7 @@ def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
 def to_weight(x: Array, y: Array, at: Sliding, groups: int) -> Array:
     w = np.zeros((y.shape[1], x.shape[1] // groups, *at.kernel), x.dtype)
     depthwise = _is_depthwise(x, w, at, groups)
-    if x.size and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w)):
+    if _suits_kernel(x, w, y, groups, depthwise):
         for examples, padded in at.padded_blocks(x):
             if depthwise:
                 w += kernels.windows.channel_gradient(padded, y[examples], at.for_kernels)

@@ -226,8 +226,12 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
     source = value.to(x.dtype)
     if outermost((x, source, *indices)) is None:
         source = source.clone() if np.may_share_memory(x._data, source._data) else source
-        _put(x._data, source._data, start, False, [positions._data for positions in indices])
-        storage_of(x).version += 1
+        (storage := storage_of(x)).version += 1
+        try:
+            _put(x._data, source._data, start, False, [positions._data for positions in indices])
+        except IndexError:
+            storage.version -= 1
+            raise
     else:
         write(x, index_put(x, start, indices, source))
 

@@ -297,15 +297,15 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
         ):
             if self._family is not SOLITARY:
                 require_no_partial_overlap(general.__name__, self, args[0])
+            (storage := storage_of(self)).version += 1
             try:
                 if data.nbytes >= 2 * PART and _can_share(data, other):
                     quiet().run(in_parts, op.function, data, other, out=data)
                 else:
                     quiet().run(op.function, data, other, data)
             except (ValueError, OverflowError):
-                pass  # NumPy refuses before it writes
+                storage.version -= 1  # NumPy refuses before it writes
             else:
-                storage_of(self).version += 1
                 return self
         return general(self, *args, **kwargs)
 

@@ -22,7 +22,7 @@ def _fold_taps(ufunc: np.ufunc, padded: Array, at: Sliding) -> Array:
     taps = at.taps(at.windows(padded))
     out = next(taps).copy()
     for tap in taps:
-        ufunc(out, tap, out=out)
+        ufunc(tap, out, out=out)  # of 0.0 and -0.0, `maximum` gives the second
     return out
 
 

@@ -83,7 +83,8 @@ def reduce_large(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: n
     def reduce(part: Array) -> Array:
         if dims != (-1,) or not 1 < x.shape[-1] < _SHORT_ROW or x.size < 256 or dtype not in (None, x.dtype):
             return _reduce(ufunc, part, dims, keepdim, dtype)
-        total = np.add(part[..., 0], 0, order="C") if ufunc is np.add else part[..., 0].copy()  # a sum is never -0.0
+        zero = part.dtype.type(0)  # a sum starts from it, and so is never -0.0
+        total = np.add(part[..., 0], zero, order="C") if ufunc is np.add else part[..., 0].copy()
         for column in range(1, x.shape[-1]):
             ufunc(total, part[..., column], out=total)
         return total[..., None] if keepdim else total

@@ -134,8 +134,8 @@ def _triangle(name: str, x: Tensor, parameters: tuple[int, int, bytes], out: Ten
     if out is None:
         return bind(_band, x, *parameters)
     if writes_directly(out, x) and kernels.wanted(x._data.size):
-        kernels.triangular.band(x._data, *parameters, out._data)
         storage_of(out).version += 1
+        kernels.triangular.band(x._data, *parameters, out._data)
         return out
     return deliver(name, bind(_band, x, *parameters), out)
 
@@ -146,8 +146,8 @@ def _triangle_in_place(name: str, x: Tensor, parameters: tuple[int, int, bytes])
         dest = x[tuple(slice(None) if stride else slice(1) for stride in batch_strides)]
     require_writable(name, dest)
     if dest._family.trace is None:
-        _fill_outside_band(dest._data, *parameters)
         storage_of(dest).version += 1
+        _fill_outside_band(dest._data, *parameters)
     else:
         write(dest, bind(_band, dest, *parameters))
     return x

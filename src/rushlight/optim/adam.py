@@ -42,10 +42,10 @@ def _adam_update(
     root, rate = math.sqrt(1 - beta2**step), -lr / (1 - beta1**step)
     if peak is None and beta1 > 0.5 and _suits_kernel(param, grad, mean, square):
         shrink, decay = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
+        storage_of(param).version += 1
         kernels.updates.adam(
             param._data, grad._data, mean._data, square._data, shrink, decay, beta1, beta2, root, eps, rate
         )
-        storage_of(param).version += 1
         return
     if weight_decay and decoupled:
         param.mul_(1 - lr * weight_decay)
