@@ -35,11 +35,16 @@ def infix_ufunc(operator: Callable[[Tensor, Operand], Tensor], op: Pointwise) ->
     def method(self: Tensor, other: Operand) -> Tensor:
         x = self._data
         if x.dtype in op.direct:
-            if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype and x.shape == y.shape:
-                if self._family.trace or other._family.trace or x.size >= kernels.threshold or x.strides != y.strides:
+            if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype:
+                is_plain = self._family.trace is None is other._family.trace
+                if is_plain and y.size <= x.size < kernels.threshold and x.flags.c_contiguous:
+                    try:
+                        return wrap(quiet().run(op.function, x, y, out=...))
+                    except (ValueError, MemoryError):
+                        pass  # the long way round explains what is wrong
+                elif x.shape == y.shape:
                     return bind(op, self, other)
-                return wrap(quiet().run(op.function, x, y, out=...))
-            if (
+            elif (
                 type(other) is float
                 and x.dtype.kind == "f"
                 and self._family.trace is None

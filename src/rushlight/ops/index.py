@@ -190,8 +190,14 @@ def add_into_rows(x: Array, positions: Array, size: int) -> Array:
 
 def getitem(input: Tensor, key: Item) -> Tensor:
     """`x[key]`. Ints, slices, None and `...` give a view; masks and index tensors give a copy."""
-    if input._family.trace is None and (data := _plain_view(input._data, key)) is not None:
-        return view_of(input, data)
+    if input._family.trace is None:
+        if type(key) is int:  # the commonest key, in loops and datasets
+            try:
+                return view_of(input, input._data[key, ...])
+            except (IndexError, OverflowError):
+                pass
+        elif (data := _plain_view(input._data, key)) is not None:
+            return view_of(input, data)
     x, start, indices = parse(input, key, merge_masks=True)
     return index(x, start, indices) if indices else x
 

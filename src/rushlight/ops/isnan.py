@@ -29,10 +29,11 @@ def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     >>> torch.tensor([1.0, torch.nan, torch.inf]).isnan()
     tensor([False,  True, False])
     """
-    x = require_tensor("isnan", input)._data
-    if out is None and input._family.trace is None and x.size < kernels.threshold and x.dtype.char in "fd":
-        return wrap(np.isnan(x, out=...))
-    result = bind(_isnan, input)
+    if out is None and isinstance(input, Tensor) and input._family.trace is None:
+        x = input._data
+        if x.size < kernels.threshold and x.dtype.char in "fd":
+            return wrap(np.isnan(x, out=...))
+    result = bind(_isnan, require_tensor("isnan", input))
     return result if out is None else deliver("isnan", result, out)
 
 

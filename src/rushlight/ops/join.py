@@ -48,9 +48,9 @@ def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 def _quick_cat(tensors: Sequence[Tensor], dim: int) -> Array | None:
     """NumPy agrees on plain tensors of one dtype whenever it does not raise, and its result is row-major."""
     try:
-        arrays = []
+        arrays, dtype = [], tensors[0]._data.dtype
         for x in tensors:
-            if x._family.trace is not None or x._data.dtype is not tensors[0]._data.dtype:
+            if x._family.trace is not None or x._data.dtype is not dtype:
                 return None
             arrays.append(x._data)
         joined = np.concatenate(arrays, dim)

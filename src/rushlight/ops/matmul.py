@@ -10,8 +10,8 @@ from .. import kernels
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import MULTILINEAR, primitive
-from ..core.tensor import Array, Shape, Tensor
+from ..core.primitive import MULTILINEAR, primitive, quiet
+from ..core.tensor import Array, Shape, Tensor, wrap
 
 __all__ = ["matmul"]
 
@@ -19,7 +19,7 @@ _ONE_THREAD = 1 << 18  # multiplications, up to which OpenBLAS works alone
 
 
 def require_same_dtype(name: str, x: Tensor, y: Tensor) -> None:
-    if x.dtype is not y.dtype:
+    if x._data.dtype is not y._data.dtype and x.dtype is not y.dtype:
         raise RuntimeError(f"{name}: the dtypes {x.dtype} and {y.dtype} differ; convert one with .to(dtype)")
 
 
@@ -77,6 +77,14 @@ def _in_strips(x: Array, y: Array) -> Array:
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input @ other`: matrix products over broadcast batch dims. A vector acts as one row, or as one column."""
+    if out is None and type(input) is Tensor is type(other) and input._family.trace is None is other._family.trace:
+        x, y = input._data, other._data
+        is_small = x.ndim == y.ndim > 1 and x.size * y.shape[-1] < kernels.threshold > y.size
+        if is_small and x.dtype is y.dtype and x.dtype.char in "fd":
+            try:  # NumPy agrees whenever it does not raise
+                return wrap(quiet().run(np.matmul, x, y, order="C"))
+            except (ValueError, MemoryError):
+                pass
     a, b = require_tensor("matmul", input)._data.shape, require_tensor("matmul", other, "other")._data.shape
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:
         raise RuntimeError(

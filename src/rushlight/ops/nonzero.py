@@ -53,7 +53,7 @@ def _nonzero(x: Array) -> Array:
 def _few_hits(x: Array) -> Array:
     columns = x.nonzero()
     table = columns[0].base  # NumPy cuts the columns from one table
-    if isinstance(table, np.ndarray) and table.shape[1:] == (x.ndim,) and table.itemsize == 8:
+    if type(table) is np.ndarray and table.ndim == 2 and table.itemsize == 8:
         return table.copy("F")
     return np.array(columns, np.int64).T
 
@@ -76,14 +76,15 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     >>> x[x.nonzero(as_tuple=True)]
     tensor([5, 7])
     """
-    require_tensor("nonzero", input)
-    if as_tuple is not False and _wants_tuple("nonzero", as_tuple, out):
-        return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
-    if out is None:
+    if as_tuple is False and out is None and isinstance(input, Tensor):
         x = input._data
         is_small = input._family.trace is None and x.ndim and x.size <= _FEW < kernels.threshold
         return wrap(_few_hits(x)) if is_small else bind(_nonzero, input)
-    require_no_overlap("nonzero", require_tensor("nonzero", out, "out"), input)
+    require_tensor("nonzero", input)
+    if _wants_tuple("nonzero", as_tuple, out):
+        return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
+    if out is not None:
+        require_no_overlap("nonzero", require_tensor("nonzero", out, "out"), input)
     return deliver("nonzero", bind(_nonzero, input), out)
 
 

@@ -155,8 +155,8 @@ def _along_memory(x: Array) -> Array:
 
 
 def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
-    if require_tensor(op.name, x)._data.dtype not in op.direct:
-        result = bind(op, x.to(op.dtype_for(x.dtype)))
+    if not isinstance(x, Tensor) or x._data.dtype not in op.direct:
+        result = bind(op, require_tensor(op.name, x).to(op.dtype_for(x.dtype)))
     elif x._family.trace is None and out is None and x._data.size * op.cost < kernels.threshold:
         data = quiet().run(op.function, x._data)
         return wrap(data if type(data) is np.ndarray else np.asarray(data))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import cast, overload
+from typing import overload
 
 import numpy as np
 
@@ -73,8 +73,12 @@ def _as_view(input: Tensor, shape: Shape) -> Tensor | None:
 def _quick_view(input: Tensor, sizes: tuple[object, ...]) -> Tensor | None:
     """Leave the checks to NumPy, which agrees whenever it does not raise, except that it takes any negative for -1."""
     try:
-        x, shape = input._data, cast(Shape, sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes)
-        if min(shape) < -1 or not x.flags.c_contiguous:
+        x = input._data
+        shape: Shape = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes  # type: ignore[assignment]
+        for size in shape:
+            if size < -1:
+                return None
+        if not shape or not x.flags.c_contiguous:
             return None
         data = x.reshape(shape)
     except (AttributeError, TypeError, ValueError, RuntimeError):
@@ -185,9 +189,12 @@ def _transpose(x: Array, first: int, second: int) -> Array:
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dims swapped."""
+    if type(input) is Tensor and input._family.trace is None and type(dim0) is type(dim1) is int:
+        try:  # NumPy agrees whenever it does not raise
+            return view_of(input, input._data.swapaxes(dim0, dim1))
+        except (IndexError, OverflowError):
+            pass
     ndim = require_tensor("transpose", input)._data.ndim
-    if input._family.trace is None and type(dim0) is type(dim1) is int and -ndim <= dim0 < ndim > dim1 >= -ndim:
-        return view_of(input, input._data.swapaxes(dim0, dim1))
     return bind(_transpose, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
 
 

@@ -39,16 +39,16 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | Non
     >>> x.squeeze().shape, x.squeeze((0, 1)).shape
     (torch.Size([2, 3]), torch.Size([2, 3, 1]))
     """
-    x = require_tensor("squeeze", input)._data
     if axis is not None or more:
         if axis is not None and dim is not None:
             raise TypeError("squeeze: dim and axis name the same argument; pass one")
         dim = cast(Dims, (dim, *more)) if more else axis
-    if input._family.trace is None and (dim is None or type(dim) is int or type(dim) is tuple):
+    if type(input) is Tensor and input._family.trace is None and (dim is None or type(dim) in (int, tuple)):
         try:  # NumPy agrees whenever it does not raise, and checks the dims in a fraction of the time
-            return view_of(input, x.squeeze(dim))
+            return view_of(input, input._data.squeeze(dim))  # type: ignore[arg-type]
         except (ValueError, TypeError, OverflowError):
             pass
+    x = require_tensor("squeeze", input)._data
     listed = range(x.ndim) if dim is None else wrap_dims("squeeze", dim, x.ndim)
     if 0 in listed and input.is_nested:
         raise RuntimeError("squeeze: dim 0 of a nested tensor counts its members, and must stay; list the other dims")

@@ -57,10 +57,11 @@ _SMALL = 1024
 
 
 @functools.lru_cache(64)
-def _cells_to_clear(shape: Shape, diagonal: int, upper: bool) -> Array:
-    """Their numbers in row-major order."""
+def _cells_to_clear(shape: Shape, dtype: np.dtype, diagonal: int, upper: bool) -> tuple[Array, Array]:
+    """Their numbers in row-major order, and a zero that NumPy need not convert."""
     beyond = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
-    return np.flatnonzero(np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape))
+    cleared = np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape)
+    return np.flatnonzero(cleared), np.zeros((), dtype)
 
 
 def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
@@ -70,8 +71,8 @@ def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
     x = input._data
     if x.ndim < 2 or not 0 < x.size <= _SMALL < kernels.threshold or not -_SMALL < diagonal < _SMALL:
         return None
-    out = x.copy()
-    out.ravel()[_cells_to_clear(x.shape, diagonal, upper)] = 0
+    out, (cells, zero) = x.copy(), _cells_to_clear(x.shape, x.dtype, diagonal, upper)
+    out.ravel()[cells] = zero
     return wrap(out)
 
 
