@@ -65,6 +65,11 @@ def twins(monkeypatch, set_threads):
         lambda x: x.abs().rsqrt(),
         F.silu,
         F.gelu,
+        F.softplus,
+        lambda x: F.softplus(x, 2, 3),
+        F.logsigmoid,
+        F.mish,
+        lambda x: F.binary_cross_entropy_with_logits(x, torch.full_like(x, 0.25), reduction="none"),
         lambda x: F.gelu(x, approximate="tanh"),
     ],
 )
@@ -74,10 +79,10 @@ def test_elementwise(twins, function):
     twins(function, torch.tensor(SPECIAL), gradients=False)
 
 
-@pytest.mark.parametrize("name", ["exp", "sigmoid", "tanh"])
-def test_elementary_functions_are_within_a_few_roundings(on_kernels, name):
+@pytest.mark.parametrize("function", [torch.exp, torch.sigmoid, torch.tanh, F.softplus, F.logsigmoid])
+def test_elementary_functions_are_within_a_few_roundings(on_kernels, function):
     x = torch.cat([torch.linspace(-87, 87, 20001), torch.logspace(-30, 1, 5000), -torch.logspace(-30, 1, 5000)])
-    np.testing.assert_allclose(getattr(x, name)().numpy(), getattr(x.double(), name)().numpy(), 3.6e-7)
+    np.testing.assert_allclose(function(x).numpy(), function(x.double()).numpy(), 3.6e-7)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +94,8 @@ def test_elementary_functions_are_within_a_few_roundings(on_kernels, name):
         torch.div,
         lambda x, y: torch.where(x > y, x, y),
         lambda x, y: x.addcmul(y, x),
+        lambda x, y: x.lerp(y, 0.3) + x.lerp(y, 0.9) + x.lerp(x.flip(1), y),
+        lambda x, y: F.smooth_l1_loss(x, y.expand_as(x), reduction="none", beta=0.7),
         lambda x, y: x.clamp(y) + x.clamp(-1, 1) + x.clamp(y, x.flip(1)),
     ],
 )
@@ -96,6 +103,13 @@ def test_arithmetic_gives_numpys_bits(twins, function):
     x = numbers(4, 5, 37, special=True)
     for y in x.flip(0), numbers(37), numbers(5, 1), torch.tensor(2.5), numbers(4, 1, 37, special=True):
         twins(function, x, y, gradients=False, tolerance=0)
+
+
+@pytest.mark.parametrize("function", [torch.neg, torch.abs, torch.sign, torch.round, torch.square, torch.sqrt])
+def test_simple_functions_give_numpys_bits(twins, function):
+    for x in numbers(3, 9001, special=True), numbers(40, 35).T, torch.arange(-4, 4, 0.5), numbers(99).half():
+        twins(function, x, gradients=False, tolerance=0)
+    twins(lambda x: 1 / function(x), torch.tensor(SPECIAL), gradients=False, tolerance=0)  # shows the sign of a zero
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

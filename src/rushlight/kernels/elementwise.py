@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .functions import exp, normal_cdf, sigmoid, tanh
+from .functions import exp, normal_cdf, sigmoid, softplus, tanh
 from .jit import Array, helper
 from .layout import locate, span
 from .memory import empty
 from .strides import inverse, memory_order, merged
 from .threads import Kernel, Plan
-from .vector import CARRIERS, WIDTH, Vector, fma, load, repeated, select, splat, sqrt, store
+from .vector import CARRIERS, WIDTH, Vector, absolute, fma, load, nearest, negated, repeated, select, splat, sqrt, store
 
 _PIECE = 1 << 13  # elements in a unit of work
 _FLOAT32 = np.dtype(np.float32)
@@ -37,6 +37,16 @@ def _clamp(x: Vector, low: Vector, high: Vector) -> Vector:
     return select(high < raised, high, select(raised <= high, raised, raised + high))
 
 
+def _lerp(x: Vector, y: Vector, weight: Vector) -> Vector:
+    near = absolute(weight) < 0.5
+    return select(near, x, y) + (y - x) * select(near, weight, weight - 1)
+
+
+def _huber(x: Vector, delta: Vector, by: Vector) -> Vector:
+    inner = select(absolute(x) <= delta, absolute(x), delta)
+    return inner * (absolute(x) - inner / 2) / by
+
+
 FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "copy": lambda x, y, _: x,
     "add": lambda x, y, _: x + y,
@@ -44,6 +54,13 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "mul": lambda x, y, _: x * y,
     "div": lambda x, y, _: x / y,
     "addcmul": lambda x, y, z: x + y * z,
+    "lerp": _lerp,
+    "neg": lambda x, y, _: negated(x),
+    "abs": lambda x, y, _: absolute(x),
+    "sign": lambda x, y, _: select(x > 0, 1, select(x < 0, -1, 0)),
+    "round": lambda x, y, _: nearest(x),
+    "square": lambda x, y, _: x * x,
+    "sqrt": lambda x, y, _: sqrt(x),
     "cube": lambda x, y, _: x * x * x,
     "rsqrt": lambda x, y, _: 1 / sqrt(x),
     "clamp": lambda x, low, high: _clamp(x, low, high),
@@ -58,6 +75,11 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "exp": lambda x, y, _: exp(x),
     "sigmoid": lambda x, y, _: sigmoid(x),
     "tanh": lambda x, y, _: tanh(x),
+    "softplus": lambda x, beta, limit: select(x * beta > limit, x, softplus(x * beta) / beta),
+    "logsigmoid": lambda x, y, _: 0 - softplus(0 - x),
+    "mish": lambda x, y, _: x * tanh(softplus(x)),
+    "huber": _huber,
+    "logistic_loss": lambda x, y, _: select(x > 0, x, 0) - x * y + softplus(0 - absolute(x)),
     "silu": lambda x, y, _: x * sigmoid(x),
     "silu_backward": _silu_backward,
     "gelu": lambda x, y, _: x * normal_cdf(x),

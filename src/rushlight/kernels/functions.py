@@ -10,6 +10,7 @@ from .vector import Vector, absolute, fma, nearest, polynomial, scaled, select
 _LN2_HIGH = 355 / 512  # so few bits that its multiples are exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _taylor = polynomial([1 / math.factorial(n) for n in range(2, 8)])
+_atanh_ratio = polynomial([1 / n for n in range(1, 16, 2)])  # atanh(s) / s, in powers of s**2
 # 2**r on [-0.5, 0.5]: a least-squares fit.
 _two_to_the = polynomial([1, 0.693147206, 0.240226485, 0.0555032904, 0.00961837325, 0.00133998483, 0.000153707048])
 # log2(erfc(a / sqrt(2))) / a on [0, 6]: a least-squares fit, weighted by its effect on the normal distribution.
@@ -37,6 +38,14 @@ def exp(x: Vector) -> Vector:
 @helper
 def sigmoid(x: Vector) -> Vector:
     return 1 / (1 + exp(0 - x))
+
+
+@helper
+def softplus(x: Vector) -> Vector:
+    """`log(1 + exp(x))`."""
+    small = exp(0 - absolute(x))
+    ratio = small / fma(small, 0.5, 1)  # log(1 + small) is 2 * atanh(ratio / 2)
+    return fma(ratio, _atanh_ratio(ratio * ratio * 0.25), select(x > 0, x, 0))
 
 
 @helper

@@ -133,6 +133,7 @@ def _intrinsic(name: str) -> Callable[..., Vector]:
 
 
 absolute, nearest, sqrt = map(_intrinsic, ("fabs", "rint", "sqrt"))
+negated = _gives(VECTOR)(lambda emit, x: emit.builder.fneg(x.value))
 
 
 @_gives(VECTOR)

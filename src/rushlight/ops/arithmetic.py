@@ -63,7 +63,7 @@ _div = Pointwise(
     numbers="both",
     kernel=Fused("div", 0.5, exact=True),
 )
-_neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC)
+_neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC, kernel=Fused("neg", 0.5, exact=True))
 
 
 def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
@@ -215,7 +215,7 @@ def _sgn_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
 _sgn = Pointwise(
     "sgn", _unit, _sgn_rule, kind=GENERAL, jvp=lambda tangents, result, x: _sgn_rule(tangents[0], x, result)
 )
-_sign = Pointwise("sign", _unit, flat, takes=REAL)
+_sign = Pointwise("sign", _unit, flat, takes=REAL, kernel=Fused("sign", 1, exact=True))
 _copysign = Pointwise(
     "copysign", np.copysign, lambda grad, x, result: grad * (sign(x) * sign(result)), flat, takes=REAL, floating=True,
     numbers="second",
@@ -223,7 +223,7 @@ _copysign = Pointwise(
 _heaviside = Pointwise("heaviside", _step, flat, lambda grad, x: grad.where(x == 0, 0), takes=REAL)
 _abs = Pointwise(
     "abs", np.absolute, lambda grad, x: grad * sgn(x), takes=NUMERIC, kind=GENERAL,
-    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real,
+    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real, kernel=Fused("abs", 0.5, exact=True),
 )  # fmt: skip
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import INEXACT, NUMERIC, Operand, Pointwise, nary
+from .pointwise import INEXACT, NUMERIC, Fused, Operand, Pointwise, nary
 
 __all__ = ["addcdiv", "addcmul", "lerp"]
 
@@ -19,13 +18,16 @@ def _interpolate(x: Array, y: Array, z: Array | Number) -> Array:
     if isinstance(z, np.ndarray):
         near = np.abs(z) < 0.5
         return np.where(near, x, y) + (y - x) * np.where(near, z, z - 1)
+    z = x.dtype.type(z)
     return x + (y - x) * z if abs(z) < 0.5 else y + (y - x) * (z - 1)
 
 
+def _plus_product(x: Array, y: Array, z: Array) -> Array:
+    return x + y * z
+
+
 def _add_product(x: Array, y: Array, z: Array, value: Number) -> Array:
-    if value == 1 and kernels.earned(y) and (result := kernels.elementwise.apply("addcmul", x, y, z)) is not None:
-        return result
-    return x + (y * z if value == 1 else y * value * z)
+    return x + y * value * z
 
 
 def _add_quotient(x: Array, y: Array, z: Array, value: Number) -> Array:
@@ -34,7 +36,11 @@ def _add_quotient(x: Array, y: Array, z: Array, value: Number) -> Array:
 
 _lerp = Pointwise(
     "lerp", _interpolate, lambda grad, z: grad * (1 - z), lambda grad, z: grad * z, lambda grad, x, y: grad * (y - x),
-    takes=INEXACT,
+    takes=INEXACT, kernel=Fused("lerp", 2, exact=True),
+)  # fmt: skip
+_multiply_add = Pointwise(
+    "addcmul", _plus_product, lambda grad: grad, lambda grad, z: grad * z, lambda grad, y: grad * y, takes=NUMERIC,
+    kernel=Fused("addcmul", 1, exact=True),
 )  # fmt: skip
 _addcmul = Pointwise(
     "addcmul", _add_product, lambda grad: grad, lambda grad, z, value: grad * (z * value),
@@ -60,7 +66,8 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     operands = input, tensor1, tensor2
-    return nary(_addcmul, operands, _factor("addcmul", "value", value, *operands), out=out)
+    factor = _factor("addcmul", "value", value, *operands)
+    return nary(_multiply_add, operands, out=out) if factor == 1 else nary(_addcmul, operands, factor, out=out)
 
 
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:

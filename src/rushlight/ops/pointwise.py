@@ -44,12 +44,13 @@ class Fused(NamedTuple):
 
         def compute(*args: Array | float) -> Array:
             size, dtype = 0, _FLOAT32
-            arrays = [arg if isinstance(arg, np.ndarray) else np.array(arg, _FLOAT32) for arg in args]
-            for x in arrays:
-                if x.dtype.char not in "feE":
-                    return twin(*args)
-                size, dtype = max(size, x.size), x.dtype if x.itemsize == 2 else dtype
+            for x in args:
+                if isinstance(x, np.ndarray):
+                    if x.dtype.char not in "feE":
+                        return twin(*args)
+                    size, dtype = max(size, x.size), x.dtype if x.itemsize == 2 else dtype
             if suits(size * self.cost):
+                arrays = [arg if isinstance(arg, np.ndarray) else np.array(arg, _FLOAT32) for arg in args]
                 result = kernels.elementwise.apply(self.name, *arrays, dtype=dtype)
                 if result is None and not self.exact:  # a copy costs less than NumPy's passes
                     result = kernels.elementwise.apply(self.name, *[x.copy("K") for x in arrays], dtype=dtype)

@@ -30,9 +30,11 @@ def _cubed(x: Array) -> Array:
     return x * x * x
 
 
-_square = Pointwise("square", np.square, lambda grad, x: grad * x * 2)
+_square = Pointwise("square", np.square, lambda grad, x: grad * x * 2, kernel=Fused("square", 0.5, exact=True))
 _cube = Pointwise("pow", _cubed, lambda grad, x: grad * square(x) * 3, kernel=Fused("cube", 1, exact=True))
-_sqrt = Pointwise("sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True)
+_sqrt = Pointwise(
+    "sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True, kernel=Fused("sqrt", 0.5, exact=True)
+)
 _rsqrt = Pointwise(
     "rsqrt",
     _inverse_root,

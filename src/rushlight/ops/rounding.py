@@ -18,6 +18,7 @@ from .pointwise import (
     INEXACT,
     NUMERIC,
     REAL,
+    Fused,
     Pointwise,
     deliver_elementwise,
     flat,
@@ -37,8 +38,6 @@ __all__ = [
 def _nearest(x: Array, decimals: int) -> Array:
     if x.dtype.kind != "f":
         return x.round(decimals).copy("K")
-    if not decimals:
-        return np.rint(x)
     scale = np.power(10.0, abs(decimals)).astype(x.dtype)
     return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
 
@@ -51,6 +50,7 @@ _floor = Pointwise("floor", np.floor, flat, takes=REAL & NUMERIC)
 _ceil = Pointwise("ceil", np.ceil, flat, takes=REAL & NUMERIC)
 _trunc = Pointwise("trunc", np.trunc, flat, takes=REAL & NUMERIC)
 _round = Pointwise("round", _nearest, flat, takes=REAL & NUMERIC)
+_rint = Pointwise("round", np.rint, flat, takes=REAL & INEXACT, kernel=Fused("round", 0.5, exact=True))
 _frac = Pointwise("frac", _fraction, lambda grad: grad, takes=REAL & INEXACT)
 
 
@@ -71,7 +71,10 @@ def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
     """Round to the nearest number with so many decimals, or to tens for -1. A tie goes to the even digit."""
-    return nary(_round, (input,), as_int("round", "decimals", decimals), out=out)
+    decimals = as_int("round", "decimals", decimals)
+    if not decimals and require_tensor("round", input).is_floating_point():
+        return unary(_rint, input, out)
+    return nary(_round, (input,), decimals, out=out)
 
 
 def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -129,9 +129,12 @@ _softplus = Pointwise(
     _soft_ramp,
     lambda grad, x, beta, limit: grad.where(x * beta > limit, grad * (x * beta).sigmoid()),
     takes=FLOATS,
+    kernel=Fused("softplus", 4),
 )
-_logsigmoid = Pointwise("logsigmoid", _log_of_sigmoid, lambda grad, x: grad * (-x).sigmoid(), takes=FLOATS)
-_mish = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS)
+_logsigmoid = Pointwise(
+    "logsigmoid", _log_of_sigmoid, lambda grad, x: grad * (-x).sigmoid(), takes=FLOATS, kernel=Fused("logsigmoid", 4)
+)
+_mish = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS, kernel=Fused("mish", 4))
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:

@@ -11,7 +11,7 @@ from ...core.dispatch import bind
 from ...core.primitive import GENERAL, POINTWISE, primitive
 from ...core.promotion import result_type
 from ...core.tensor import Array, Shape, Tensor
-from ...ops.pointwise import Pointwise, on_all_threads
+from ...ops.pointwise import Fused, Pointwise, on_all_threads
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
 from ._reduction import chosen_reduction, reduced
@@ -110,7 +110,12 @@ def _rounded_off(x: Array, delta: float, by: float) -> Array:
     return inner * (size - inner / 2) / by
 
 
-_huber = Pointwise("huber_loss", _rounded_off, lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by)
+_huber = Pointwise(
+    "huber_loss",
+    _rounded_off,
+    lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by,
+    kernel=Fused("huber", 4, exact=True),
+)
 
 
 def smooth_l1_loss(
@@ -166,15 +171,14 @@ def binary_cross_entropy(
     return reduced(name, _scaled(name, bind(_binary_entropy, input, target), weight), reduction, size_average, reduce)
 
 
-@primitive(
-    POINTWISE,
-    name="binary_cross_entropy_with_logits",
-    widen=True,
-    x=lambda grad, x, y: grad * (x.sigmoid() - y),
-    y=lambda grad, x: grad * -x,
-)
-def _logistic(x: Array, y: Array) -> Array:
+def _logistic_loss(x: Array, y: Array) -> Array:
     return np.maximum(x, 0) - x * y + np.log1p(np.exp(-np.abs(x)))
+
+
+_logistic = Pointwise(
+    "binary_cross_entropy_with_logits", _logistic_loss, lambda grad, x, y: grad * (x.sigmoid() - y),
+    lambda grad, x: grad * -x, kernel=Fused("logistic_loss", 4),
+)  # fmt: skip
 
 
 def binary_cross_entropy_with_logits(
