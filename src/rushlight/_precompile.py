@@ -51,7 +51,7 @@ def _models() -> Iterator[Job]:
         F.relu6, F.hardswish, F.leaky_relu, F.dropout, torch.rsqrt, lambda x: x**3, lambda x: x.log_softmax(-1),
         lambda x: x.half().float(), lambda x: x + torch.rand_like(x) + torch.randn_like(x), nn.BatchNorm2d(4),
         lambda x: -x.abs().sqrt().square().round().lerp(x, 0.5), F.softplus, F.logsigmoid, F.mish,
-        lambda x: F.huber_loss(x, x) + F.binary_cross_entropy_with_logits(x, x),
+        lambda x: F.mse_loss(x, x) + F.huber_loss(x, x) + F.binary_cross_entropy_with_logits(x, x),
         lambda x: x[torch.randperm(2)], nn.Conv2d(4, 16, 3, stride=2, padding=1),
         *[nn.Conv2d(4, filters, 3) for filters in (16, 32, 64)],
     ]  # fmt: skip

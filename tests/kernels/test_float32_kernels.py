@@ -96,6 +96,7 @@ def test_elementary_functions_are_within_a_few_roundings(on_kernels, function):
         lambda x, y: x.addcmul(y, x),
         lambda x, y: x.lerp(y, 0.3) + x.lerp(y, 0.9) + x.lerp(x.flip(1), y),
         lambda x, y: F.smooth_l1_loss(x, y.expand_as(x), reduction="none", beta=0.7),
+        lambda x, y: F.mse_loss(x, y.expand_as(x), reduction="none"),
         lambda x, y: x.clamp(y) + x.clamp(-1, 1) + x.clamp(y, x.flip(1)),
     ],
 )
@@ -110,6 +111,12 @@ def test_simple_functions_give_numpys_bits(twins, function):
     for x in numbers(3, 9001, special=True), numbers(40, 35).T, torch.arange(-4, 4, 0.5), numbers(99).half():
         twins(function, x, gradients=False, tolerance=0)
     twins(lambda x: 1 / function(x), torch.tensor(SPECIAL), gradients=False, tolerance=0)  # shows the sign of a zero
+
+
+@pytest.mark.parametrize("shape", [(4096,), (3, 4099), (2, 70, 129)])
+def test_the_sum_of_everything(twins, shape):
+    twins(lambda x: x.sum(tuple(range(x.ndim)), True), numbers(*shape) + 1, tolerance=1e-6)
+    twins(torch.sum, numbers(*shape, special=True), gradients=False)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

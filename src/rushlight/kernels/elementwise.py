@@ -60,6 +60,7 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "sign": lambda x, y, _: select(x > 0, 1, select(x < 0, -1, 0)),
     "round": lambda x, y, _: nearest(x),
     "square": lambda x, y, _: x * x,
+    "squared_difference": lambda x, y, _: (x - y) * (x - y),
     "sqrt": lambda x, y, _: sqrt(x),
     "cube": lambda x, y, _: x * x * x,
     "rsqrt": lambda x, y, _: 1 / sqrt(x),

@@ -58,6 +58,7 @@ def _softplus(x: Tensor) -> Tensor:
     return x.logaddexp(x.new_zeros(()))
 
 
+@Fused("squared_difference", 1, exact=True).before
 @on_all_threads
 def _squared_difference(x: Array, y: Array) -> Array:
     return np.square(x - y)
