@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .. import kernels
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.attributes import channels_last, channels_last_3d
 from ..core.dispatch import bind, outermost
@@ -29,7 +30,20 @@ _SMALL_BYTES = 1 << 16
 )
 def _cat(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
     """`starts` says where along `dim` each tensor lands."""
-    return np.ascontiguousarray(np.concatenate(tensors, dim))
+    if not all(map(_suits_kernel, tensors)) or not kernels.repays(tensors[0].size):
+        return np.ascontiguousarray(np.concatenate(tensors, dim))
+    *cuts, length = itertools.accumulate([x.shape[dim] for x in tensors])
+    shape = list(tensors[0].shape)
+    shape[dim] = length
+    out = np.empty(shape, tensors[0].dtype)
+    for x, place in zip(tensors, np.split(out, cuts, dim)):
+        kernels.copy.contiguous(x, place)
+    return out
+
+
+def _suits_kernel(x: Array) -> bool:
+    """Whether an array is worth the threads, and has rows, which the kernel needs to write in."""
+    return x.size >= 2 * kernels.threshold and x.shape[-1] > 1
 
 
 def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -45,33 +59,24 @@ def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [x.to(dtype) for x in tensors]
 
 
-def _quick_cat(tensors: Sequence[Tensor], dim: int) -> Array | None:
-    """NumPy agrees on plain tensors of one dtype whenever it does not raise, and its result is row-major."""
-    try:
-        arrays, dtype = [], tensors[0]._data.dtype
-        for x in tensors:
-            if x._family.trace is not None or x._data.dtype is not dtype:
-                return None
-            arrays.append(x._data)
-        joined = np.concatenate(arrays, dim)
-    except (AttributeError, IndexError, ValueError, OverflowError, MemoryError):
-        return None
-    return joined if joined.flags.c_contiguous else None
-
-
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None) -> Tensor:
     """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
     if axis is not None:
         if dim:
             raise TypeError("cat: dim and axis name the same argument; pass one")
         dim = axis
-    if (
-        out is None
-        and type(dim) is int
-        and type(tensors) in (list, tuple)
-        and (data := _quick_cat(tensors, dim)) is not None
-    ):
-        return wrap(data)
+    if out is None and type(dim) is int and (type(tensors) is list or type(tensors) is tuple):
+        try:  # NumPy agrees on plain tensors of one dtype whenever it does not raise, and its result is row-major
+            arrays, dtype = [], tensors[0]._data.dtype
+            for x in tensors:
+                if x._family.trace is not None or x._data.dtype is not dtype:
+                    break
+                arrays.append(x._data)
+            else:
+                if x._data.size < kernels.threshold and (joined := np.concatenate(arrays, dim)).flags.c_contiguous:
+                    return wrap(joined)
+        except (AttributeError, IndexError, ValueError, OverflowError, MemoryError):
+            pass
     members = in_common_dtype("cat", tensors)
     if any(x._data.ndim != 1 for x in members):
         members = [x for x in members if x._data.shape != (0,)]
