@@ -84,3 +84,13 @@ def test_the_first_of_two_zeros_stays(path):
     for result in x.clamp(min=0), x.clamp(max=0), x.clamp(-x, -x):
         assert result.signbit().equal(x.signbit())
     assert torch.nn.functional.max_pool2d(x, 2).signbit().all()
+
+
+@pytest.mark.parametrize("function", [torch.neg, torch.sqrt, torch.nn.functional.hardshrink])
+def test_an_expanded_half_tensor_gives_a_contiguous_result(path, function):
+    assert function(torch.ones(2, 1, 3).half().expand(2, 4, 3)).is_contiguous()
+
+
+def test_the_logistic_loss_is_laid_out_like_its_target(path):
+    loss, plain, turned = torch.nn.BCEWithLogitsLoss(reduction="none"), torch.ones(3, 4), torch.ones(4, 3).T
+    assert loss(turned, plain).stride() == plain.stride() and loss(plain, turned).stride() == turned.stride()

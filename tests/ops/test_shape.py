@@ -68,3 +68,8 @@ def test_an_in_place_view_leaves_earlier_views_their_shape():
     row = x[0]
     x.t_()[2, 0] = 9
     assert (x.shape, row.tolist()) == ((3, 2), [0, 1, 9])
+
+
+def test_cat_refuses_the_dim_that_numpy_takes_for_flattening():
+    with pytest.raises(IndexError, match="cat"):
+        rl.cat([rl.ones(2, 3)] * 2, -(2**31))

@@ -148,7 +148,12 @@ def converted(x: Array, dtype: np.dtype) -> Array:
         result = kernels.elementwise.apply("copy", x, dtype=dtype)
         if result is not None:
             return result
-    return x.astype(dtype)
+    return x.astype(dtype, "C" if is_row_major(x) else "K")  # "K" would make an expanded dim the fastest
+
+
+def is_row_major(x: Array) -> bool:
+    """Whether the dims that move through memory do so in order, gaps or not."""
+    return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
 
 
 def in_float32(function: Compute) -> Compute:

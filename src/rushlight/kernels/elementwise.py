@@ -80,7 +80,7 @@ FUNCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {
     "logsigmoid": lambda x, y, _: 0 - softplus(0 - x),
     "mish": lambda x, y, _: x * tanh(softplus(x)),
     "huber": _huber,
-    "logistic_loss": lambda x, y, _: select(x > 0, x, 0) - x * y + softplus(0 - absolute(x)),
+    "logistic_loss": lambda target, x, _: select(x > 0, x, 0) - x * target + softplus(0 - absolute(x)),
     "silu": lambda x, y, _: x * sigmoid(x),
     "silu_backward": _silu_backward,
     "gelu": lambda x, y, _: x * normal_cdf(x),

@@ -80,6 +80,7 @@ def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     errors: list[BaseException] = []
 
     def work(shift: threading.Lock) -> None:
+        """A thread holds its `shift` while it works, so that the caller can wait for it."""
         is_sharing.set(True)
         with shift:
             while True:
@@ -105,7 +106,7 @@ def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
             with shift:  # a helper that comes later finds nothing to do
                 pass
     if errors:
-        raise errors.pop(0)
+        raise errors.pop(0)  # left in the list, it would keep this frame alive through its traceback
 
 
 class _Crew:

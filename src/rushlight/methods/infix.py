@@ -36,7 +36,7 @@ def infix_ufunc(operator: Callable[[Tensor, Operand], Tensor], op: Pointwise) ->
         x = self._data
         if x.dtype in op.direct:
             if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype:
-                is_plain = self._family.trace is None is other._family.trace
+                is_plain = not (self._family.trace or other._family.trace)
                 if is_plain and y.size <= x.size < kernels.threshold and x.flags.c_contiguous:
                     try:
                         return wrap(quiet().run(op.function, x, y, out=...))

@@ -18,15 +18,15 @@ def _interpolate(x: Array, y: Array, z: Array | Number) -> Array:
     if isinstance(z, np.ndarray):
         near = np.abs(z) < 0.5
         return np.where(near, x, y) + (y - x) * np.where(near, z, z - 1)
-    z = x.dtype.type(z)
+    z = x.dtype.type(z)  # rounded before 1 is taken from it, as in the kernel
     return x + (y - x) * z if abs(z) < 0.5 else y + (y - x) * (z - 1)
 
 
-def _plus_product(x: Array, y: Array, z: Array) -> Array:
+def _add_product(x: Array, y: Array, z: Array) -> Array:
     return x + y * z
 
 
-def _add_product(x: Array, y: Array, z: Array, value: Number) -> Array:
+def _add_scaled_product(x: Array, y: Array, z: Array, value: Number) -> Array:
     return x + y * value * z
 
 
@@ -38,12 +38,13 @@ _lerp = Pointwise(
     "lerp", _interpolate, lambda grad, z: grad * (1 - z), lambda grad, z: grad * z, lambda grad, x, y: grad * (y - x),
     takes=INEXACT, kernel=Fused("lerp", 2, exact=True),
 )  # fmt: skip
-_multiply_add = Pointwise(
-    "addcmul", _plus_product, lambda grad: grad, lambda grad, z: grad * z, lambda grad, y: grad * y, takes=NUMERIC,
+# The usual `value` is 1, which leaves the three operands that a kernel can take.
+_unscaled_addcmul = Pointwise(
+    "addcmul", _add_product, lambda grad: grad, lambda grad, z: grad * z, lambda grad, y: grad * y, takes=NUMERIC,
     kernel=Fused("addcmul", 1, exact=True),
 )  # fmt: skip
 _addcmul = Pointwise(
-    "addcmul", _add_product, lambda grad: grad, lambda grad, z, value: grad * (z * value),
+    "addcmul", _add_scaled_product, lambda grad: grad, lambda grad, z, value: grad * (z * value),
     lambda grad, y, value: grad * (y * value), takes=NUMERIC,
 )  # fmt: skip
 _addcdiv = Pointwise(
@@ -67,7 +68,7 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
     """`input + value * tensor1 * tensor2`."""
     operands = input, tensor1, tensor2
     factor = _factor("addcmul", "value", value, *operands)
-    return nary(_multiply_add, operands, out=out) if factor == 1 else nary(_addcmul, operands, factor, out=out)
+    return nary(_unscaled_addcmul, operands, out=out) if factor == 1 else nary(_addcmul, operands, factor, out=out)
 
 
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:

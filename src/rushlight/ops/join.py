@@ -21,6 +21,7 @@ from ..core.tensor import Array, Tensor, wrap
 __all__ = ["cat", "concat", "concatenate", "stack"]
 
 _SMALL_BYTES = 1 << 16
+_MAX_DIMS = 64
 
 
 @primitive(
@@ -42,7 +43,7 @@ def _cat(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
 
 
 def _suits_kernel(x: Array) -> bool:
-    """Whether an array is worth the threads, and has rows, which the kernel needs to write in."""
+    """Whether an array is worth a launch of its own, and has rows, which the kernel needs to write in."""
     return x.size >= 2 * kernels.threshold and x.shape[-1] > 1
 
 
@@ -73,7 +74,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out
                     break
                 arrays.append(x._data)
             else:
-                if x._data.size < kernels.threshold and (joined := np.concatenate(arrays, dim)).flags.c_contiguous:
+                is_small = arrays[0].size < kernels.threshold and dim > -_MAX_DIMS  # NumPy takes -2**31 for "flatten"
+                if is_small and (joined := np.concatenate(arrays, dim)).flags.c_contiguous:
                     return wrap(joined)
         except (AttributeError, IndexError, ValueError, OverflowError, MemoryError):
             pass

@@ -77,9 +77,9 @@ def _in_strips(x: Array, y: Array) -> Array:
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input @ other`: matrix products over broadcast batch dims. A vector acts as one row, or as one column."""
-    if out is None and type(input) is Tensor is type(other) and input._family.trace is None is other._family.trace:
+    if out is None and type(input) is type(other) is Tensor and not (input._family.trace or other._family.trace):
         x, y = input._data, other._data
-        is_small = x.ndim == y.ndim > 1 and x.size * y.shape[-1] < kernels.threshold > y.size
+        is_small = x.ndim == y.ndim > 1 and x.size * y.shape[-1] + y.size < kernels.threshold
         if is_small and x.dtype is y.dtype and x.dtype.char in "fd":
             try:  # NumPy agrees whenever it does not raise
                 return wrap(quiet().run(np.matmul, x, y, order="C"))

@@ -53,7 +53,7 @@ def _nonzero(x: Array) -> Array:
 def _few_hits(x: Array) -> Array:
     columns = x.nonzero()
     table = columns[0].base  # NumPy cuts the columns from one table
-    if type(table) is np.ndarray and table.ndim == 2 and table.itemsize == 8:
+    if type(table) is np.ndarray and table.shape[1:] == (x.ndim,) and table.itemsize == 8:
         return table.copy("F")
     return np.array(columns, np.int64).T
 

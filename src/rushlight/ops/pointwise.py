@@ -12,7 +12,7 @@ from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
-from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, quiet
+from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, is_row_major, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels.parts import PART, in_parts
@@ -130,7 +130,7 @@ def on_all_threads(function: Compute, for_halves: Compute | None = None) -> Comp
     def compute(*args: object) -> Array:
         arrays = [arg for arg in args if type(arg) is np.ndarray]
         chosen = for_halves if for_halves and any(x.itemsize == 2 for x in arrays) else function
-        if all(map(_is_row_major, arrays)):
+        if all(map(is_row_major, arrays)):
             return in_parts(chosen, *args)
         shape = np.broadcast(*arrays).shape
         leader = next((x for x in arrays if x.shape == shape and any(x.strides)), None)
@@ -142,11 +142,6 @@ def on_all_threads(function: Compute, for_halves: Compute | None = None) -> Comp
         return np.ascontiguousarray(result).transpose(inverse(order))
 
     return compute
-
-
-def _is_row_major(x: Array) -> bool:
-    """Whether the dims that move through memory do so in order, gaps or not."""
-    return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
 
 
 def _along_memory(x: Array) -> Array:

@@ -31,7 +31,7 @@ __all__ = ["all", "any", "mean", "nanmean", "nansum", "sum"]
 
 _SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
 _SHORT_ROW = 8
-_SHARE = 256  # the threads take a sum of everything in runs of this length: longer ones would lose accuracy
+_RUN = 256  # the threads take a sum of everything in runs of this length: longer ones would lose accuracy
 
 
 def require_keepdim(name: str, keepdim: object) -> None:
@@ -112,10 +112,10 @@ def _sum_by_kernel(x: Array, dims: Shape) -> Array | None:
     if (sets := as_sets(x, dims)) is not None:
         if sets.shape[1] > 1:
             return kernels.normalize.sums(sets)
-        if x.size < max(4 * kernels.threshold, _SHARE):
-            return None  # NumPy is as quick on a single short run
-        shares, rest = np.split(x.reshape(-1), [x.size - x.size % _SHARE])
-        sums = kernels.normalize.sums(shares.reshape(1, -1, _SHARE))
+        if x.size < _RUN or not kernels.wanted(x.size / 4):  # a single run is what NumPy adds up best
+            return None
+        runs, rest = np.split(x.reshape(-1), [x.size - x.size % _RUN])
+        sums = kernels.normalize.sums(runs.reshape(1, -1, _RUN))
         return np.array(sums.sum(dtype=np.float64) + rest.sum(dtype=np.float64), x.dtype)
     first, last = x.ndim + dims[0], x.ndim + dims[-1]
     if not x.flags.c_contiguous or last - first >= len(dims) or (size := math.prod(x.shape[last + 1 :])) < 2:

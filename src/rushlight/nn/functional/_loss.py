@@ -173,12 +173,13 @@ def binary_cross_entropy(
 
 
 def _logistic_loss(x: Array, y: Array) -> Array:
-    return np.maximum(x, 0) - x * y + np.log1p(np.exp(-np.abs(x)))
+    """Of a target `x` and a logit `y`, in that order because the result is laid out like the target."""
+    return np.maximum(y, 0) - x * y + np.log1p(np.exp(-np.abs(y)))
 
 
 _logistic = Pointwise(
-    "binary_cross_entropy_with_logits", _logistic_loss, lambda grad, x, y: grad * (x.sigmoid() - y),
-    lambda grad, x: grad * -x, kernel=Fused("logistic_loss", 4),
+    "binary_cross_entropy_with_logits", _logistic_loss, lambda grad, y: grad * -y,
+    lambda grad, x, y: grad * (y.sigmoid() - x), kernel=Fused("logistic_loss", 4),
 )  # fmt: skip
 
 
@@ -191,7 +192,7 @@ def binary_cross_entropy_with_logits(
     if not _require_like(name, require_floating(name, input), "target", target).is_floating_point():
         raise RuntimeError(f"{name}: expected a floating target, but got {target.dtype}; convert it with .float()")
     x, y = _paired(name, input, target)
-    losses = bind(_logistic, x, y)
+    losses = bind(_logistic, y, x)
     if pos_weight is not None:
         losses = _scaled(name, y * _softplus(-x), pos_weight) + (1 - y) * _softplus(x)
     return reduced(name, _scaled(name, losses.to(target.dtype), weight), reduction, size_average, reduce)
