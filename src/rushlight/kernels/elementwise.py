@@ -106,10 +106,15 @@ def _kernel(name: str) -> Kernel:
         for unit in range(start, stop):
             row, piece = divmod(unit, pieces)
             at_x, at_y, at_z = locate(dims, row, 0), locate(dims, row, 1), locate(dims, row, 2)
-            for i in range(piece * _PIECE, min(piece * _PIECE + _PIECE, length), WIDTH):
-                n = length - i
-                a, b, c = _fetch(x, at_x, x_step, i, n), _fetch(y, at_y, y_step, i, n), _fetch(z, at_z, z_step, i, n)
-                store(out, row * length + i, n, function(a, b, c))
+            end = min(piece * _PIECE + _PIECE, length)
+            whole = end - end % WIDTH  # whole vectors get a loop of their own, which need not test for the end
+            for i in range(piece * _PIECE, whole, WIDTH):
+                a, b = _fetch(x, at_x, x_step, i, WIDTH), _fetch(y, at_y, y_step, i, WIDTH)
+                store(out, row * length + i, WIDTH, function(a, b, _fetch(z, at_z, z_step, i, WIDTH)))
+            n = end - whole
+            if n:
+                a, b = _fetch(x, at_x, x_step, whole, n), _fetch(y, at_y, y_step, whole, n)
+                store(out, row * length + whole, n, function(a, b, _fetch(z, at_z, z_step, whole, n)))
 
     return Kernel(body, name)
 
