@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import os
 
@@ -18,6 +19,7 @@ from .index import take_along
 __all__ = ["bincount"]
 
 _FEW_BINS = 1 << 24  # so many always fit in memory
+_numpy_bincount = inspect.unwrap(np.bincount)  # without the search for overrides, which is half of a small call
 _NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
 
 
@@ -118,7 +120,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
     ):
         x = x.copy()  # see `_histogram`
         if x.item(x.argmax()) < _FEW_BINS and x.item(x.argmin()) >= 0:
-            return wrap(np.bincount(x, None, minlength))
+            return wrap(_numpy_bincount(x, None, minlength))
     if x.dtype.kind not in "iub":
         raise NotImplementedError(f"bincount: cannot count {input.dtype} values; convert them with .long()")
     if as_int("bincount", "minlength", minlength) < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ __all__ = ["cat", "concat", "concatenate", "stack"]
 
 _SMALL_BYTES = 1 << 16
 _MAX_DIMS = 64
+_concatenate = inspect.unwrap(np.concatenate)  # without the search for overrides, which is a quarter of a small call
 
 
 @primitive(
@@ -75,7 +77,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out
                 arrays.append(x._data)
             else:
                 is_small = arrays[0].size < kernels.threshold and dim > -_MAX_DIMS  # NumPy takes -2**31 for "flatten"
-                if is_small and (joined := np.concatenate(arrays, dim)).flags.c_contiguous:
+                if is_small and (joined := _concatenate(arrays, dim)).flags.c_contiguous:
                     return wrap(joined)
         except (AttributeError, IndexError, ValueError, OverflowError, MemoryError):
             pass
