@@ -1,11 +1,12 @@
 """The work that is timed: a module for each suite."""
 
-from . import general, gpt2, headline, models, overhead, startup
+from . import general, gpt2, headline, models, overhead, startup, untuned
 
 SUITES = {
     "headline": headline.CASES,
     "overhead": overhead.CASES,
     "general": general.CASES,
+    "untuned": untuned.CASES,
     "models": models.CASES,
     "gpt2": gpt2.CASES,
     "startup": startup.CASES,
