@@ -15,12 +15,11 @@ from .atomics import load, store
 from .jit import Array
 from .layout import BITS, at, dims_of, locate, span, table
 from .memory import empty
-from .simd import LANES, prefetcher, test_one, test_to_bits, test_to_bytes
+from .simd import LANES, prefetch_lanes, test_one, test_to_bits, test_to_bytes
 from .strides import inverse, memory_order, merged
 from .threads import Kernel, Plan, grain_for
 
 _BOOL = np.dtype(bool)
-_prefetch = prefetcher(LANES)
 
 
 def flags(x: Array, *, nan: bool) -> Array:
@@ -77,7 +76,7 @@ def _test(
         origin, count = locate(rows, row) + column * step, min(length - column, stop - start)
         if step == 1 and count >= LANES:
             for j in range(0, count - LANES, LANES):
-                _prefetch(x, origin + j)
+                prefetch_lanes(x, origin + j)
                 test_to_bytes(out, start + j, x, origin + j, mask, limit)
             # A ragged end steps back and overlaps its neighbour.
             test_to_bytes(out, start + count - LANES, x, origin + count - LANES, mask, limit)
@@ -97,7 +96,7 @@ def _search(
         vectorised = count - count % LANES if step == 1 else 0
         hit = False
         for j in range(0, vectorised, LANES):
-            _prefetch(x, origin + j)
+            prefetch_lanes(x, origin + j)
             hit |= test_to_bits(x, origin + j, mask, limit) != 0
         for j in range(vectorised, count):
             hit |= bool(test_one(x, origin + j * step, mask, limit))

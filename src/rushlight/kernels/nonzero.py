@@ -14,13 +14,12 @@ from .isnan import flags, magnitude_mask
 from .jit import Array, helper
 from .layout import BITS, at
 from .memory import empty
-from .simd import LANES, add_eight, count_ones, lowest_one, prefetcher, stack_array, test_one, test_to_bits
+from .simd import LANES, add_eight, count_ones, lowest_one, prefetch_lanes, stack_array, test_one, test_to_bits
 from .strides import memory_order
 from .threads import Kernel
 
 _BLOCK = LANES * LANES  # cells whose bitmap one comparison scans for words with hits
 _GRAIN = 16  # blocks in a chunk
-_prefetch = prefetcher(LANES)
 _new_positions = stack_array(types.uint16, _BLOCK + 8)  # `add_eight` may write past the last hit
 
 # For each byte, the positions of its set bits, padded to eight.
@@ -58,7 +57,7 @@ def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Arr
     hits = 0
     whole_words = min(stop * LANES, len(x) // LANES)
     for word in range(start * LANES, whole_words):
-        _prefetch(x, word * LANES)
+        prefetch_lanes(x, word * LANES)
         bits = test_to_bits(x, word * LANES, mask, None)
         bitmap[at(word)] = bits
         hits += count_ones(bits)

@@ -8,6 +8,7 @@ from typing import cast
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.np.arrayobj import populate_array
 
 from .jit import Array
@@ -61,6 +62,11 @@ def prefetcher(elements: int) -> Callable[[Array, int], object]:
             builder.call(hint, [builder.gep(here, [I64(_PREFETCH_BYTES + line)]), I32(0), I32(3), I32(1)])
 
     return prefetch
+
+
+# AMD's Zen follows a plain scan best by itself: hints made isnan a fifth to a half slower there.
+_CPU = cpu_target.target_context.codegen().magic_tuple()[1]
+prefetch_lanes = prefetcher(0 if _CPU.startswith("znver") else LANES)
 
 
 @instruction()
