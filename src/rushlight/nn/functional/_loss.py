@@ -214,7 +214,8 @@ def multilabel_soft_margin_loss(
 ) -> Tensor:  # fmt: skip
     """`binary_cross_entropy_with_logits`, averaged over the classes in the last dim."""
     name = "multilabel_soft_margin_loss"
-    losses = bind(_logistic, *_paired(name, require_floating(name, input), target))
+    x, y = _paired(name, require_floating(name, input), target)
+    losses = bind(_logistic, y, x)
     return reduced(name, (losses if weight is None else losses * weight).mean(-1), reduction, size_average, reduce)
 
 
