@@ -11,9 +11,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()  # what the kernels are compiled for
 
 
 class Operand(NamedTuple):

@@ -8,11 +8,10 @@ from typing import cast
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.np.arrayobj import populate_array
 
 from .jit import Array
-from .llvm import I8, I32, I64, Emitter, Operand, instruction
+from .llvm import CPU, I8, I32, I64, Emitter, Operand, instruction
 
 LANES = 64  # elements that one comparison covers
 VECTOR_BYTES = 16  # the side of a transposed square
@@ -65,8 +64,7 @@ def prefetcher(elements: int) -> Callable[[Array, int], object]:
 
 
 # AMD's Zen follows a plain scan best by itself: hints made isnan a fifth to a half slower there.
-_CPU = cpu_target.target_context.codegen().magic_tuple()[1]
-prefetch_lanes = prefetcher(0 if _CPU.startswith("znver") else LANES)
+prefetch_lanes = prefetcher(0 if CPU.startswith("znver") else LANES)
 
 
 @instruction()

@@ -15,18 +15,16 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-from .llvm import I32, I64, Emitter, Operand, instruction
+from .llvm import FEATURES, I32, I64, TRIPLE, Emitter, Operand, instruction
 
 WIDTH = 16
-_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-HAS_AVX512 = "+avx512f" in _FEATURES.split(",")
+HAS_AVX512 = "+avx512f" in FEATURES.split(",")
 # The dtypes that `load` widens, by their letters, and the types that stand for them: numba has no half types.
 CARRIERS = {"f": np.float32, "?": np.uint8, "B": np.uint8, "E": np.int16}
-if "+f16c" in _FEATURES.split(",") or _TRIPLE.startswith(("aarch64", "arm64")):  # or LLVM would call a library
+if "+f16c" in FEATURES.split(",") or TRIPLE.startswith(("aarch64", "arm64")):  # or LLVM would call a library
     CARRIERS["e"] = np.uint16
 FLOATS, FLAGS, INTEGERS = (ir.VectorType(lane, WIDTH) for lane in (ir.FloatType(), ir.IntType(1), I32))
 _HALVES, _SHORTS = ir.VectorType(ir.HalfType(), WIDTH), ir.VectorType(ir.IntType(16), WIDTH)

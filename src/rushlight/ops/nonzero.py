@@ -10,7 +10,7 @@ import numpy as np
 from .. import kernels
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dims
 from ..core.dispatch import bind
-from ..core.forms import deliver, require_no_overlap
+from ..core.forms import deliver, deliver_apart
 from ..core.primitive import CONSTANT, LOOP, Primitive, primitive
 from ..core.tensor import Array, Tensor, wrap
 
@@ -83,9 +83,7 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     require_tensor("nonzero", input)
     if _wants_tuple("nonzero", as_tuple, out):
         return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
-    if out is not None:
-        require_no_overlap("nonzero", require_tensor("nonzero", out, "out"), input)
-    return deliver("nonzero", bind(_nonzero, input), out)
+    return deliver_apart("nonzero", bind(_nonzero, input), out, input)
 
 
 def _wants_tuple(name: str, as_tuple: bool, out: Tensor | None) -> bool:
