@@ -121,3 +121,22 @@ def test_10_000_training_steps_keep_memory_flat():
         assert blocks_after(7_000) - settled < 1_000
     finally:
         gc.enable()
+
+
+ABSURD = {
+    "cdist": lambda: torch.cdist(*[torch.ones(1, 2).expand(2**24, 2)] * 2, p=1),
+    "pdist": lambda: torch.pdist(torch.ones(1, 2).expand(2**24, 2)),
+    "combinations": lambda: torch.combinations(torch.ones(100), 20),
+    "half of many": lambda: torch.combinations(torch.ones(10**6), 10**6 // 2),
+    "long picks": lambda: torch.combinations(torch.ones(1), 10**15, with_replacement=True),
+    "tensor_split": lambda: torch.ones(3).tensor_split(10**13),
+    "split": lambda: torch.ones(1).expand(10**13).split(1),
+    "chunk": lambda: torch.ones(0).chunk(10**13),
+    "unbind": lambda: torch.ones(1).expand(10**13).unbind(),
+}
+
+
+@pytest.mark.parametrize("case", ABSURD)
+def test_absurd_sizes_are_refused_before_any_work(case):
+    with pytest.raises(torch.OutOfMemoryError, match="would take"):
+        ABSURD[case]()

@@ -12,6 +12,7 @@ from rushlight.func.trees import leaves, map_leaves, with_leaves
 from tests.table import EXEMPT, ROWS, realise
 
 NAMESPACES = ["Tensor", "linalg", "fft", "special", "signal.windows"]
+DETACHED = {"detach", "Tensor.data"}
 
 
 def cases(keep=lambda row: True):
@@ -149,3 +150,30 @@ def test_vmap_matches_a_loop(row, sample):
             with pytest.raises(RuntimeError, match="vmap"):
                 torch.vmap(function)(*batches)
     assert_same(leaves(tensors(sample)), examples[0])
+
+
+@cases(lambda row: not row.call and not row.name.endswith("_"))
+def test_a_result_is_a_view_only_of_an_argument(row, sample):
+    arguments = tensors(sample)
+    given = [x for x in leaves(arguments) if isinstance(x, torch.Tensor)]
+    results = [y for y in leaves(run(row, arguments)) if isinstance(y, torch.Tensor) and y.numel()]
+    for y in results:
+        source = next((x for x in given if np.may_share_memory(x._data, y._data)), None)
+        if source is None:
+            assert y._base is None or len(results) > 1  # such as the columns of `nonzero`
+        else:
+            assert y is source or y._base is source or y.dtype is not source.dtype or row.name in DETACHED
+
+
+@pytest.mark.parametrize(("row", "sample"), DIFFERENTIABLE, ids=[row.name for row, _ in DIFFERENTIABLE])
+def test_gradients_own_their_cells(row, sample):
+    arguments = tensors(sample)
+    inputs = [x.requires_grad_() for x in leaves(arguments) if is_inexact(x)]
+    outputs = [y for y in leaves(run(row, arguments)) if is_inexact(y) and y.requires_grad]
+    seeds = [torch.ones_like(y) for y in outputs]
+    grads = (
+        [g for g in torch.autograd.grad(outputs, inputs, seeds, allow_unused=True) if g is not None] if seeds else []
+    )
+    for place, grad in enumerate(grads):
+        assert grad.permute(grad.dim_order()).is_contiguous()
+        assert not any(np.shares_memory(grad._data, other._data) for other in (*seeds, *grads[:place]))

@@ -93,6 +93,7 @@ if _typing.TYPE_CHECKING:
     from .ops.einsum import *
     from .ops.elementary import *
     from .ops.erf import *
+    from .ops.exchange import *
     from .ops.extremes import *
     from .ops.fused import *
     from .ops.gamma import *
@@ -118,7 +119,6 @@ if _typing.TYPE_CHECKING:
     from .serialization import *
     from .signal.spectral import *
     from .storage import *
-    from .utils.dlpack import *
     from .variants.quantized import *
     from .variants.sparse import *
 else:
@@ -140,7 +140,7 @@ else:
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
             "variants.sparse",
-            "compat.nn_forms", "utils.dlpack",
+            "compat.nn_forms", "ops.exchange",
         ],
         private={"_assert": "compat.private", "_foreach_": "compat.private"},
     )  # fmt: skip

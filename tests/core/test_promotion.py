@@ -1,4 +1,5 @@
 import itertools
+import operator
 
 import numpy as np
 import pytest
@@ -57,9 +58,25 @@ def test_numbers_and_0d_tensors_only_lift_the_category(dtype, weak, expected):
 def test_integer_operands_wrap_around():
     x = rl.tensor([1, 44], dtype=rl.uint8)
     assert (x + 300).tolist() == [45, 88]
-    assert (x == 300).tolist() == [False, True]
     with pytest.raises(OverflowError):
         x + 2**64
+
+
+@pytest.mark.parametrize("dtype", [rl.uint8, rl.int8, rl.int32, rl.int64, rl.uint64], ids=str)
+@pytest.mark.parametrize("number", [300, -1, -212, 2**32 + 44, 2**63 + 44, -(2**63)])
+def test_comparisons_do_not_wrap_around(dtype, number):
+    values = [rl.iinfo(dtype).min, 44, rl.iinfo(dtype).max]
+    x = rl.tensor(values, dtype=dtype)
+    for other in [number, rl.tensor(number)] if number < 2**63 else [number]:
+        for compare in operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge:
+            assert compare(x, other).tolist() == [compare(value, number) for value in values]
+        assert (other in x) == (number in values)
+
+
+def test_searches_do_not_wrap_around():
+    x = rl.tensor([44, 200], dtype=rl.uint8)
+    assert rl.isin(x, 300).tolist() == [False, False]
+    assert [rl.searchsorted(x, 300).item(), rl.bucketize(-1, x).item()] == [2, 0]
 
 
 def test_an_exponent_does_not_wrap_around():

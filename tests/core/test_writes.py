@@ -58,13 +58,40 @@ def test_a_write_counts_once(case):
     assert x[0] != 1
 
 
-@pytest.mark.parametrize("case", WRITES)
-def test_read_only_memory_is_not_written(case):
-    array = np.ones(2, np.float32)
+def read_only(*values):
+    array = np.array(values, np.float32)
     array.flags.writeable = False
-    with pytest.raises(RuntimeError, match="read-only"):
-        WRITES[case](rl.from_numpy(array))
-    assert array.tolist() == [1, 1]
+    return array
+
+
+@pytest.mark.parametrize("case", WRITES)
+def test_a_write_moves_a_tensor_off_read_only_memory(case):
+    x = rl.from_numpy(array := read_only(1, 1))
+    assert np.shares_memory(x.numpy(), array)
+    WRITES[case](x)
+    assert x[0] != 1
+    assert (array.tolist(), x._version) == ([1, 1], 1)
+
+
+@pytest.mark.parametrize(
+    "relative",
+    [lambda x: x[1:], lambda x: x.detach(), lambda x: x.data, rl.nn.Parameter, lambda x: x[None].detach().T[1:]],
+)
+@pytest.mark.parametrize("through", [lambda x: x, lambda x: x[2], lambda x: x.detach(), lambda x: x.data])
+def test_all_that_shares_read_only_memory_moves_together(relative, through):
+    x = rl.from_numpy(array := read_only(1, 2, 3))
+    other = relative(x)
+    through(x).mul_(10)
+    assert (x[-1], other[-1], array[-1]) == (30, 30, 3)
+
+
+def test_a_parameter_over_read_only_bytes_trains():
+    weight = rl.nn.Parameter(rl.frombuffer(data := read_only(1, 2).tobytes(), dtype=rl.float32))
+    for _ in range(2):
+        weight.square().sum().backward()
+        rl.optim.SGD([weight], 0.25).step()
+        weight.grad = None
+    assert (weight.tolist(), data) == ([0.25, 0.5], read_only(1, 2).tobytes())
 
 
 def test_in_place_keeps_the_object_and_its_dtype():

@@ -8,6 +8,7 @@ import pytest
 
 import rushlight as torch
 from rushlight import kernels, nn
+from rushlight.kernels import memo
 from rushlight.nn import functional as F
 
 SPECIAL = [0.0, -0.0, math.nan, math.inf, -math.inf, 1e-42, 88.7, 89.0, -88.0, -103.0, -105.0, 1e30, -1e30]
@@ -38,8 +39,7 @@ def twins(monkeypatch, set_threads):
         return [x.detach().numpy() for x in (result, *grads)]
 
     def check(function, *inputs, gradients=True, tolerance=2e-5):
-        for cached in kernels.elementwise._plan, kernels.product._matmul_plan, kernels.windows._convolve_plan:
-            cached.cache_clear()
+        memo.forget()
         launches.clear()
         expected, found, again = (run(*how, function, inputs, gradients) for how in [(math.inf, 1), (0.1, 3), (0.1, 1)])
         assert launches

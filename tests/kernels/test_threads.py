@@ -119,3 +119,24 @@ def test_fork_while_another_thread_loads_numba(run):
         print(os.wait()[1])
     """
     assert run(program) == ["0"]
+
+
+@needs_fork
+@pytest.mark.parametrize("work", ["a @ a", "torch.linalg.inv(a)", "torch.conv2d(a.view(1, 100, 40, 40), w)"])
+def test_fork_while_another_thread_is_in_blas(run, work):
+    program = f"""
+        a, w, done = torch.eye(400).double(), torch.ones(64, 100, 3, 3).double(), []
+        def busy():
+            while True:
+                done.append(({work}).shape)
+        threading.Thread(target=busy, daemon=True).start()
+        for _ in range(6):
+            seen = len(done)
+            while len(done) == seen:
+                time.sleep(0.005)
+            if os.fork() == 0:
+                os._exit(int((a @ a).sum()) - 400)
+            print(os.wait()[1], flush=True)
+        os._exit(0)
+    """
+    assert run(program, OPENBLAS_NUM_THREADS=2) == ["0"] * 6

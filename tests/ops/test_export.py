@@ -1,3 +1,4 @@
+import array
 import copy
 import pickle
 
@@ -55,3 +56,24 @@ def test_a_pickle_without_a_dim_order_opens():
     x = object.__new__(rl.Tensor)
     x.__setstate__({"bits": np.array([[1, 2]], ">i2"), "dtype": "int16", "requires_grad": False, "attributes": {}})
     assert (x.dtype, x.tolist()) == (rl.int16, [[1, 2]])
+
+
+def test_numpy_functions_let_other_array_types_answer():
+    class Other:
+        def __array_function__(self, function, types, args, kwargs):
+            return function.__name__ if set(types) <= {Other, np.ndarray} else NotImplemented
+
+    assert np.concatenate([rl.ones(2), Other()]) == np.concatenate([Other(), rl.ones(2)]) == "concatenate"
+
+
+def test_asarray_shares_buffers_and_dlpack_arrays():
+    class Exporter:
+        def __dlpack__(self, **options):
+            return cells.__dlpack__(**options)
+
+    numbers, cells = array.array("f", [0, 0]), np.zeros(3, np.float32)
+    for place, source in enumerate([Exporter(), cells.__dlpack__(), cells.data]):
+        rl.asarray(source, copy=False)[place] = 1
+    rl.asarray(numbers, dtype=rl.float32)[0] = 9
+    rl.asarray(numbers, copy=True)[1] = 9
+    assert (cells.tolist(), numbers.tolist()) == ([1, 1, 1], [9, 0])

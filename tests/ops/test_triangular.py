@@ -170,13 +170,11 @@ def test_cells_that_share_memory_are_not_written(path, name, strides):
 
 
 def test_read_only_memory_is_read_but_not_written(path):
-    x = torch.from_numpy(np.frombuffer(b"\1" * 9, np.uint8).reshape(3, 3))
-    assert x.triu().sum() == 6
-    with pytest.raises(RuntimeError, match="read-only"):
-        x.triu_()
-    with pytest.raises(RuntimeError, match="read-only"):
-        torch.triu(x.clone(), out=x)
-    assert x.all()
+    array = np.frombuffer(b"\1" * 9, np.uint8).reshape(3, 3)
+    assert torch.from_numpy(array).triu().sum() == 6
+    assert torch.from_numpy(array).triu_().sum() == 6
+    assert torch.triu(torch.tensor(array), out=torch.from_numpy(array)).sum() == 6
+    assert array.all()
 
 
 @both

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import cast
 
 from ..core.arguments import require_tensor
+from ..core.borrowing import take_over
 from ..core.dispatch import detach
 from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
@@ -101,6 +102,8 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
 
 def get_data(input: Tensor) -> Tensor:
     """The same memory with no history. Unlike with `detach`, a write through it goes unnoticed by `backward`."""
+    if not input._data.flags.writeable:
+        take_over(input)  # now, since the result gets a storage of its own
     plain = detach(input)
     return plain if plain._family.trace else new_root(plain._data, Storage(storage_of(plain).array))
 

@@ -12,7 +12,7 @@ from ..core.dtypes import FROM_NUMPY
 from ..core.forms import require_writable
 from ..core.tensor import Storage, Tensor, storage_of, wrap
 from ..core.variant import variant_of
-from ..levels.graph import Edges, Node, Recorder, modified_error, released_error, shared
+from ..levels.graph import Edges, Node, Recorder, for_user, modified_error, released_error, shared
 from ..levels.reverse import Reverse
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
 
@@ -153,7 +153,7 @@ class _Output(Node):
 
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         parcel = _Gradients()
-        parcel.by_slot = {self.slot: shared(grad)}
+        parcel.by_slot = {self.slot: for_user(grad, self)}
         return (parcel,)
 
     def name(self) -> str:

@@ -14,7 +14,7 @@ from ..core.tensor import Tensor, wrap
 from ..core.variant import dressed_as, undressed, undressed_as, variant_of
 from ..levels.batch import Batch
 from ..levels.forward import zeros_as
-from ..levels.graph import Leaf, Node, backpropagate, is_spare, shared
+from ..levels.graph import Leaf, Node, backpropagate, for_user, is_spare, shared
 from ..levels.reverse import TAPE, Reverse, history_of
 
 Tensors = Tensor | Iterable[Tensor]
@@ -198,6 +198,8 @@ def grad(
                 found[node] = zeros_as(undressed(x)).requires_grad_(create_graph)
             elif node not in found and not allow_unused:
                 raise RuntimeError(f"grad: input {position} was not used in the graph; pass allow_unused=True for None")
+        with recording_from(0 if create_graph else math.inf):
+            found = {node: for_user(gradient, node) for node, gradient in found.items()}
         return tuple([dressed_as(x, found[node]) if node in found else None for x, node in zip(starts, targets)])
 
     if not is_grads_batched:

@@ -10,12 +10,16 @@ from __future__ import annotations
 import abc
 import itertools
 import math
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from .. import kernels
+from ..kernels.forking import holding_off_fork
 from .primitive import Primitive, quiet
 from .tensor import Array, Shape, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
 
@@ -157,7 +161,10 @@ def bind(primitive: Primitive, *args: Any) -> Tensor:
     if level is not None and level.rank:
         return level.apply(primitive, args)
     try:
-        data = quiet().run(primitive.compute, *arrays)
+        data = quiet().run(holding_off_fork, primitive.compute, *arrays)
+    except kernels.loading.Unavailable:
+        kernels.threshold = sys.maxsize
+        return bind(primitive, *args)
     except MemoryError as error:
         raise out_of_memory(primitive.name, error) from None
     result = wrap(data if type(data) is np.ndarray else np.asarray(data))
@@ -201,6 +208,16 @@ class recording_from:
 
     def __exit__(self, *exception: object) -> None:
         state.recording_from = self.before
+
+
+def require_room(name: str, size: float, what: str) -> None:
+    """Refuse at once more bytes than the machine has. The system might grant them, and kill the process later."""
+    if size > 1 << 28 and size > _physical_memory():
+        raise out_of_memory(name, f"{what} would take {size / 2**30:.6g} GiB")
+
+
+def _physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
 
 
 def out_of_memory(name: str, cause: object) -> OutOfMemoryError:

@@ -13,6 +13,11 @@ __all__ = [
     "complex128",
     "dtype",
     "finfo",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
     "float16",
     "float32",
     "float64",
@@ -42,17 +47,18 @@ class dtype:
         self._name, self._category, self.itemsize = name, category, itemsize
         self.is_floating_point = category == FLOATING
         self.is_complex = category == COMPLEX
-        self.is_signed = category != BOOLEAN and not name.startswith("u")
+        self.is_signed = category != BOOLEAN and not name.startswith("u") and not name.endswith("u")
+        self._is_float8 = name.startswith("float8")  # these only store numbers, and take no part in arithmetic
 
     @functools.cached_property
     def _numpy(self) -> np.dtype:
-        if self is not bfloat16:
+        if self is not bfloat16 and not self._is_float8:
             return np.dtype(self._name)
         try:
-            import ml_dtypes  # half a second, so only when bfloat16 is used
+            import ml_dtypes  # half a second, so only when one of its types is used
         except ImportError as error:
-            raise ImportError("bfloat16 needs the ml_dtypes package: pip install ml_dtypes") from error
-        return np.dtype(ml_dtypes.bfloat16)
+            raise ImportError(f"{self._name} needs the ml_dtypes package: pip install ml_dtypes") from error
+        return np.dtype(getattr(ml_dtypes, self._name))
 
     def to_real(self) -> dtype:
         """The type of a complex number's parts; any other type itself."""
@@ -76,6 +82,9 @@ uint8, uint16, uint32, uint64 = (dtype(f"uint{8 * size}", INTEGER, size) for siz
 int8, int16, int32, int64 = (dtype(f"int{8 * size}", INTEGER, size) for size in (1, 2, 4, 8))
 float16, float32, float64 = (dtype(f"float{8 * size}", FLOATING, size) for size in (2, 4, 8))
 bfloat16 = dtype("bfloat16", FLOATING, 2)
+float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu = (
+    dtype(f"float8_{form}", FLOATING, 1) for form in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+)
 complex64, complex128 = (dtype(f"complex{8 * size}", COMPLEX, size) for size in (8, 16))
 
 BY_NAME = {value._name: value for value in list(globals().values()) if isinstance(value, dtype)}
@@ -111,8 +120,8 @@ def get_default_dtype() -> dtype:
 def set_default_dtype(d: dtype, /) -> None:
     """Set the dtype that Python floats and factories such as `zeros` get."""
     global _default
-    if not isinstance(d, dtype) or not d.is_floating_point:
-        raise TypeError(f"set_default_dtype: got {d!r}; pass a floating dtype")
+    if not isinstance(d, dtype) or not d.is_floating_point or d._is_float8:
+        raise TypeError(f"set_default_dtype: got {d!r}; pass a floating dtype of 16 bits or more")
     _default = d
 
 
@@ -127,6 +136,14 @@ class _Limits:
         return hash(self.dtype)
 
 
+# The bits of the fraction, the least and greatest exponents, and how many fractions at the top stand for NaN.
+_FORMATS = {
+    float64: (52, -1022, 1023, 0), float32: (23, -126, 127, 0), bfloat16: (7, -126, 127, 0), float16: (10, -14, 15, 0),
+    float8_e4m3fn: (3, -6, 8, 1), float8_e4m3fnuz: (3, -7, 7, 0), float8_e5m2: (2, -14, 15, 0),
+    float8_e5m2fnuz: (2, -15, 15, 0), float8_e8m0fnu: (0, -127, 127, 0),
+}  # fmt: skip
+
+
 class finfo(_Limits):
     """The limits of a floating dtype, or of a complex dtype's parts."""
 
@@ -134,12 +151,12 @@ class finfo(_Limits):
         real = _default if type is None else as_dtype("finfo", type).to_real()
         if not real.is_floating_point:
             raise TypeError(f"finfo: {real} is not a floating dtype; use iinfo for integers")
-        fraction, top = {float16: (10, 15), bfloat16: (7, 127), float32: (23, 127), float64: (52, 1023)}[real]
+        fraction, bottom, top, unused = _FORMATS[real]
         self.dtype, self.bits = real._name, 8 * real.itemsize
         self.eps: float = 2.0**-fraction
-        self.max: float = (2 - self.eps) * 2.0**top
-        self.min = -self.max
-        self.smallest_normal: float = 2.0 ** (1 - top)
+        self.max: float = (2 - (1 + unused) * self.eps) * 2.0**top
+        self.smallest_normal: float = 2.0**bottom
+        self.min = -self.max if real.is_signed else self.smallest_normal
         self.tiny = self.smallest_normal
         self.resolution = float(f"1e-{int(fraction * np.log10(2))}")
 

@@ -8,11 +8,12 @@ from typing import Concatenate, ParamSpec, TypeVar
 import numpy as np
 
 from .arguments import require_tensor, warn
+from .borrowing import take_over
 from .dispatch import is_recording, outermost, recording_from, write
 from .geometry import address, is_dense, overlaps_itself
 from .lazy import Deferred, deferred
 from .promotion import can_cast
-from .tensor import SOLITARY, Tensor, repoint, storage_of
+from .tensor import SOLITARY, Tensor, new_root, repoint, storage_of
 
 _Rest = ParamSpec("_Rest")
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -25,7 +26,7 @@ def require_writable(name: str, dest: Tensor, *, distinct_cells: bool = True) ->
     if trace is not None and trace[0].is_variant:
         require_writable(name, trace[1], distinct_cells=distinct_cells)  # its own array may be only a stand-in
         return
-    if not data.flags.writeable:
+    if not data.flags.writeable and not take_over(dest):
         raise RuntimeError(f"{name}: the tensor lies in read-only memory; write to a clone() of it")
     if distinct_cells and overlaps_itself(data):
         raise RuntimeError(
@@ -69,10 +70,18 @@ def writes_directly(out: object, x: Tensor) -> bool:
     return a.shape == b.shape and a.dtype == b.dtype and a.flags.carray and not np.may_share_memory(a, b)
 
 
+def owning(result: Tensor) -> Tensor:
+    """A fresh result as a root. Its operator may have ended on a view of a temporary, which nobody else holds."""
+    if result._view is None:
+        return result
+    trace = result._family.trace
+    return new_root(result._data, storage_of(result), trace and (trace[0], *trace[0].peel(result)))
+
+
 def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False) -> Tensor:
     """Put a fresh `result` into `out`, if there is one. `cast` allows `out` a dtype of the same category or higher."""
     if out is None:
-        return result
+        return result if result._view is None else owning(result)
     require_tensor(name, out, "out")
     if out.dtype is not result.dtype and not (cast and can_cast(result.dtype, out.dtype)):
         raise RuntimeError(f"{name}: the result is {result.dtype} but out is {out.dtype}; pass an out of that dtype")
@@ -91,7 +100,7 @@ def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False
         )
     storage_of(result := result.to(out.dtype)).version = out._version + 1
     storage_of(out).version += 1
-    return repoint(out, result)
+    return repoint(out, owning(result))
 
 
 def deliver_apart(name: str, result: Tensor, out: Tensor | None, *inputs: object) -> Tensor:
@@ -105,7 +114,7 @@ def deliver_apart(name: str, result: Tensor, out: Tensor | None, *inputs: object
 def deliver_all(name: str, results: Sequence[Tensor], out: object) -> Sequence[Tensor]:
     """`deliver` for an operator with several results. A wrong dtype is refused before any of them is written."""
     if out is None:
-        return results
+        return [*map(owning, results)]
     if not isinstance(out, (tuple, list)) or len(out) != len(results):
         raise TypeError(f"{name}: out must be a tuple of {len(results)} tensors, one for each result")
     pairs = list(zip(results, out))

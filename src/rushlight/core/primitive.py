@@ -24,7 +24,7 @@ import contextvars
 import enum
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Final, Literal
+from typing import TYPE_CHECKING, Final, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from .tensor import Array, Shape, Tensor
 if TYPE_CHECKING:
     from types import CodeType
 
+_Value = TypeVar("_Value")
 Rule = Callable[..., Tensor]
 Compute = Callable[..., Array]
 Source = int | slice | str  # where a rule's parameter lies among (*arguments, result), or the name of a fact
@@ -96,7 +97,8 @@ class Primitive:
     ) -> None:  # fmt: skip
         self.name = name or function.__name__.lstrip("_")
         self.function, self.kind, self.rules, self.jvp, self.batch = function, kind, rules, jvp, batch
-        self.compute = in_float32(function) if widen else function
+        self.widens_rules = widen and kind is GENERAL  # such a rule has several steps, and may count or add up
+        self.compute = in_float32(self.name, function) if widen else function
         self.is_view = kind is VIEW
         if isinstance(function, np.ufunc):
             self.parameters, self.variadic, operands = ("x", "y")[: function.nin], False, function.nin
@@ -142,6 +144,20 @@ def is_half(dtype: np.dtype) -> bool:
     return dtype.itemsize == 2 and dtype.kind not in "iu"
 
 
+def is_float8(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 1 and dtype.kind not in "biu"
+
+
+def widened_all(values: Sequence[_Value]) -> list[_Value]:
+    """Arguments for a rule, with the half tensors in float32."""
+    return [cast(_Value, x.float()) if isinstance(x, Tensor) and is_half(x._data.dtype) else x for x in values]
+
+
+def is_narrow(dtype: np.dtype) -> bool:
+    """Whether it is a floating type with too few bits to add up or count in."""
+    return dtype.itemsize <= 2 and dtype.kind not in "biu"
+
+
 def converted(x: Array, dtype: np.dtype) -> Array:
     """`x.astype(dtype)`. NumPy converts half types one element at a time."""
     if x.size and x.dtype.char + dtype.char in ("ef", "fe", "Ef", "fE") and kernels.repays(4 * x.size):
@@ -156,10 +172,12 @@ def is_row_major(x: Array) -> bool:
     return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
 
 
-def in_float32(function: Compute) -> Compute:
+def in_float32(name: str, function: Compute) -> Compute:
     def compute(*args: object) -> Array:
         for arg in args:
-            if type(arg) is np.ndarray and arg.itemsize == 2 and is_half(half := arg.dtype):
+            if type(arg) is np.ndarray and arg.itemsize <= 2 and is_narrow(half := arg.dtype):
+                if is_float8(half):
+                    raise NotImplementedError(f"{name}: torch.{half} only stores numbers; use .float() first")
                 break
         else:
             return function(*args)

@@ -20,6 +20,8 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     low, high = sorted(both, key=lambda d: (d._category, d.itemsize, d.is_signed))
     if low is high:
         return high
+    if low._is_float8 or high._is_float8:
+        raise RuntimeError(f"{low} and {high} have no common dtype; convert the float8 one with .to(dtype)")
     if high.is_complex:
         return dtypes.complex128 if low is dtypes.float64 else high
     if high.is_floating_point:
@@ -97,7 +99,7 @@ def fit_number(name: str, number: Number, to: dtype) -> Number:
 
 def fit_or_saturate(name: str, number: Number, to: dtype) -> Number:
     """`fit_number`, except that a half type overflows to infinity: programs mask half scores with -1e9."""
-    return fit_number(name, number, dtypes.float64 if to.is_floating_point and to.itemsize == 2 else to)
+    return fit_number(name, number, dtypes.float64 if to.is_floating_point and to.itemsize <= 2 else to)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from ..core.dispatch import Level, recording_from, state
 from ..core.tensor import Tensor
 from ..levels.batch import Randomness
 from ..levels.forward import Forward, zeros_as
-from ..levels.graph import Leaf, backpropagate
+from ..levels.graph import Leaf, backpropagate, for_user
 from ..levels.reverse import Reverse
 from ..ops.create import eye
 from .trees import Tree, leaves, map_leaves, spread, with_leaves
@@ -92,6 +92,7 @@ def _vjp(name: str, func: Transformable, primals: tuple[Tree, ...], has_aux: boo
             found = backpropagate(
                 [(end, seed) for end, seed in zip(ends, seeds) if end], set(starts), retain=retain_graph
             )
+            found = {leaf: for_user(gradient, leaf) for leaf, gradient in found.items()}
         return with_leaves(primals, [found[leaf] if leaf in found else zeros_as(x) for x, leaf in zip(inputs, starts)])
 
     return result, pull_back, *aux

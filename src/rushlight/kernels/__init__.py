@@ -10,9 +10,10 @@ import functools
 import importlib
 import os
 import sys
-import threading
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from . import loading
 
 if TYPE_CHECKING:
     import numpy as np
@@ -45,9 +46,6 @@ threshold = _THRESHOLDS[_mode]
 _WORK_TO_LOAD = 1500  # in thresholds: a third of the time that importing numba takes, as busy programs go on
 _work_done = 0.0
 
-# A child forked while another thread imports or compiles would inherit locks that nobody will release.
-loading = threading.RLock()
-
 
 def wanted(elements: float) -> bool:
     """Whether an input of this size should take a kernel rather than NumPy."""
@@ -76,19 +74,13 @@ def earned(x: np.ndarray, cost: float = 1) -> bool:
 @functools.cache
 def _numba_works() -> bool:
     try:
-        import logging  # fork hooks run newest first, and its hook takes a lock that numba needs to finish
-
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=loading.acquire, after_in_parent=loading.release, after_in_child=loading.release)
-        with loading:
-            import numba
-    except Exception:  # absent, broken in any way, or first asked for during interpreter exit
+        loading.build(loading._import_numba)
+    except loading.Unavailable:
         return False
-    return not numba.config.DISABLE_JIT
+    return True
 
 
 def __getattr__(name: str) -> ModuleType:
     if name not in _MODULES:
         raise AttributeError(name)
-    with loading:
-        return importlib.import_module(f"{__name__}.{name}")
+    return loading.build(importlib.import_module, f"{__name__}.{name}")

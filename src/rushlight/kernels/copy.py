@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 from numba import types
 
 from .jit import Array, helper
 from .layout import BITS, at, locate, span, table
+from .memo import memoized
 from .memory import empty
 from .simd import VECTOR_BYTES, copy_run, stack_array, transpose_square
 from .strides import merged
@@ -27,7 +27,7 @@ def contiguous(x: Array, out: Array | None = None) -> Array:
     return out
 
 
-@functools.lru_cache(64)
+@memoized
 def _plan(shape: tuple[int, ...], strides: tuple[int, ...], out_strides: tuple[int, ...], itemsize: int) -> Plan:
     dims = merged((size, step // itemsize, out // itemsize) for size, step, out in zip(shape, strides, out_strides))
     *batch, (columns, column_step, _) = dims or [(1, 1, 1)]

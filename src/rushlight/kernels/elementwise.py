@@ -11,6 +11,7 @@ import numpy as np
 from .functions import exp, normal_cdf, sigmoid, softplus, tanh
 from .jit import Array, helper
 from .layout import locate, span
+from .memo import memoized
 from .memory import empty
 from .strides import inverse, memory_order, merged
 from .threads import Kernel, Plan
@@ -122,7 +123,7 @@ def _kernel(name: str) -> Kernel:
 Geometry = tuple[tuple[int, ...], tuple[int, ...], np.dtype]  # shape, strides, dtype
 
 
-@functools.lru_cache(256)
+@memoized
 def _plan(name: str, dtype: np.dtype, *operands: Geometry) -> tuple[Plan, tuple[int, ...], list[int]] | None:
     letters = [dtype.char, *[each[2].char for each in operands]]
     if not CARRIERS.keys() >= set(letters):

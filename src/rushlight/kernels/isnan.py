@@ -6,7 +6,6 @@ each width serves every dtype, including the half types that numba does not know
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from .atomics import load, store
 from .jit import Array
 from .layout import BITS, at, dims_of, locate, span, table
+from .memo import memoized
 from .memory import empty
 from .simd import LANES, prefetch_lanes, test_one, test_to_bits, test_to_bytes
 from .strides import inverse, memory_order, merged
@@ -52,7 +52,7 @@ def _parts(x: Array) -> Array:
     return x.squeeze()[..., None].view(x.real.dtype)
 
 
-@functools.lru_cache(128)
+@memoized
 def _plan(
     kernel: Kernel, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, nan: bool
 ) -> tuple[Plan, tuple[int, ...], list[int] | None]:

@@ -13,7 +13,7 @@ from numba.core import compiler, serialize
 from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
-from . import cache, loading
+from . import cache
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -31,7 +31,7 @@ def machine_code(function: Callable[..., object], name: str, examples: tuple[obj
     """`function`, compiled for the types of `examples`. It checks nothing, so call it with those types alone."""
     signature = tuple(map(_numba_type, examples))
     context = cpu_target.target_context
-    with loading, numba.core.compiler_lock.global_compiler_lock:
+    with numba.core.compiler_lock.global_compiler_lock:
         target = (numba.__version__, np.__version__, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK)
         file_name = cache.file_name(name, (signature, target))
         if (payload := cache.load(file_name)) is not None:

@@ -20,6 +20,7 @@ from typing import TypeVar
 import numpy as np
 
 from .cores import get_num_threads, is_sharing
+from .forking import holding_off_fork
 
 Key = tuple[int | slice, ...]
 _Item = TypeVar("_Item")
@@ -76,6 +77,10 @@ def in_parts(
 
 def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     """Run a task for each item. The caller starts at once, so it finishes even if no other thread ever comes."""
+    holding_off_fork(_share_out, task, items)
+
+
+def _share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
     waiting = list(items[::-1])
     errors: list[BaseException] = []
 

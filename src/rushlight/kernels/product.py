@@ -20,6 +20,7 @@ from numba.core import cgutils
 from .jit import Array, helper
 from .layout import at, span
 from .llvm import I64, Emitter, Operand, instruction
+from .memo import memoized
 from .memory import empty
 from .simd import square_transposer, stack_array
 from .threads import Kernel, Plan
@@ -175,7 +176,7 @@ def matmul(x: Array, y: Array, bias: Array | None = None) -> Array:
     return out
 
 
-@functools.lru_cache(128)
+@memoized
 def _matmul_plan(*geometry: tuple[int, ...]) -> tuple[Plan, tuple[int, ...], bool]:
     x_shape, x_strides, y_shape, y_strides = geometry
     batch, (m, k), n = np.broadcast_shapes(x_shape[:-2], y_shape[:-2]), x_shape[-2:], y_shape[-1]

@@ -18,6 +18,8 @@ import numpy as np
 from .atomics import add, call_job, compare_and_swap, job_maker, load, store, yield_core
 from .cores import get_num_threads, is_sharing
 from .jit import Array, helper, machine_code
+from .loading import build
+from .memo import weight
 
 # Fields of the board. UNCLAIMED packs the range of chunks that nobody has taken as `front << 32 | back`.
 _UNCLAIMED, _FINISHED, _FAILED, _JOB, _ARGUMENTS, _BUSY = range(6)
@@ -52,7 +54,7 @@ class Kernel:
         """
         key = vectors + tuple([arg.dtype if type(arg) is np.ndarray else type(arg) for arg in rest])
         if (launch := self._launchers.get(key)) is None:
-            launch = self._launchers[key] = self._compile((*(np.empty(0, dtype) for dtype in vectors), *rest))
+            launch = self._launchers[key] = build(self._compile, (*(np.empty(0, dtype) for dtype in vectors), *rest))
         chunks = -(-total // grain)
 
         def run(*arrays: Array) -> None:
@@ -61,6 +63,7 @@ class Kernel:
             if launch(_pool.board, total, grain, arrays + rest):
                 raise IndexError(f"kernel {self._name} left its buffer; please report this rushlight bug")
 
+        vars(run)["nbytes"] = weight(rest)
         return run
 
     def _compile(self, args: tuple[object, ...]) -> Callable[..., int]:
@@ -137,7 +140,7 @@ def _serve(board: Array, rank: int) -> None:
 
 @functools.cache
 def _compiled_serve() -> Callable[..., int]:
-    return machine_code(_serve, "threads._serve", (_pool.board, 0))
+    return build(machine_code, _serve, "threads._serve", (_pool.board, 0))
 
 
 class _Pool:

@@ -5,7 +5,6 @@ The bounds lie at most one step outside [-rows, columns]. `fill` holds the bytes
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from .copy import TILE, contiguous, copy_strip, tiling
 from .jit import Array, helper
 from .layout import BITS, at, dims_of, locate, span, table
+from .memo import memoized
 from .memory import empty
 from .simd import zero_run
 from .strides import memory_order
@@ -53,7 +53,7 @@ def _is_small(x: Array) -> bool:
     return shape[-2] * shape[-1] * x.itemsize <= _SMALL_MATRIX_BYTES
 
 
-@functools.lru_cache(64)
+@memoized
 def _plan_strips(
     shape: tuple[int, ...], strides: tuple[int, ...], low: int, high: int, fill: bytes, in_place: bool
 ) -> Plan:
@@ -127,7 +127,7 @@ def _fill_run(x: Array, origin: int, step: int, count: int, fill: Array | None) 
             x[at(origin + j * step)] = value
 
 
-@functools.lru_cache(64)
+@memoized
 def _plan_mask(shape: tuple[int, ...], low: int, high: int, fill: bytes, in_place: bool) -> Plan:
     """The mask covers a run of matrices that is, if that keeps it small, a whole number of vectors long."""
     offsets = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]

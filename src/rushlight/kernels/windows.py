@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from .jit import Array, helper
 from .layout import at
+from .memo import memoized
 from .product import NO_BIAS, Product, offsets
 from .threads import Kernel, Plan, grain_for
 from .vector import WIDTH, Vector, even_lanes, fma, load, select, splat, store, total
@@ -49,7 +49,7 @@ def pad(x: Array, before: Shape, shape: Shape, value: float) -> Array:
     return out
 
 
-@functools.lru_cache(128)
+@memoized
 def _pad_plan(given: Shape, before: Shape, shape: Shape, value: float) -> Plan:
     steps = tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
     rows = offsets(given[-len(shape) : -1], steps) + sum(map(operator.mul, before, steps))
@@ -73,7 +73,7 @@ def convolve(x: Array, w: Array, bias: Array | None, out: Array, windows: Window
     plan(x.ravel(), w.ravel(), out.ravel(), NO_BIAS if bias is None else bias.ravel())
 
 
-@functools.lru_cache(128)
+@memoized
 def _convolve_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
     positions, taps, each = windows.positions, windows.taps(channels), filters // groups
     group, pair = np.tile(np.arange(groups), examples), np.arange(examples * groups)
@@ -88,7 +88,7 @@ def filter_gradient(x: Array, grad: Array, windows: Windows, groups: int) -> Arr
     return out
 
 
-@functools.lru_cache(128)
+@memoized
 def _gradient_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
     positions, taps, each, group = windows.positions, windows.taps(channels), filters // groups, np.arange(groups)
     steps = channels * math.prod(windows.padded), each * len(positions), each * len(taps), 0
@@ -130,7 +130,7 @@ def per_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windo
     _per_channel(planes, grain_for(size * 8), x.ravel(), out.ravel(), *filters, *geometry)
 
 
-@functools.lru_cache(128)
+@memoized
 def _rows_and_taps(windows: Windows) -> tuple[Array, Array]:
     return windows.positions[:: windows.output[-1]].copy(), windows.taps()
 

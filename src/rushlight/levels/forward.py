@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.dispatch import Level, bind, recording_from, state, write
-from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, BoundRule, Primitive
+from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, BoundRule, Primitive, widened_all
 from ..core.tensor import Tensor, wrap
 from ..ops.window import overwritten, retaken
 from .graph import Leaf, backpropagate, conform
@@ -59,6 +59,8 @@ def _like(result: Tensor, tangent: Tensor) -> Tensor:
 
 def _push(primitive: Primitive, tangents: Tangents, args: list[Tensor], result: Tensor) -> Tensor:
     """The tangent of a result, from the same rules that reverse mode uses."""
+    if primitive.widens_rules and result.itemsize == 2:
+        tangents, args, result = widened_all(tangents), widened_all(args), result.float()
     if primitive.jvp is not None:
         return primitive.jvp(tangents, result, *args)
     rules = primitive.rules_for(len(args))

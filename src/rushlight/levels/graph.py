@@ -17,7 +17,8 @@ import numpy as np
 
 from ..core.dispatch import Level
 from ..core.dtypes import FROM_NUMPY
-from ..core.primitive import POINTWISE, Primitive, quiet
+from ..core.geometry import is_dense
+from ..core.primitive import POINTWISE, Primitive, quiet, widened_all
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, family_of, storage_of, wrap
 from ..core.variant import variant_of
 from ..ops.reduce import summed_to
@@ -51,7 +52,8 @@ class Node:
     origin: StackSummary | None = None
 
     def __init__(self, edges: Edges, output: Array) -> None:
-        self.edges, self.shape, self.dtype, self.number = edges, output.shape, output.dtype, next(_numbers)
+        self.edges, self.number = edges, next(_numbers)
+        self.shape, self.strides, self.dtype = output.shape, output.strides, output.dtype
         if Anomalies.traced:
             self.origin = _user_frames()
 
@@ -162,6 +164,8 @@ class Step(Node):
                 recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
                 for value, node in zip(values, (*self.edges, self))
             ]
+        if self.primitive.widens_rules and self.dtype.itemsize == 2:
+            grad, values = grad.float(), widened_all(values)
         # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
         conjugate = self.dtype.kind == "c" and self.primitive.kind is POINTWISE
         seed = grad.conj() if conjugate else grad
@@ -219,6 +223,15 @@ def shared(grad: Tensor) -> Tensor:
     """Mark a gradient that comes from the user, goes to the user, or goes two ways."""
     family_of(grad)
     return grad
+
+
+def for_user(grad: Tensor, node: Node) -> Tensor:
+    """A gradient that may be viewed and edited like its tensor. Inside the pass, it may be expanded or go two ways."""
+    data = grad._data
+    is_laid_out = data.flags.c_contiguous or (data.strides == node.strides and is_dense(data))
+    if is_laid_out and (is_spare(grad) or grad._family.trace is not None):
+        return shared(grad)
+    return shared(grad.clone() if is_laid_out else grad.contiguous())
 
 
 def backpropagate(
@@ -280,8 +293,9 @@ def _leading_to(targets: Collection[Node], nodes: list[Node]) -> set[Node | None
 
 
 def _run_hooks(node: Node, grad: Tensor) -> Tensor:
+    grad = for_user(grad, node)
     for hook in list((node.hooks or {}).values()):
-        if (new := hook(shared(grad))) is None:
+        if (new := hook(grad)) is None:
             continue
         if not isinstance(new, Tensor):
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")

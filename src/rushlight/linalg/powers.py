@@ -14,6 +14,7 @@ from ..core.tensor import Array, Tensor
 from ..ops.create import eye
 from ..ops.join import cat
 from ..ops.norm import require_inexact
+from ..ops.pointwise import with_zero_gradient
 from .checks import require_square
 from .inverses import invert
 
@@ -27,8 +28,8 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     n = as_int(name, "n", n)
     require_square(name, input, any_dtype=n >= 0)
     if n == 0:
-        ones = eye(input.shape[-1], dtype=input.dtype)
-        return deliver(name, ones.where(input.new_ones((), dtype=bool), input), out)  # its gradient is 0, not missing
+        ones = input.new_zeros(input.shape) + eye(input.shape[-1], dtype=input.dtype)
+        return deliver(name, with_zero_gradient(ones, input), out)
     result = base = input if n > 0 else invert(input, name)
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result @ base if bit == "1" else result @ result

@@ -1,5 +1,7 @@
 """The five operators, gradients, copies and conversions."""
 
+from typing import TYPE_CHECKING
+
 import rushlight
 
 from ..autograd import attributes, gradients
@@ -19,7 +21,13 @@ from ..ops import (
     squeeze,
     triangular,
 )
+from ._deferred import DeferredOperators
 from ._property import typed_property
+
+if TYPE_CHECKING:
+    from ..ops import exchange
+else:
+    exchange = DeferredOperators("exchange")
 
 
 class BasicMethods:
@@ -117,8 +125,8 @@ class BasicMethods:
     __array__ = export.to_array
     __array_wrap__ = export.from_array
     __array_function__ = export.array_function
-    __dlpack__ = deferred(lambda: rushlight.utils.dlpack.export)
-    __dlpack_device__ = deferred(lambda: rushlight.utils.dlpack.device_of)
+    __dlpack__ = exchange.export
+    __dlpack_device__ = exchange.device_of
     __int__ = export.to_int
     __float__ = export.to_float
     __complex__ = export.to_complex

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
+from ..core.dispatch import bind
 from ..core.forms import deliver, factor_first, inplace
-from ..core.primitive import GENERAL
-from ..core.promotion import common_dtype
+from ..core.primitive import GENERAL, LINEAR, is_half, primitive
+from ..core.promotion import common_dtype, wrap_number
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import (
     INTEGRAL,
@@ -66,6 +67,20 @@ _div = Pointwise(
 _neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC, kernel=Fused("neg", 0.5, exact=True))
 
 
+@primitive(LINEAR, x=lambda grad, factor: scaled(grad, factor.conjugate()))
+def _scale(x: Array, factor: Number) -> Array:
+    return _mul.compute(x, np.array(factor, np.float32 if is_half(x.dtype) else x.dtype))
+
+
+def scaled(x: Tensor, factor: Number) -> Tensor:
+    """`x * factor` in the dtype of `x`. The number is no operand, so the graph saves nothing that it could free."""
+    return (
+        x * factor
+        if x._family.trace is None or x._family.trace[0].is_variant
+        else bind(_scale, x, wrap_number("mul", factor, x.dtype))
+    )
+
+
 def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + alpha * other`."""
     if type(alpha) is int and alpha == 1:
@@ -96,10 +111,10 @@ def _with_alpha(op: Pointwise, x: Operand, y: Operand, alpha: Number, out: Tenso
     ):
         raise RuntimeError(f"{op.name}: alpha={alpha} does not suit {dtype} operands; pass a number of their kind")
     wide = dtypes.float32 if dtype.is_floating_point and dtype.itemsize == 2 else dtype  # round once
-    scaled = as_tensor_of(op.name, y, wide) * (bool(alpha) if dtype is dtypes.bool_ else alpha)
+    term = scaled(as_tensor_of(op.name, y, wide), bool(alpha) if dtype is dtypes.bool_ else alpha)
     if wide is dtype:
-        return binary(op, as_tensor_of(op.name, x, dtype), scaled, out)
-    return deliver(op.name, binary(op, as_tensor_of(op.name, x, wide), scaled).to(dtype), out, cast=True)
+        return binary(op, as_tensor_of(op.name, x, dtype), term, out)
+    return deliver(op.name, binary(op, as_tensor_of(op.name, x, wide), term).to(dtype), out, cast=True)
 
 
 def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import inspect
 import math
-import os
 
 import numpy as np
 
 from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_int, require_tensor, wrap_dim
-from ..core.dispatch import bind, out_of_memory
+from ..core.dispatch import bind, require_room
 from ..core.primitive import LINEAR, primitive
 from ..core.tensor import Array, Tensor, wrap
 from .index import take_along
@@ -81,19 +80,14 @@ def _largest(x: Array) -> int:
 
 
 def _require_countable(x: Array, top: int, minlength: int, rows: int = 1) -> None:
-    """Refuse a negative value, and more bins than fit in memory.
-
-    The system would grant far more zeroed memory than it has, and kill the process when that is used.
-    """
+    """Refuse a negative value, and more bins than fit in memory."""
     if top >= _NEGATIVE and x.dtype.kind == "i":
         raise RuntimeError(
             f"bincount: needs 1-d non-negative integral input, but it holds {x.min()}; shift or filter the values"
         )
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 1 << 40
     bins = max(rows, 1) * max(top + 1, minlength)
-    if bins * 8 > memory:
-        cause = f"the value {top}" if top >= minlength else f"minlength {minlength}"
-        raise out_of_memory("bincount", f"{cause} calls for {bins} bins, which take {bins * 8 / 2**30:.0f} GiB")
+    cause = f"the value {top}" if top >= minlength else f"minlength {minlength}"
+    require_room("bincount", bins * 8, f"{cause} calls for {bins} bins, which")
 
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *, dim: int | None = None) -> Tensor:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tensor, wrap_dim, wrap_dims
-from ..core.forms import deliver
+from ..core.forms import deliver, owning
 from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Number, Tensor
+from .arithmetic import scaled
 from .join import cat
 from .reduce import widened
 from .spellings import also_named
@@ -99,7 +100,7 @@ def gradient(
     for each, gap in zip(dims, spacings):
         dtype = at_least_floating(common_dtype(input, gap))
         y = widened(input.to(dtype)).movedim(each, -1)
-        results.append(_derivative(y, _gaps(gap, y), edge_order).movedim(-1, each).to(dtype).contiguous())
+        results.append(owning(_derivative(y, _gaps(gap, y), edge_order).movedim(-1, each).to(dtype).contiguous()))
     return tuple(results)
 
 
@@ -113,7 +114,8 @@ def _areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim: int) -
     dtype = at_least_floating(y.dtype if x is None else common_dtype(y, x))
     left, right = _neighbours(widened(y.to(dtype)), dim)
     if x is None:
-        return (left + right) * (as_number(name, "dx", 1 if dx is None else dx) / 2), dim, dtype
+        width = as_number(name, "dx", 1 if dx is None else dx)
+        return scaled((left + right).to(common_dtype(left, width)), width / 2), dim, dtype
     if x.ndim == 1:
         if len(x) != y.shape[dim]:
             raise RuntimeError(f"{name}: got {len(x)} positions for {y.shape[dim]} samples; pass one for each")

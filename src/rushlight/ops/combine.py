@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
 from ..core.arguments import as_int, broadcast, require_tensor
+from ..core.dispatch import require_room
 from ..core.tensor import Tensor, wrap
 from .join import cat, in_common_dtype, stack
 from .rearrange import constant_pad_nd
@@ -131,5 +133,11 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         raise RuntimeError(f"combinations: r is {r}; pass 0 or more")
     if r == 0:
         return input.new_empty(0)
+    pool = len(positions) + (r - 1) * with_replacement  # so many picks with replacement are these without
+    if pool < r:
+        return input[:0, None].expand(0, r).clone()
+    fewer = min(r, pool - r)
+    count = math.comb(pool, fewer) if fewer < 64 else math.inf  # past 2**64, counting would itself take long
+    require_room("combinations", min(count * r, 1e300) * (8 + input.itemsize), f"{r} of {len(input)} elements")
     picks = (itertools.combinations_with_replacement if with_replacement else itertools.combinations)(positions, r)
-    return input[wrap(np.fromiter(itertools.chain.from_iterable(picks), np.int64).reshape(-1, r))]
+    return input[wrap(np.fromiter(itertools.chain.from_iterable(picks), np.int64, int(count) * r).reshape(-1, r))]

@@ -22,12 +22,12 @@ __all__ = [
     "where",
 ]  # fmt: skip
 
-_eq = Pointwise("eq", np.equal, widen=False, numbers="second")
-_ne = Pointwise("ne", np.not_equal, widen=False, numbers="second")
-_lt = Pointwise("lt", np.less, takes=REAL, widen=False, numbers="second")
-_le = Pointwise("le", np.less_equal, takes=REAL, widen=False, numbers="second")
-_gt = Pointwise("gt", np.greater, takes=REAL, widen=False, numbers="second")
-_ge = Pointwise("ge", np.greater_equal, takes=REAL, widen=False, numbers="second")
+_eq = Pointwise("eq", np.equal, widen=False, numbers="second", compares=True)
+_ne = Pointwise("ne", np.not_equal, widen=False, numbers="second", compares=True)
+_lt = Pointwise("lt", np.less, takes=REAL, widen=False, numbers="second", compares=True)
+_le = Pointwise("le", np.less_equal, takes=REAL, widen=False, numbers="second", compares=True)
+_gt = Pointwise("gt", np.greater, takes=REAL, widen=False, numbers="second", compares=True)
+_ge = Pointwise("ge", np.greater_equal, takes=REAL, widen=False, numbers="second", compares=True)
 
 
 def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:

@@ -11,6 +11,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import MAX_DIMS, Dims, as_ints, as_number
 from ..core.attributes import DeviceLike, Size, require_cpu
+from ..core.borrowing import borrow
 from ..core.dispatch import detach
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
 from ..core.primitive import quiet
@@ -18,7 +19,7 @@ from ..core.promotion import dtype_of_number, fit_number, promote_types
 from ..core.tensor import Array, Tensor, repoint, wrap
 from .create import Options, chosen_dtype, empty, finish
 
-__all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "is_tensor", "tensor"]
+__all__ = ["as_tensor", "from_numpy", "frombuffer", "is_tensor", "tensor"]
 
 _Subclass = TypeVar("_Subclass", bound=Tensor)
 
@@ -29,19 +30,19 @@ def is_tensor(obj: object, /) -> TypeGuard[Tensor]:
 
 
 def from_numpy(array: Array, /) -> Tensor:
-    """A tensor that shares the memory of a NumPy array."""
+    """A tensor that shares the memory of a NumPy array. If that is read-only, the first write moves it to a copy."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy: needs a NumPy array, not {type(array).__name__}; use rushlight.tensor")
     FROM_NUMPY[array.dtype]  # raises if no tensor can hold it
-    if not _is_shareable(array):
+    if not is_shareable(array):
         raise ValueError(
             f"from_numpy: a tensor cannot share an array of {array.dtype.str} with strides {array.strides}: it needs "
             "native byte order and strides that are whole elements, not negative; use rushlight.tensor, which copies"
         )
-    return wrap(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
+    return borrow(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
 
 
-def _is_shareable(array: Array) -> bool:
+def is_shareable(array: Array) -> bool:
     return array.dtype.isnative and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
 
 
@@ -54,7 +55,7 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
         source = detach(data)
     elif isinstance(data, np.ndarray) or hasattr(data, "__array__") or hasattr(data, "__dlpack__"):
         array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
-        source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
+        source = from_numpy(array if is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
     else:
         inferred, has_tensors = _survey(data, typed=options.get("dtype") is not None)
         dtype = chosen_dtype("tensor", inferred, options)
@@ -101,6 +102,8 @@ def _numbers(data: object) -> object:
 
 
 def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
+    if dtype._is_float8:
+        return wrap(_from_sequences(data, dtypes.float32)).to(dtype)._data
     try:
         return quiet().run(np.array, data, dtype._numpy)
     except (OverflowError, ValueError):
@@ -116,42 +119,21 @@ def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
 
 def as_tensor(data: object, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """`data` as a tensor, sharing its memory and its history where it can."""
-    if isinstance(data, np.ndarray) and _is_shareable(data):
+    if isinstance(data, np.ndarray) and is_shareable(data):
         data = from_numpy(data)
     return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
-
-
-def asarray(
-    obj: object, *, dtype: dtypes.dtype | None = None, device: DeviceLike = None, copy: bool | None = None,
-    requires_grad: bool | None = None,
-) -> Tensor:  # fmt: skip
-    """`as_tensor` that also reads buffers and storages. `copy` forces a copy, or forbids one."""
-    if hasattr(obj, "untyped"):  # a storage
-        obj = obj.untyped().__buffer__(0)
-    if isinstance(obj, (bytes, bytearray, memoryview)):
-        obj = frombuffer(obj, dtype=dtype or get_default_dtype())
-    shared = from_numpy(obj) if isinstance(obj, np.ndarray) and _is_shareable(obj) else obj
-    result = as_tensor(shared, dtype, device)
-    if copy is False and result is not shared:
-        raise ValueError(
-            f"asarray: a {type(obj).__name__} cannot become {result.dtype} without a copy; drop copy=False"
-        )
-    result = result.clone() if copy and result is shared else result
-    if requires_grad is None or requires_grad == result.requires_grad:
-        return result
-    return result.detach().requires_grad_(requires_grad)
 
 
 def frombuffer(
     buffer: bytes | bytearray | memoryview, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0,
     requires_grad: bool = False,
 ) -> Tensor:  # fmt: skip
-    """A vector over the memory of a buffer, from `offset` bytes on. Over a read-only buffer it is read-only."""
+    """A vector over the memory of a buffer, from `offset` bytes on. A read-only buffer is never written."""
     try:
         data = np.frombuffer(buffer, as_dtype("frombuffer", dtype)._numpy, count, offset)
     except ValueError as error:
         raise ValueError(f"frombuffer: {error}; check count {count} and offset {offset} against the buffer") from None
-    return wrap(data).requires_grad_(requires_grad)
+    return borrow(data).requires_grad_(requires_grad)
 
 
 def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...]) -> Tensor:

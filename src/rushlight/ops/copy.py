@@ -14,7 +14,7 @@ from ..core.attributes import DeviceLike, contiguous_format, preserve_format, re
 from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
 from ..core.geometry import dim_order, lies_channels_last
-from ..core.primitive import LINEAR, converted, is_half, primitive
+from ..core.primitive import LINEAR, converted, is_float8, is_half, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from ..kernels.parts import ONE_LOOP, PART, cut, share_out
@@ -34,7 +34,8 @@ def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
     dims = memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]
     permuted = x.transpose(dims)
     if (moving := permuted.squeeze()).ndim > 1 and moving.strides[-1] > x.itemsize and kernels.wanted(x.size):
-        permuted = kernels.copy.contiguous(permuted).astype(dtype._numpy, copy=False)
+        permuted = kernels.copy.contiguous(permuted)
+        permuted = permuted if x.dtype == dtype._numpy else _cast(permuted, dtype._numpy)
     else:
         permuted = _cast(permuted, dtype._numpy)
     return permuted.transpose(inverse(dims))
@@ -42,6 +43,8 @@ def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
 
 def _cast(x: Array, dtype: np.dtype) -> Array:
     """A row-major copy."""
+    if x.dtype != dtype and (is_float8(x.dtype) or is_float8(dtype)):
+        x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
     if x.dtype != dtype and (is_half(x.dtype) or is_half(dtype)):
         return np.asarray(converted(x, dtype), order="C")
     if x.size * (cost := max(x.itemsize, dtype.itemsize) * ONE_LOOP) < 2 * PART:
@@ -49,6 +52,13 @@ def _cast(x: Array, dtype: np.dtype) -> Array:
     out = np.empty(x.shape, dtype)
     share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, int(PART / cost)))
     return out
+
+
+def _for_float8(x: Array, name: str) -> Array:
+    """Where ml_dtypes would give NaN, PyTorch saturates in one format, and takes the nearest magnitude in another."""
+    if name == "float8_e4m3fn":
+        return np.asarray(x.clip(-448, 448))
+    return np.asarray(np.maximum(np.abs(x), np.float32(2.0**-127))) if name == "float8_e8m0fnu" else x
 
 
 def _copied(name: str, x: Tensor, dtype: dtypes.dtype, format: attributes.memory_format) -> Tensor:

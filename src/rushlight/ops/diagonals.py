@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core.arguments import as_int, require_tensor, wrap_dims
-from ..core.forms import deliver
+from ..core.forms import deliver, owning
 from ..core.tensor import Number, Tensor
 from .slicing import on_diagonal
 
@@ -14,7 +14,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     """Square matrices in two dims of the result, with the last dim of `input` on a diagonal and zeros elsewhere."""
     x = input if require_tensor("diag_embed", input).ndim else input[None]
     dims = wrap_dims("diag_embed", (dim1, dim2), x.ndim + 1)
-    return on_diagonal(x, as_int("diag_embed", "offset", offset)).movedim((-2, -1), dims).contiguous()
+    return owning(on_diagonal(x, as_int("diag_embed", "offset", offset)).movedim((-2, -1), dims).contiguous())
 
 
 def diag(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:

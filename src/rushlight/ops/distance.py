@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ..core.arguments import broadcast, require_tensor
+from ..core.dispatch import require_room
 from ..core.tensor import Tensor
 from .join import cat
 from .matmul import require_same_dtype
@@ -54,10 +55,12 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     require_same_dtype(name, x1, x2)
     if x.shape[-1] != y.shape[-1]:
         raise RuntimeError(f"{name}: the points have {x.shape[-1]} and {y.shape[-1]} coordinates; they must match")
-    per_row = math.prod(broadcast(name, x.shape[:-2], y.shape[:-2]) + y.shape[-2:])
+    batch = broadcast(name, x.shape[:-2], y.shape[:-2])
+    shape = (*batch, x.shape[-2], y.shape[-2])
+    require_room(name, math.prod(shape) * x.itemsize, f"distances of shape {list(shape)}")
     if p == 2 and max(x.shape[-2], y.shape[-2]) > _PRODUCT_ABOVE[compute_mode]:
         return _by_product(x, y).to(x1.dtype)
-    chunks = x.split(_CHUNK // (per_row + 1) + 1, -2)
+    chunks = x.split(_CHUNK // (math.prod(batch + y.shape[-2:]) + 1) + 1, -2)
     return cat([_lengths(name, rows.unsqueeze(-2) - y.unsqueeze(-3), p) for rows in chunks], -2).to(x1.dtype)
 
 
@@ -66,5 +69,6 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     x = _require_points("pdist", input, p)
     if x.ndim != 2:
         raise RuntimeError(f"pdist: needs a matrix, not {list(x.shape)}; use cdist for a batch")
+    require_room("pdist", len(x) ** 2 // 2 * (16 + x.itemsize), f"the pairs of {len(x)} points")
     chunks = triu_indices(len(x), len(x), 1).split(_CHUNK // (x.shape[1] + 1) + 1, 1)
     return cat([_lengths("pdist", x[first] - x[second], p) for first, second in chunks]).to(input.dtype)

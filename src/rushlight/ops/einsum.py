@@ -11,6 +11,7 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from ..core.arguments import as_int, require_tensor
+from ..core.forms import owning
 from ..core.promotion import promote_types
 from ..core.tensor import Tensor
 from .reduce import widened
@@ -162,4 +163,5 @@ def einsum(*args: str | Tensor | Sequence[Tensor] | Sequence[int | EllipsisType]
             a, b = [_Term(term.tensor.long(), term.labels) for term in (a, b)]
         terms.insert(i, _multiply(a, b, _needed(terms, output), sizes))
     result = terms[0].arranged(output)
-    return result.to(dtype) if dtype.is_floating_point else result
+    result = result.to(dtype) if dtype.is_floating_point else result
+    return result if result._family is operands[0]._family else owning(result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copyreg
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NotRequired, SupportsIndex, TypedDict
 
 import numpy as np
@@ -59,17 +59,32 @@ def _arrays(value: object) -> object:
     return type(value)(map(_arrays, value)) if type(value) is list or type(value) is tuple else value
 
 
+def _holds_tensor(value: object) -> bool:
+    return any(map(_holds_tensor, value)) if type(value) is list or type(value) is tuple else isinstance(value, Tensor)
+
+
 def array_function(
-    input: Tensor, function: Callable[..., object], types: object, args: tuple[object, ...], kwargs: dict[str, object]
+    input: Tensor,
+    function: Callable[..., object],
+    types: Collection[type],
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
 ) -> object:
     """Makes a NumPy function answer for a tensor what it answers for the same array."""
     compute = getattr(function, "_implementation", function)  # which does not ask us again
-    if function in _BY_METHOD and input._family.trace is not None:
+    if any(getattr(kind, "__array_function__", None) not in _OWN_PROTOCOLS for kind in types):
+        if not _holds_tensor([args, *kwargs.values()]):
+            return NotImplemented
+        compute = function  # another type of array has its say, beside arrays that it knows
+    elif function in _BY_METHOD and input._family.trace is not None:
         return compute(*args, **kwargs)
     result = compute(*map(_arrays, args), **{key: _arrays(value) for key, value in kwargs.items()})
     if function in _GIVE_TENSORS and args and args[0] is input and isinstance(result, (np.ndarray, np.generic)):
         return as_tensor(result)
     return result
+
+
+_OWN_PROTOCOLS = array_function, np.ndarray.__array_function__
 
 
 def _only_number(input: Tensor, name: str) -> complex:

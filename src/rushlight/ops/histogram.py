@@ -11,7 +11,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind, detach
-from ..core.forms import deliver, deliver_all
+from ..core.forms import deliver, deliver_all, owning
 from ..core.primitive import CONSTANT, LOOP, primitive
 from ..core.tensor import Array, Tensor
 from .create import linspace, ones, zeros
@@ -116,7 +116,7 @@ def _histogram(
         volumes = volumes[..., None] * (edges[1:] - edges[:-1]).double()
         all_edges.append(edges)
     hist = _tally(cells, inside, volumes.numel(), weight).view(volumes.shape)
-    return HistogramDD((hist / hist.sum() / volumes if density else hist).to(points.dtype), tuple(all_edges))
+    return HistogramDD(owning((hist / hist.sum() / volumes if density else hist).to(points.dtype)), tuple(all_edges))
 
 
 def histogram(

@@ -21,7 +21,7 @@ from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to
 from ..core.dispatch import bind, outermost, write
 from ..core.forms import require_writable
 from ..core.geometry import contiguous_strides
-from ..core.primitive import LINEAR, Primitive, is_half, primitive, quiet
+from ..core.primitive import LINEAR, Primitive, is_narrow, primitive, quiet
 from ..core.promotion import fit_or_saturate
 from ..core.tensor import Array, Number, Tensor, storage_of, view_of, wrap
 from ..kernels.parts import in_parts
@@ -83,7 +83,7 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
     batch=lambda *args: put_in_each_example(_index_put, *args),
 )
 def _index_put(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
-    out = x.astype(np.float32 if accumulate and is_half(x.dtype) else x.dtype, "C")
+    out = x.astype(np.float32 if accumulate and is_narrow(x.dtype) else x.dtype, "C")
     _put(out, source.astype(out.dtype, copy=False), start, accumulate, indices)
     return out.astype(x.dtype, copy=False)
 

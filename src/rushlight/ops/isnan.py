@@ -20,7 +20,7 @@ __all__ = ["hasnan", "isfinite", "isinf", "isnan"]
 def _isnan(x: Array) -> Array:
     if x.dtype.kind in "biu":
         return empty_in_order(x.shape, np.dtype(bool), memory_order(x.shape, x.strides), np.zeros)
-    return kernels.isnan.flags(x, nan=True) if kernels.wanted(x.size) else np.isnan(x)
+    return kernels.isnan.flags(x, nan=True) if x.itemsize > 1 and kernels.wanted(x.size) else np.isnan(x)
 
 
 def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -42,7 +42,7 @@ def hasnan(input: Tensor) -> bool:
     x = values(require_tensor("hasnan", input), "hasnan")
     if x.dtype.kind in "biu" or not x.size:
         return False
-    if kernels.wanted(x.size):
+    if x.itemsize > 1 and kernels.wanted(x.size):
         return kernels.isnan.hasnan(x)
     pieces = np.nditer(x, ["external_loop", "buffered"], buffersize=1 << 14) if x.size > 1 << 14 else [x]
     return any(np.count_nonzero(quiet().run(np.isnan, piece)) for piece in pieces)

@@ -17,6 +17,7 @@ from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from .convert import tensor
 from .create import Options, chosen_dtype, empty_strided, finish, shape_argument
+from .pointwise import with_zero_gradient
 
 __all__ = ["empty_like", "fill", "full_like", "ones_like", "zeros_like"]
 
@@ -107,4 +108,6 @@ def new_empty_strided(input: Tensor, size: Sequence[int], stride: Sequence[int],
 
 def fill(input: Tensor, value: Number | Tensor) -> Tensor:
     """A copy in which every element is `value`."""
-    return require_tensor("fill", input).masked_fill(wrap(np.array(True)), value)
+    if isinstance(value, Tensor):
+        return require_tensor("fill", input).masked_fill(wrap(np.array(True)), value)
+    return with_zero_gradient(full_like(require_tensor("fill", input), value), input)

@@ -104,4 +104,4 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
         if a[:-2] != b[:-2]:
             broadcast("matmul", a[:-2], b[:-2])
         result = bind(_matmul, input, other)
-    return result if out is None else deliver("matmul", result, out)
+    return deliver("matmul", result, out)

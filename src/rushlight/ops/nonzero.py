@@ -11,7 +11,7 @@ from .. import kernels
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_apart
-from ..core.primitive import CONSTANT, LOOP, Primitive, primitive
+from ..core.primitive import CONSTANT, LOOP, Primitive, is_float8, primitive
 from ..core.tensor import Array, Tensor, wrap
 
 __all__ = ["argwhere", "count_nonzero", "is_nonzero", "nonzero", "nonzero_static"]
@@ -35,7 +35,7 @@ def _nonzero(x: Array) -> Array:
     """Shape (hits, ndim), laid out so that each dim's coordinates are contiguous."""
     if x.ndim == 0:
         return np.empty((int(x != 0), 0), np.int64)
-    if kernels.wanted(x.size):
+    if kernels.wanted(x.size) and not is_float8(x.dtype):  # some of those have a NaN in the place of -0.0
         return kernels.nonzero.nonzero(x).T
     if x.size <= _FEW:
         return _few_hits(x)
@@ -145,7 +145,7 @@ def nonzero_static(
 
 @primitive(CONSTANT, batch=lambda x: x.bool().reshape(len(x), math.prod(x.shape[1:])).sum(1))
 def _count_nonzero(x: Array) -> Array:
-    if kernels.wanted(x.size):
+    if kernels.wanted(x.size) and not is_float8(x.dtype):  # some of those have a NaN in the place of -0.0
         return np.array(kernels.nonzero.count_nonzero(x), np.int64)
     return np.array(np.count_nonzero(x if x.dtype.kind in "biu" else x != 0), np.int64)
 

@@ -26,8 +26,6 @@ class Over(NamedTuple):
 
 def _through_statistics(change: Tensor, x: Tensor, over: Over) -> Tensor:
     """The derivative of standardising, applied to a gradient or a tangent: the map is its own transpose."""
-    if x.itemsize == 2:
-        return _through_statistics(change.float(), x.float(), over).to(x.dtype)
     if over.centred:
         x, change = x - x.mean(over.dims, True), change - change.mean(over.dims, True)
     variance = (x * x).mean(over.dims, True) + over.eps

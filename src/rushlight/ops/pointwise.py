@@ -12,7 +12,7 @@ from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
-from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, is_row_major, quiet
+from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, is_row_major, primitive, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels.parts import PART, in_parts
@@ -72,11 +72,12 @@ class Pointwise(Primitive):
     def __init__(
         self, name: str, function: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
         widen: bool = True, numbers: Numbers = "either", kind: Kind = POINTWISE, jvp: Rule | None = None,
-        kernel: Fused | None = None,
+        kernel: Fused | None = None, compares: bool = False,
     ) -> None:  # fmt: skip
         rules = dict(zip("xyz", partials))
         super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
         self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
+        self.compares = compares
         self.cost = kernel.cost if kernel else _ONE_PASS
         general = on_all_threads(function, self.compute)
         self.compute = self._short_cut(kernel.before(general) if kernel else general)
@@ -109,6 +110,19 @@ def flat(grad: Tensor) -> Tensor:
     return grad.new_zeros(grad.shape)
 
 
+@primitive(POINTWISE, x=lambda grad: grad, ignored=flat)
+def _ignoring(x: Array, ignored: Array) -> Array:
+    return np.broadcast_arrays(x, ignored)[0].copy("K")
+
+
+def with_zero_gradient(x: Tensor, *ignored: object) -> Tensor:
+    """Keep `x` in the graph of tensors that it does not vary with, so that `backward` gives them zeros and no error."""
+    for each in ignored:
+        if isinstance(each, Tensor) and each.requires_grad:
+            x = bind(_ignoring, x, each)
+    return x
+
+
 def no_rule(name: str, role: str) -> Rule:
     """The rule of an operand whose derivative has no closed form."""
 
@@ -129,7 +143,7 @@ def on_all_threads(function: Compute, for_halves: Compute | None = None) -> Comp
 
     def compute(*args: object) -> Array:
         arrays = [arg for arg in args if type(arg) is np.ndarray]
-        chosen = for_halves if for_halves and any(x.itemsize == 2 for x in arrays) else function
+        chosen = for_halves if for_halves and any(x.itemsize <= 2 for x in arrays) else function
         if all(map(is_row_major, arrays)):
             return in_parts(chosen, *args)
         shape = np.broadcast(*arrays).shape
@@ -242,6 +256,8 @@ def promote(op: Pointwise, x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
         require_tensor(op.name, x)
     x, y = as_operand(op.name, x), as_operand(op.name, y)
     dtype = op.dtype_for(common_dtype(x, y))
+    if op.compares and dtype._category == dtypes.INTEGER:
+        return exact_integer(op.name, x, dtype), exact_integer(op.name, y, dtype)
     if op.widen and dtype.is_floating_point and dtype.itemsize == 2:
         # A scalar beside a half tensor keeps its precision: 0.001 * 1e5 is 100, though 1e5 is no float16.
         if isinstance(x, Tensor) and x.dtype is dtype and not (isinstance(y, Tensor) and y.ndim):
@@ -263,6 +279,14 @@ def as_tensor_of(name: str, x: Operand, dtype: dtypes.dtype) -> Tensor:
     if isinstance(x, Tensor):
         return x if x.dtype is dtype else x.to(dtype)
     return wrap(quiet().run(np.array, wrap_number(name, x, dtype), dtype._numpy))
+
+
+def exact_integer(name: str, x: Operand, dtype: dtypes.dtype) -> Tensor:
+    """An operand to compare in `dtype`, or a wider one if it would wrap around. NumPy compares any two exactly."""
+    if isinstance(x, Tensor):
+        return x
+    fits = wrap_number(name, x, dtype) == x
+    return as_tensor_of(name, x, dtype if fits else dtypes.int64 if x.real < 1 << 63 else dtypes.uint64)
 
 
 def as_real(name: str, role: str, value: object) -> float:

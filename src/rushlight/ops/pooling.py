@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import kernels
 from ..core.dispatch import bind, unobserved
+from ..core.forms import owning
 from ..core.primitive import CONSTANT, GENERAL, LINEAR, primitive
 from ..core.tensor import Array, Tensor, wrap
 from .index import add_into_rows, take_from_rows
@@ -40,7 +41,7 @@ def _to_winners(grad: Tensor, x: Tensor, at: Sliding) -> Tensor:
 
 def at_winners(x: Tensor, winners: Tensor, at: Sliding) -> Tensor:
     first = -len(at.input)
-    return bind(take_from_rows, x.flatten(first), winners.flatten(first)).view(winners.shape)
+    return owning(bind(take_from_rows, x.flatten(first), winners.flatten(first)).view(winners.shape))
 
 
 @primitive(

@@ -24,6 +24,7 @@ from ..core.arguments import (
 )
 from ..core.attributes import contiguous_format
 from ..core.dispatch import bind
+from ..core.forms import owning
 from ..core.primitive import CONSTANT, LINEAR, LOOP, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor
@@ -72,7 +73,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
         raise RuntimeError(f"rot90: dims is {list(plane)}; pass two different dims of the shape {list(input.shape)}")
     turns = as_int("rot90", "k", k) % 4
     flipped = flip(input, [(), plane[1:], plane, plane[:1]][turns])
-    return flipped.transpose(*plane) if turns % 2 else flipped
+    return owning(flipped.transpose(*plane)) if turns % 2 else flipped
 
 
 @primitive(LINEAR, x=lambda grad, shifts, dims: bind(_roll, grad, tuple([-shift for shift in shifts]), dims))
@@ -87,7 +88,7 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     if len(steps) != (len(listed) or 1):
         raise RuntimeError(f"roll: got {len(steps)} shifts for {len(listed)} dims; pass one for each dim, or just one")
     if not listed:
-        return bind(_roll, input.reshape(-1), steps, (-1,)).view(input.shape)
+        return owning(bind(_roll, input.reshape(-1), steps, (-1,)).view(input.shape))
     if not ndim:
         raise IndexError(f"roll: a 0-d tensor has no dim {listed[0]}; leave dims out")
     return bind(_roll, input, steps, tuple([wrap_dim("roll", dim, ndim) - ndim for dim in listed]))
@@ -101,7 +102,7 @@ def repeat(input: Tensor, *counts: Dims, repeats: Dims | None = None) -> Tensor:
     shape = (1,) * (len(times) - input.ndim) + input.shape
     spaced = input.unsqueeze(tuple(range(len(times) - input.ndim))).unsqueeze(tuple(range(0, 2 * len(times), 2)))
     tiles = spaced.expand([size for pair in zip(times, shape) for size in pair])
-    return tiles.clone(memory_format=contiguous_format).view([count * size for count, size in zip(times, shape)])
+    return owning(tiles.clone(memory_format=contiguous_format).view([n * size for n, size in zip(times, shape)]))
 
 
 def tile(input: Tensor, *counts: Dims, dims: Dims | None = None) -> Tensor:
@@ -144,7 +145,7 @@ def repeat_interleave(
         result = runs.clone(memory_format=contiguous_format).flatten(dim, dim + 1)
     if output_size not in (None, result.shape[dim]):
         raise RuntimeError(f"{name}: output_size is {output_size}, but the result has {result.shape[dim]}; drop it")
-    return result
+    return owning(result)
 
 
 def _interior(widths: Sequence[tuple[int, int]]) -> tuple[slice, ...]:

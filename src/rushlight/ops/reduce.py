@@ -20,8 +20,8 @@ from ..core.arguments import (
     wrap_dims,
 )
 from ..core.dispatch import bind
-from ..core.forms import deliver
-from ..core.primitive import CONSTANT, LINEAR, is_half, primitive, quiet
+from ..core.forms import deliver, owning
+from ..core.primitive import CONSTANT, LINEAR, is_narrow, primitive, quiet
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.parts import ONE_LOOP, in_parts
 from .shape import stretched
@@ -60,8 +60,8 @@ def one_dim(name: str, x: Tensor, dim: int) -> tuple[Tensor, int]:
 
 
 def widened(x: Tensor) -> Tensor:
-    """A half type as float32, for a computation of several steps."""
-    return x.float() if is_half(x._data.dtype) else x
+    """A narrow floating type as float32, for a computation of several steps."""
+    return x.float() if is_narrow(x._data.dtype) else x
 
 
 def restored(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
@@ -144,6 +144,15 @@ def _sum(x: Array, dims: Shape, keepdim: bool) -> Array:
     return add_up(x, dims, keepdim)
 
 
+def _mean_rule(grad: Tensor, dims: Shape, keepdim: bool, input_shape: Shape) -> Tensor:
+    return _sum_rule(grad / math.prod([input_shape[dim] for dim in dims]), dims, keepdim, input_shape)
+
+
+@primitive(LINEAR, widen=True, x=_mean_rule)
+def _mean(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return add_up(x, dims, keepdim) / math.prod([x.shape[dim] for dim in dims])
+
+
 def accumulator(name: str, x: Tensor, dtype: dtypes.dtype | None, out: Tensor | None) -> dtypes.dtype:
     """The dtype of a sum or product: as asked, or that of `out`, or else the input's, with int64 for integers."""
     if dtype is not None:
@@ -175,11 +184,9 @@ def sum_to_size(input: Tensor, *size: Dims) -> Tensor:
     """Sum over the dims along which a tensor of `size` broadcasts to this one."""
     shape, full = as_ints("sum_to_size", "size", size[0] if len(size) == 1 else size), input._data.shape
     require_broadcasts_to("sum_to_size", shape, full)
-    return (
-        summed_to(input.to(accumulator("sum_to_size", input, None, None)), shape)
-        if shape != full or not full
-        else input
-    )
+    if shape == full and full:
+        return input
+    return owning(summed_to(input.to(accumulator("sum_to_size", input, None, None)), shape))
 
 
 def summed_to(x: Tensor, shape: Shape) -> Tensor:
@@ -198,8 +205,8 @@ def mean(
     dims, dtype = reduced_dims("mean", input, dim, keepdim), accumulator("mean", input, dtype, out)
     if dtype._category <= dtypes.INTEGER:
         raise RuntimeError(f"mean: needs a floating or complex dtype, not {input.dtype}; use .float() or dtype=")
-    wide = input.to(dtypes.float32 if dtype.itemsize == 2 else dtype)  # a half type's sum could overflow
-    return deliver("mean", (bind(_sum, wide, dims, keepdim) / math.prod([input.shape[d] for d in dims])).to(dtype), out)
+    x = input.float() if dtype.itemsize == 2 and input.dtype is not dtype else input.to(dtype)
+    return deliver("mean", bind(_mean, x, dims, keepdim).to(dtype), out)
 
 
 @numpy_names

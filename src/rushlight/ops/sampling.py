@@ -17,7 +17,7 @@ from ..core.promotion import common_dtype
 from ..core.tensor import Array, Tensor
 from .create import OutOptions, chosen_dtype, finish, shape_argument
 from .generator import Generator
-from .pointwise import as_real
+from .pointwise import as_real, with_zero_gradient
 from .random import Recipe, draw, draw_like, fill_randomly, normal_recipe
 from .reduce import require_all, widened
 from .unique import search_rows
@@ -47,14 +47,6 @@ def _positive(name: str, role: str, value: float) -> float:
     return number
 
 
-def _with_zero_gradient(sample: Tensor, *parameters: object) -> Tensor:
-    """Keep a sample in the graph of its parameters, so that `backward` gives them zeros and does not raise."""
-    for parameter in parameters:
-        if isinstance(parameter, Tensor) and parameter.requires_grad:
-            sample = sample.where(sample.new_ones((), dtype=dtypes.bool_), parameter.to(sample.dtype))
-    return sample
-
-
 def _coin_flips(name: str, like: Tensor, p: float | Tensor, generator: Generator | None) -> Tensor:
     dtype = _real(name, like)
     if not isinstance(p, Tensor):
@@ -65,7 +57,7 @@ def _coin_flips(name: str, like: Tensor, p: float | Tensor, generator: Generator
     require_broadcasts_to(name, p.shape, like.shape)
     require_all(name, p, lambda p: (p >= 0) & (p <= 1), "probabilities from 0 to 1")
     uniform = draw_like(name, like, generator, lambda generator, count: generator._uniform(count, wide=wide))
-    return _with_zero_gradient((uniform < p).to(dtype), p)
+    return with_zero_gradient((uniform < p).to(dtype), p)
 
 
 def bernoulli(
@@ -142,7 +134,7 @@ def normal(
     else:
         noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, as_real(name, "std", std)))
     sample = noise + (detach(mean) if isinstance(mean, Tensor) else mean)
-    return deliver(name, _with_zero_gradient(sample, mean, std), options.get("out"))
+    return deliver(name, with_zero_gradient(sample, mean, std), options.get("out"))
 
 
 @primitive(CONSTANT)
@@ -195,7 +187,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Counts drawn from Poisson distributions with the rates in `input`."""
     dtype = _floating("poisson", input)
     require_all("poisson", input, lambda rate: (rate >= 0) & (rate < 9e18), "rates from 0 to 9e18")
-    return _with_zero_gradient(_by_rejection("poisson", generator, input.double()).to(dtype), input)
+    return with_zero_gradient(_by_rejection("poisson", generator, input.double()).to(dtype), input)
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:

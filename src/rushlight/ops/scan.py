@@ -16,7 +16,7 @@ from ..core.tensor import Array, Number, Tensor
 from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along
 from .join import cat
-from .reduce import accumulator, one_dim, reduce_large, require_keepdim
+from .reduce import accumulator, one_dim, reduce_large, require_keepdim, widened
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
 
@@ -139,7 +139,8 @@ def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tenso
     """`log(cumsum(exp(input)))` along a dim, without overflow."""
     if require_tensor("logcumsumexp", input).dtype._category < dtypes.FLOATING:
         raise NotImplementedError(f"logcumsumexp: needs a floating or complex dtype, not {input.dtype}; use .float()")
-    return _accumulate(_logcumsumexp, input, dim, input.dtype, out)
+    wide = widened(input)  # the rule takes differences of results, which a half type has rounded away
+    return deliver("logcumsumexp", _accumulate(_logcumsumexp, wide, dim, wide.dtype, None).to(input.dtype), out)
 
 
 @primitive(CONSTANT, widen=True)

@@ -14,13 +14,14 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, numpy_names, require_broadcasts_to, require_tensor, wrap_dim
 from ..core.dispatch import bind
-from ..core.forms import deliver_apart, inplace
+from ..core.forms import deliver_apart, inplace, owning
 from ..core.primitive import GENERAL, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor, wrap
 from . import index as indexing
 from .compare import require_mask
 from .gather import checked_indices, checked_vector, require_fits, with_a_dim
+from .reduce import widened
 
 __all__ = [
     "index_add", "index_copy", "index_fill", "index_put", "index_put_", "index_reduce", "masked_scatter", "put",
@@ -76,12 +77,12 @@ def _reduced(name: str, x: Tensor, start: int, at: Indices, source: Tensor, redu
         x = indexing.index_put(x, start, at, _constant(name, _identity(ufunc, x.dtype), x))
     if ufunc is not np.add:
         return bind(_combine, x, source, start, ufunc, *at)
-    total = indexing.index_put(x, start, at, source, True)
     if reduce == "sum":
-        return total
+        return indexing.index_put(x, start, at, source, True)
+    total = indexing.index_put(widened(x), start, at, widened(source), True)
     terms = indexing.index_put(wrap(np.full(x.shape, int(include_self))), start, at, wrap(np.array(1)), True)
     terms = terms + (terms == 0)
-    return total / terms if x.dtype._category > dtypes.INTEGER else (total // terms).to(x.dtype)
+    return (total / terms if x.dtype._category > dtypes.INTEGER else total // terms).to(x.dtype)
 
 
 def _identity(ufunc: np.ufunc, dtype: dtypes.dtype) -> Number:
@@ -224,7 +225,7 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
         return put(input, cells, values.expand(cells.shape), accumulate)
     picked = broadcast(name, *[positions.shape for positions in at])
     require_broadcasts_to(name, values.shape, (*x.shape[:start], *picked, *x.shape[start + len(at) :]))
-    return indexing.index_put(x, start, at, values, accumulate).view(input.shape)
+    return owning(indexing.index_put(x, start, at, values, accumulate).view(input.shape))
 
 
 index_put_ = inplace(index_put)
@@ -235,7 +236,8 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     at = checked_indices("put", index, require_tensor("put", input).numel(), negative=True)
     if _same_dtype("put", input, source).numel() != at.numel():
         raise IndexError(f"put: got {source.numel()} values for {at.numel()} positions; pass one for each")
-    return indexing.index_put(input.reshape(-1), 0, [at.reshape(-1)], source.reshape(-1), accumulate).view(input.shape)
+    flat = indexing.index_put(input.reshape(-1), 0, [at.reshape(-1)], source.reshape(-1), accumulate)
+    return owning(flat.view(input.shape))
 
 
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:

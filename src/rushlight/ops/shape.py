@@ -24,6 +24,7 @@ from ..core.arguments import (
 )
 from ..core.attributes import Size, contiguous_format
 from ..core.dispatch import bind, detach
+from ..core.forms import owning
 from ..core.geometry import restride
 from ..core.primitive import VIEW, primitive
 from ..core.tensor import Array, Shape, Tensor, view_of
@@ -112,7 +113,9 @@ def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
     x = require_tensor("reshape", input)._data
     shape = _resolve("reshape", x.shape, spread_ints("reshape", "shape", sizes, shape))
     result = _as_view(input, shape)
-    return bind(_view, input.clone(memory_format=contiguous_format), x.ndim, shape) if result is None else result
+    return (
+        owning(bind(_view, input.clone(memory_format=contiguous_format), x.ndim, shape)) if result is None else result
+    )
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.arguments import as_int, numpy_names, require_tensor, wrap_dim
-from ..core.dispatch import bind
+from ..core.dispatch import bind, require_room
 from ..core.geometry import restride
 from ..core.primitive import LINEAR, VIEW, Primitive, primitive
 from ..core.tensor import Array, Shape, Tensor, view_of
@@ -15,6 +15,7 @@ __all__ = ["diagonal", "narrow", "select", "unbind"]
 
 Key = tuple[int | slice | None, ...]
 ALL = slice(None)
+_VIEW_BYTES = 300  # a Tensor and its array, without the elements
 
 
 @primitive(LINEAR, x=lambda grad, view, parameter: bind(view, grad, parameter))
@@ -72,11 +73,17 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     return along(input, dim, slice(first, first + length))
 
 
+def require_room_for_views(name: str, count: int) -> int:
+    require_room(name, count * _VIEW_BYTES, f"{count} views")
+    return count
+
+
 @numpy_names
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along a dim, without that dim."""
     dim = existing_dim("unbind", dim, input)
     x = input._data
+    require_room_for_views("unbind", x.shape[dim])
     if input._family.trace is None:
         leading = x.transpose(dim, *range(dim), *range(dim + 1, x.ndim))
         return tuple([view_of(input, leading[i, ...]) for i in range(len(leading))])

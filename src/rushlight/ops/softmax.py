@@ -16,7 +16,7 @@ from ..core.primitive import GENERAL, Primitive, primitive
 from ..core.promotion import at_least_floating
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import in_parts
-from .reduce import add_up, reduced_dims, restored
+from .reduce import add_up, reduced_dims, restored, widened
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
 
@@ -125,7 +125,6 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, o
 
 @primitive(
     GENERAL,
-    widen=True,
     x=lambda grad, x, result, dims, keepdim: (
         restored(grad, dims, keepdim) * (x - restored(result, dims, keepdim)).exp().conj()
     ),
@@ -143,5 +142,6 @@ def _logsumexp(x: Array, dims: Shape, keepdim: bool) -> Array:
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """`log(sum(exp(input)))` along the given dims, without overflow."""
     dims = reduced_dims("logsumexp", input, dim, keepdim)
-    result = bind(_logsumexp, input.to(at_least_floating(input.dtype)), dims, keepdim)
+    dtype = at_least_floating(input.dtype)
+    result = bind(_logsumexp, widened(input.to(dtype)), dims, keepdim).to(dtype)  # the rule needs every digit of it
     return deliver("logsumexp", result, out, cast=True)

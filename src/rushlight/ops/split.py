@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from ..core.arguments import as_int, as_ints, numpy_names, require_tensor, wrap_dim
 from ..core.dtypes import int64
 from ..core.tensor import Tensor
-from .slicing import along
+from .slicing import along, require_room_for_views
 from .spellings import also_named
 
 __all__ = [
@@ -42,6 +42,7 @@ def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int 
     (dim, size), step = _dim_and_size("split", tensor, dim), as_int("split", "the size", split_size_or_sections)
     if step < 0 or (step == 0 and size):
         raise RuntimeError(f"split: cannot cut {size} elements into pieces of {step}; pass a positive size")
+    require_room_for_views("split", size // (step or 1))
     return _pieces(tensor, dim, [*range(0, size or 1, step or 1), size])
 
 
@@ -65,7 +66,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     dim, size = _dim_and_size("chunk", input, dim)
     if (chunks := as_int("chunk", "chunks", chunks)) <= 0:
         raise RuntimeError(f"chunk: chunks is {chunks}; pass a positive number")
-    return split(input, -(-size // chunks) if size else [0] * chunks, dim)
+    return split(input, -(-size // chunks) if size else [0] * require_room_for_views("chunk", chunks), dim)
 
 
 @numpy_names
@@ -82,7 +83,7 @@ def tensor_split(input: Tensor, indices_or_sections: Cuts, dim: int = 0) -> tupl
         return _pieces(input, dim, [0, *as_ints(name, "indices", cuts), size])
     if (count := as_int(name, "sections", cuts)) <= 0:
         raise RuntimeError(f"{name}: cannot make {count} sections; pass a positive number")
-    each, longer = divmod(size, count)
+    each, longer = divmod(size, require_room_for_views(name, count))
     return _pieces(input, dim, [piece * each + min(piece, longer) for piece in range(count + 1)])
 
 

@@ -10,7 +10,7 @@ from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, warn
 from ..core.dispatch import bind
-from ..core.forms import deliver
+from ..core.forms import deliver, owning
 from ..core.primitive import GENERAL, POINTWISE, primitive
 from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Array, Shape, Tensor
@@ -179,7 +179,7 @@ def cov(
     if aweights is not None and require_tensor("cov", input).dtype is not dtypes.bool_:
         input = input.to(common_dtype(input, require_tensor("cov", aweights, "aweights")))
     result = _covariance("cov", input, as_int("cov", "correction", correction), fweights, aweights)
-    return result.squeeze().to(at_least_floating(input.dtype))
+    return owning(result.squeeze().to(at_least_floating(input.dtype)))
 
 
 def _within_one(x: Tensor) -> Tensor:
@@ -192,4 +192,4 @@ def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation between the rows."""
     covariance = _covariance("corrcoef", input, 1, None, None)
     scale = covariance.diagonal().real.sqrt()
-    return _within_one(covariance / scale[:, None] / scale).squeeze().to(at_least_floating(input.dtype))
+    return owning(_within_one(covariance / scale[:, None] / scale).squeeze().to(at_least_floating(input.dtype)))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
 from .. import kernels
@@ -15,6 +13,7 @@ from ..core.forms import deliver, require_writable, writes_directly
 from ..core.primitive import LINEAR, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, storage_of, wrap
+from ..kernels.memo import memoized
 from .create import make
 
 __all__ = ["tril", "tril_indices", "triu", "triu_indices"]
@@ -40,23 +39,22 @@ def _fill_outside_band(x: Array, low: int, high: int, fill: bytes) -> None:
         kernels.triangular.fill_outside_band(x, low, high, fill)
     elif x.size:
         rows, columns = x.shape[-2:]
-        mask = _remembered_mask if rows * columns <= 1 << 16 else _mask
-        value, outside = mask(rows, columns, low, high, fill, x.dtype)
+        value, outside = _mask(rows, columns, low, high, fill, x.dtype)
         np.copyto(x, value, "no", outside)
 
 
+@memoized
 def _mask(rows: int, columns: int, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, Array]:
     """The fill as a 0-d array, and which cells lie outside the band."""
     row, column = np.arange(rows)[:, None], np.arange(columns)
     return np.frombuffer(fill, dtype).reshape(()), (column < row + low) | (column >= row + high)
 
 
-_remembered_mask = functools.lru_cache(32)(_mask)
 _ZERO = 0  # the default fill: 0.0, -0.0 and False equal it, but are other objects
 _SMALL = 1024
 
 
-@functools.lru_cache(64)
+@memoized
 def _cells_to_clear(shape: Shape, dtype: np.dtype, diagonal: int, upper: bool) -> tuple[Array, Array]:
     """Their numbers in row-major order, and a zero that NumPy need not convert."""
     beyond = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]

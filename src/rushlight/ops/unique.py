@@ -89,6 +89,8 @@ def unique_consecutive(
 def _comparable(name: str, *given: Operand) -> list[Tensor]:
     operands = [as_operand(name, x) for x in given]
     dtype = common_dtype(*operands)
+    if dtype._category == dtypes.INTEGER and any(common_dtype(x) is not dtype for x in operands):
+        dtype = dtypes.int64 if dtype.itemsize < 8 else dtype  # a number, or a 0-d tensor, must not wrap around
     return [require_ordered(name, as_tensor_of(name, x, dtype)) for x in operands]
 
 

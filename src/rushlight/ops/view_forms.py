@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.attributes import contiguous_format
-from ..core.forms import deliver, deliver_all, named
+from ..core.forms import deliver, deliver_all, named, owning
 from ..core.tensor import Tensor
 from . import shape, slicing, split, squeeze, strided
 from .complex import view_as_complex, view_as_real
@@ -67,7 +67,7 @@ def _with_cells(name: str, x: Tensor, src: Tensor, view: Callable[[Tensor], Tens
     cells = view(frame)
     if require_tensor(name, src, "src").shape != cells.shape:
         raise RuntimeError(f"{name}: src has the shape {list(src.shape)}; pass that of the view, {list(cells.shape)}")
-    return Window(frame._data, cells._data).write(x, src.to(x.dtype))
+    return owning(Window(frame._data, cells._data).write(x, src.to(x.dtype)))
 
 
 @numpy_names

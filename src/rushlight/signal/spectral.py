@@ -10,6 +10,7 @@ from .. import fft
 from ..core import dtypes
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind
+from ..core.forms import owning
 from ..core.primitive import CONSTANT, primitive
 from ..core.tensor import Array, Tensor, wrap
 from ..ops.complex import view_as_real
@@ -119,7 +120,7 @@ def stft(
         x = constant_pad_nd(x, ((n_fft - win_length) // 2, (n_fft - win_length + 1) // 2))
     transform = fft.fft if is_complex or onesided is False else fft.rfft
     spectra = transform(x.unfold(-1, n_fft, hop) * window, norm="ortho" if normalized else None).mT
-    return view_as_real(spectra) if return_complex is False else spectra
+    return owning(view_as_real(spectra) if return_complex is False else spectra)
 
 
 @primitive(CONSTANT)

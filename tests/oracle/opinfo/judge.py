@@ -65,6 +65,8 @@ def _wrong_result(check, entry, lib, program, args, kwargs):
     got = _outcome(entry, lib, program, args, kwargs)
     if isinstance(got, Exception):
         return f"raised {got!r}"
+    if check == "ownership":
+        return want - got and f"cannot {', '.join(sorted(want - got))}"
 
     inputs = tensors(torch, (args, kwargs))
     defined = not ARBITRARY.search(entry.name)

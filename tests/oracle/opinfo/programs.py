@@ -1,5 +1,6 @@
 """What runs on both libraries. Each program ends in `(entry, lib, args, kwargs)` and returns all that must agree."""
 
+import contextlib
 from functools import partial
 
 import numpy as np
@@ -57,6 +58,29 @@ def jvp(entry, lib, args, kwargs):
 def vmap(entry, lib, args, kwargs):
     function, x = _of_first_argument(entry, lib, args, kwargs)
     return find(lib, "vmap")(function, in_dims=-1)(lib.stack([x, x * 0.5 if x.is_floating_point() else x], -1))
+
+
+def liberties(entry, lib, args, kwargs):
+    """What a program may do with the results and gradients. A library may allow more than PyTorch, but not less."""
+    inputs = [tensor for tensor in tensors(lib, (args, kwargs)) if tensor.requires_grad]
+    function = find(lib, entry.path) if entry.name in FACTORISATIONS else _operator(entry, lib)
+    results = tensors(lib, function(*args, **kwargs))
+    allowed = {f"detach_ result {i}" for i, result in enumerate(results) if result._base is None}
+    allowed |= {f"write to result {i}" for i, result in enumerate(results) if _has_distinct_cells(result)}
+    if inputs and (outputs := [result for result in results if result.requires_grad]):
+        seeds = [wave(lib, output) for output in outputs]
+        grads = lib.autograd.grad(outputs, inputs, seeds, allow_unused=True)
+        for i, (x, grad) in enumerate(zip(inputs, grads)):
+            if grad is not None and grad.is_contiguous() and x.is_contiguous():
+                allowed.add(f"view gradient {i}")
+        with contextlib.suppress(RuntimeError):
+            lib.autograd.grad(outputs, inputs, seeds, allow_unused=True)
+            allowed.add("go backward twice")
+    return allowed
+
+
+def _has_distinct_cells(x):
+    return not x.numel() or all(stride or size == 1 for size, stride in zip(x.shape, x.stride()))
 
 
 def module(training, entry, lib, args, kwargs):

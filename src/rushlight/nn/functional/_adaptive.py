@@ -12,12 +12,13 @@ import numpy as np
 from ...core import dtypes
 from ...core.arguments import Dims, as_int, as_ints, require_tensor
 from ...core.dispatch import bind
-from ...core.forms import named
+from ...core.forms import named, owning
 from ...core.tensor import Shape, Tensor, wrap
 from ...ops.create import arange
 from ...ops.gather import checked_indices
 from ...ops.index import index, take_from_rows
 from ...ops.random import rand
+from ...ops.reduce import widened
 from ._arguments import per_dim, require_floating, require_spatial
 from ._pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
 
@@ -91,8 +92,15 @@ def _window_maxima(x: Tensor, cells: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     rows, positions = x.flatten(-dims), positions.flatten(-dims)
     positions = positions.expand(*rows.shape[:-1], *positions.shape[-dims - 1 :])
     windows = bind(take_from_rows, rows.detach(), positions.flatten(-dims - 1)).view(positions.shape)
-    winners = positions.gather(-1, windows.argmax(-1, True)).squeeze(-1).contiguous()
-    return bind(take_from_rows, rows, winners.flatten(-dims)).view(winners.shape), winners
+    winners = positions.gather(-1, _winner(windows)).squeeze(-1).contiguous()
+    return owning(bind(take_from_rows, rows, winners.flatten(-dims)).view(winners.shape)), owning(winners)
+
+
+def _winner(windows: Tensor) -> Tensor:
+    """Where the maximum lies along the last dim. As in every max pool, it is the first of equals, or the last NaN."""
+    size = windows.shape[-1]
+    last_nan = (windows.isnan() * arange(1, size + 1)).amax(-1, True) - 1
+    return windows.argmax(-1, True).where(last_nan < 0, last_nan)
 
 
 def _adaptive_max_pool_with_indices(
@@ -102,8 +110,9 @@ def _adaptive_max_pool_with_indices(
     shape = _output_shape(name, dims, input, output_size)
     require_spatial(name, input, dims)
     if shape == (1,) * dims:
-        maxima, winners = input.flatten(-dims).max(-1)
-        return maxima.view(*maxima.shape, *shape), winners.view(*maxima.shape, *shape)
+        rows = input.flatten(-dims)
+        winners, shape = _winner(rows.detach()), rows.shape[:-1] + shape
+        return owning(rows.gather(-1, winners).view(shape)), owning(winners.view(shape))
     return _window_maxima(input, [_adaptive_windows(*each)[0] for each in zip(input.shape[-dims:], shape)])
 
 
@@ -170,9 +179,10 @@ def _lp_pool(
     if math.isinf(norm_type):
         sign = 1 if norm_type > 0 else -1
         return _MAX_POOLS[dims - 1](input.abs() * sign, kernel_size, stride, ceil_mode=ceil_mode) * sign
-    means = _AVERAGE_POOLS[dims - 1](input**norm_type, kernel_size, stride, ceil_mode=ceil_mode)
+    means = _AVERAGE_POOLS[dims - 1](widened(input) ** norm_type, kernel_size, stride, ceil_mode=ceil_mode)
     sums = means.masked_fill(means == 0, 0) * math.prod(per_dim(name, "kernel_size", kernel_size, dims, 1))
-    return sums ** (1 / norm_type)  # the mask keeps the root's infinite slope at 0 out of the gradient
+    roots = sums ** (1 / norm_type)  # the mask keeps the root's infinite slope at 0 out of the gradient
+    return roots.to(input.dtype) if input.is_floating_point() else roots
 
 
 def _max_unpool(
@@ -197,7 +207,7 @@ def _max_unpool(
         raise ValueError(f"{name}: the output would have the sizes {list(shape)}; use less padding")
     cells, places = math.prod(shape), indices.flatten(-dims)
     rows = input.new_zeros(*input.shape[:-dims], cells)
-    return rows.scatter(-1, checked_indices(name, places, cells), input.flatten(-dims)).unflatten(-1, shape)
+    return owning(rows.scatter(-1, checked_indices(name, places, cells), input.flatten(-dims)).unflatten(-1, shape))
 
 
 _AVERAGE_POOLS, _MAX_POOLS = (avg_pool1d, avg_pool2d, avg_pool3d), (max_pool1d, max_pool2d, max_pool3d)

@@ -9,11 +9,12 @@ import numpy as np
 from ...core import dtypes
 from ...core.arguments import require_tensor
 from ...core.dispatch import bind
+from ...core.forms import owning
 from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Tensor
 from ._arguments import require_floating, require_same_dtype, require_shape
 from ._linear import linear
-from ._reduction import chosen_reduction, reduced
+from ._reduction import average, chosen_reduction, reduced
 
 __all__ = ["cross_entropy", "linear_cross_entropy", "nll_loss"]
 
@@ -96,7 +97,7 @@ def _indexed_loss(
         x, target = x.movedim(dim, -1).reshape(math.prod(examples), classes), target.reshape(-1)
     if weight is None and not smoothing:
         loss = bind(_nll, x, target, ignore_index, reduction)
-        return loss.view(examples) if reduction == "none" and len(shape) != 2 else loss
+        return owning(loss.view(examples)) if reduction == "none" and len(shape) != 2 else loss
 
     require_same_dtype(name, x, weight=weight)
     losses, counted = bind(_nll, x, target, ignore_index, "none"), target != ignore_index
@@ -107,7 +108,7 @@ def _indexed_loss(
         losses = (1 - smoothing) * losses + smoothing * uniform.where(counted, 0)
     if reduction != "mean":
         return reduced(name, losses.view(examples), reduction)
-    return losses.sum().where(counted.any(), 0) / shares.sum()  # no NaN flows back if every target is ignored
+    return average(losses.where(counted.any(), 0), shares)  # no NaN flows back if every target is ignored
 
 
 def nll_loss(

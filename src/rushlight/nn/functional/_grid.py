@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from ...core.arguments import as_ints, require_tensor
 from ...core.dispatch import bind
+from ...core.forms import owning
 from ...core.tensor import Tensor
 from ...ops.create import linspace
 from ...ops.index import take_from_rows
@@ -82,7 +83,7 @@ def grid_sample(
         return bind(take_from_rows, x, cell.expand(-1, x.shape[1], -1)) * weight
 
     total = functools.reduce(operator.add, map(term, itertools.product(*taps)))
-    return total.view(input.shape[:2] + grid.shape[1:-1]).to(input.dtype)
+    return owning(total.view(input.shape[:2] + grid.shape[1:-1]).to(input.dtype))
 
 
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
@@ -99,4 +100,4 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         edge = float(count > 1) if align_corners else 1 - 1 / count
         axes.append(linspace(-edge, edge, count, dtype=theta.dtype).view(-1, *[1] * after).expand(sizes))
     points = stack([*axes, theta.new_ones(sizes)], -1).view(math.prod(sizes), dims + 1)
-    return (points @ theta.mT).reshape(len(theta), *sizes, dims)
+    return owning((points @ theta.mT).reshape(len(theta), *sizes, dims))

@@ -14,6 +14,7 @@ from ...core.arguments import as_int, require_tensor, warn
 from ...core.dispatch import bind
 from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Shape, Tensor
+from ...kernels.memo import memoized
 from ...kernels.parts import in_parts
 from ._arguments import is_channels_last, require_floating
 
@@ -32,21 +33,23 @@ class _Taps:
 
     def __init__(self, sources: Array, weights: Array, inputs: int) -> None:
         self.sources, self.weights, self.inputs = sources.clip(0, inputs - 1).astype(np.intp), weights, inputs
+        self.nbytes = self.sources.nbytes + weights.nbytes
 
-    @functools.cached_property
-    def transposed(self) -> _Taps:
-        taps, outputs = self.weights.nonzero()
-        order = self.sources[taps, outputs].argsort(kind="stable")
-        taps, outputs = taps[order], outputs[order]
-        inputs = self.sources[taps, outputs]
-        slots = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
-        sources, weights = np.zeros((2, slots.max(initial=0) + 1, self.inputs))
-        sources[slots, inputs], weights[slots, inputs] = outputs, self.weights[taps, outputs]
-        return _Taps(sources, weights, self.sources.shape[1])
+
+@memoized
+def _transposed(matrix: _Taps) -> _Taps:
+    taps, outputs = matrix.weights.nonzero()
+    order = matrix.sources[taps, outputs].argsort(kind="stable")
+    taps, outputs = taps[order], outputs[order]
+    inputs = matrix.sources[taps, outputs]
+    slots = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
+    sources, weights = np.zeros((2, slots.max(initial=0) + 1, matrix.inputs))
+    sources[slots, inputs], weights[slots, inputs] = outputs, matrix.weights[taps, outputs]
+    return _Taps(sources, weights, matrix.sources.shape[1])
 
 
 @primitive(
-    LINEAR, name="interpolate", widen=True, x=lambda grad, dim, taps: bind(_resample, grad, dim, taps.transposed)
+    LINEAR, name="interpolate", widen=True, x=lambda grad, dim, taps: bind(_resample, grad, dim, _transposed(taps))
 )
 def _resample(x: Array, dim: int, taps: _Taps) -> Array:
     return in_parts(_weighted_sums, x, dim, taps, whole=-dim)
@@ -77,7 +80,7 @@ def _filter(mode: str, antialias: bool) -> tuple[int, Callable[[Array], Array]]:
     return 1, lambda x: np.maximum(1 - x, 0)
 
 
-@functools.lru_cache(64)
+@memoized
 def _taps(
     mode: str, inputs: int, outputs: int, factor: float | None, corners: bool, antialias: bool, double: bool
 ) -> _Taps:

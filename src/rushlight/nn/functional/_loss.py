@@ -14,7 +14,7 @@ from ...core.tensor import Array, Shape, Tensor
 from ...ops.pointwise import Fused, Pointwise, on_all_threads
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
-from ._reduction import chosen_reduction, reduced
+from ._reduction import average, chosen_reduction, reduced
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss", "kl_div", "l1_loss",
@@ -44,7 +44,7 @@ def _require_like(name: str, input: Tensor, role: str, other: Tensor) -> Tensor:
 def _weighted(name: str, losses: Tensor, weight: Tensor, reduction: str) -> Tensor:
     """Here the mean is over the weights."""
     losses = losses * _require_like(name, losses, "weight", weight)
-    return losses.sum() / weight.sum() if reduction == "mean" else reduced(name, losses, reduction)
+    return average(losses, weight) if reduction == "mean" else reduced(name, losses, reduction)
 
 
 def _scaled(name: str, losses: Tensor, weight: Tensor | None) -> Tensor:
@@ -228,7 +228,7 @@ def kl_div(
     x, y = require_floating(name, input), require_floating(name, target)
     losses = y.exp() * (y - x) if log_target else y.xlogy(y) - y * x
     if reduction == "batchmean" and size_average is None and reduce is None:
-        return losses.sum() / (len(x) if x.ndim else 1)
+        return average(losses, len(x) if x.ndim else 1)
     return reduced(name, losses, reduction, size_average, reduce)
 
 

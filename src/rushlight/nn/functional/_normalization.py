@@ -8,11 +8,13 @@ from ... import kernels
 from ...core import dtypes
 from ...core.arguments import Dims, as_ints, require_tensor
 from ...core.dispatch import bind, unobserved
+from ...core.forms import owning
 from ...core.primitive import quiet
 from ...core.promotion import result_type
 from ...core.tensor import Shape, Tensor, wrap
 from ...ops.normalize import Over, normalize, standardised_by
 from ...ops.rearrange import constant_pad_nd
+from ...ops.reduce import widened
 from ._arguments import is_channels_last, require_floating, require_same_dtype, require_shape
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "rms_norm"]
@@ -81,7 +83,7 @@ def group_norm(
     y = bind(
         normalize, x.unflatten(1, groups), _shaped(weight, *groups, 1), _shaped(bias, *groups, 1), Over((-2, -1), eps)
     )
-    return y.reshape(input.shape)
+    return owning(y.reshape(input.shape))
 
 
 def _with_running_statistics(
@@ -104,7 +106,7 @@ def _with_running_statistics(
         mean, var = (mean.detach().float(), var.detach().float()) if x.itemsize == 2 else (mean.detach(), var.detach())
         scale = (var + eps).rsqrt() if weight is None else weight / (var + eps).sqrt()
         shift = -mean * scale if bias is None else bias - mean * scale
-        return shift[:, None].addcmul(x, scale[:, None]).to(x.dtype).reshape(input.shape)
+        return owning(shift[:, None].addcmul(x, scale[:, None]).to(x.dtype).reshape(input.shape))
     if math.prod([x.shape[dim] for dim in dims]) == 1:
         raise ValueError(
             f"{name}: expected more than 1 value per channel when training, but got the shape {list(input.shape)}; "
@@ -121,7 +123,7 @@ def _with_running_statistics(
             running.data.lerp_(seen.mean((0, 2)), momentum)  # the graph of an earlier call may have saved them
     if by_channel:
         y = y.view(channels, examples, positions).transpose(0, 1).contiguous()
-    return y.reshape(input.shape)
+    return owning(y.reshape(input.shape))
 
 
 def batch_norm(
@@ -155,6 +157,8 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
         raise ValueError(f"local_response_norm: expected an input of shape (N, C, L, ...), but got {list(input.shape)}")
     if not input.numel():
         return input
+    if (wide := widened(input)) is not input:
+        return local_response_norm(wide, size, alpha, beta, k).to(input.dtype)
     squares = constant_pad_nd(input * input, (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
     sums = squares.unfold(1, size, 1).sum(-1)
     return input / (k + alpha * (sums / size if input.is_floating_point() else sums // size)) ** beta

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ...core.arguments import warn
+from ...core.forms import owning
 from ...core.tensor import Tensor
+from ...ops.reduce import widened
 
 
 def chosen_reduction(name: str, reduction: str, size_average: bool | None = None, reduce: bool | None = None) -> str:
@@ -20,4 +22,10 @@ def reduced(
     name: str, losses: Tensor, reduction: str, size_average: bool | None = None, reduce: bool | None = None
 ) -> Tensor:
     reduction = chosen_reduction(name, reduction, size_average, reduce)
-    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
+    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else owning(losses)
+
+
+def average(losses: Tensor, total: Tensor | int) -> Tensor:
+    """The sum of the losses over that of their weights, or over a count. Either may be too large for a half type."""
+    mean = widened(losses).sum() / (widened(total).sum() if isinstance(total, Tensor) else total)
+    return mean.to(losses.dtype) if losses.is_floating_point() else mean

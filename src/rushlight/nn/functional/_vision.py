@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
+from ...core.forms import owning
 from ...core.primitive import LINEAR, primitive
 from ...core.tensor import Array, Shape, Tensor
 from ...ops.sliding import Sliding, output_size
@@ -63,7 +64,7 @@ def _regrouped(x: Tensor, split: Shape, order: Shape, merged: Shape) -> Tensor:
     """A copy in which the last three dims are split, reordered and merged again."""
     lead = x.shape[:-3]
     moved = x.reshape(math.prod(lead), *split).permute(0, *[dim + 1 for dim in order])
-    return (moved.clone() if moved.is_contiguous() else moved.contiguous()).view(lead + merged)
+    return owning((moved.clone() if moved.is_contiguous() else moved.contiguous()).view(lead + merged))
 
 
 def _factor(name: str, x: Tensor, given: int) -> int:

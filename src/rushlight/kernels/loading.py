@@ -1,0 +1,73 @@
+"""Importing numba and building kernels, so that neither Ctrl-C nor a failure leaves anything half done."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from .forking import holding_off_fork, watch_forks
+
+_Result = TypeVar("_Result")
+
+_lock = threading.RLock()
+
+
+class Unavailable(Exception):
+    """A kernel cannot be built, so its twin must serve. It has a cause unless numba is absent or switched off."""
+
+
+def build(step: Callable[..., _Result], *args: object) -> _Result:
+    """Run a step that imports or compiles. One thread does so at a time, and Ctrl-C takes effect when it ends."""
+
+    def run() -> _Result:
+        with _lock, _interrupts_deferred():
+            try:
+                return step(*args)
+            except Unavailable:
+                raise
+            except Exception as error:
+                raise Unavailable(f"{type(error).__name__}: {str(error).strip()[:200]}") from error
+
+    return holding_off_fork(run)
+
+
+@contextlib.contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    interrupts: list[object] = []
+    signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if interrupts:
+            handler(signal.SIGINT, None)
+
+
+@functools.cache
+def _import_numba() -> None:
+    importlib.import_module("logging")  # numba logs, and that module's fork hook takes its lock
+    watch_forks()
+    try:
+        import numba
+    except ModuleNotFoundError as error:
+        if error.name != "numba":
+            raise
+        raise Unavailable from None
+    if numba.config.DISABLE_JIT:
+        raise Unavailable
+
+
+def load(name: str) -> Callable[..., object]:
+    """A function of this package, by a name such as "rows.softmax"."""
+    module, _, function = name.partition(".")
+    build(_import_numba)
+    return getattr(build(importlib.import_module, f"{__package__}.{module}"), function)
