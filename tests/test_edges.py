@@ -1,5 +1,6 @@
 """Every row of the table on awkward inputs: empty, 0-d, read-only, unaligned, and float32 on the kernels."""
 
+import functools
 import math
 import traceback
 import warnings
@@ -11,7 +12,7 @@ import rushlight as torch
 from rushlight import kernels
 from rushlight.func.trees import leaves, map_leaves
 from tests.table import ROWS, realise
-from tests.test_table import assert_same, run
+from tests.test_table import assert_same, in_place_form, run, takes_out
 
 
 def rows(keep=lambda row: True):
@@ -76,14 +77,37 @@ def single(x):
     return x.astype({"d": "f", "D": "F"}.get(x.dtype.char, x.dtype))
 
 
-@rows(is_pure)
+def every_form(row, arguments):
+    """The results and gradients, and then what comes in place, through `out=`, under vmap and in forward mode."""
+    results, (args, kwargs) = with_gradients(row, arguments()), arguments()
+    if not is_pure(row) or row.call or not args or not isinstance(x := args[0], torch.Tensor):
+        return results
+
+    def of_first(x):
+        return leaves(run(row, ([x, *args[1:]], kwargs)))
+
+    plain = of_first(x)
+    if in_place_form(row) and (plain[0].shape, plain[0].dtype) == (x.shape, x.dtype):
+        results.append(in_place_form(row)(x.clone(), *args[1:], **kwargs))
+    if takes_out(row) and len(plain) == 1 and not kwargs.get("as_tuple"):
+        results.append(row.operator(*args, **kwargs, out=torch.empty_like(plain[0])))
+    if row.vmap:
+        results += torch.vmap(of_first)(torch.stack([x, x]))
+    if row.order and x.is_floating_point():
+        results += torch.func.jvp(of_first, (x,), (torch.ones_like(x),))[1]
+    return results
+
+
+@rows(lambda row: not row.random)
 def test_float32_on_the_kernels(row, monkeypatch):
+    def awkward(x):
+        return read_only_and_unaligned(single(x))
+
     for sample in row.samples:
         monkeypatch.setattr(kernels, "threshold", math.inf)
-        expected = with_gradients(row, changed(sample, single))
+        expected = every_form(row, functools.partial(changed, sample, single))
         monkeypatch.setattr(kernels, "threshold", 1)
-        found = with_gradients(row, changed(sample, lambda x: read_only_and_unaligned(single(x))))
-        for a, b in zip(found, expected, strict=True):
+        for a, b in zip(every_form(row, functools.partial(changed, sample, awkward)), expected, strict=True):
             if isinstance(a, torch.Tensor):
                 np.testing.assert_allclose(a.numpy(force=True), b.numpy(force=True), 2e-4, 2e-4, strict=True)
 

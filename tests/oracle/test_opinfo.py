@@ -48,6 +48,12 @@ def test_every_entry_passes_but_the_known_gaps(scores, check):
     assert not failures, "\n".join(failures)
 
 
+def test_the_same_entries_pass_with_every_kernel_forced_on(tmp_path):
+    forced, _ = run(tmp_path, "values", "half", "forms", RUSHLIGHT_KERNELS="always")
+    failures = verdicts.failures(forced, GAPS)
+    assert not failures, "\n".join(failures)
+
+
 @pytest.mark.parametrize(
     ("kernels", "samples"),
     [("auto", "--reference --strided"), ("always", "--reference"), ("always", "--reference --strided")],

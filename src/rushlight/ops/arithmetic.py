@@ -23,6 +23,7 @@ from .pointwise import (
     as_operand,
     as_tensor_of,
     binary,
+    deliver_elementwise,
     flat,
     inplace_ufunc,
     nary,
@@ -182,6 +183,10 @@ def div(
         return binary(_div, input, other, out)
     if rounding_mode not in ("trunc", "floor"):
         raise RuntimeError(f'div: rounding_mode is {rounding_mode!r}; pass None, "trunc" or "floor"')
+    if rounding_mode == "trunc" and isinstance(other, Tensor) and other.numel() > 1:
+        dtype = common_dtype(as_operand("div", input), other)
+        if dtype.is_floating_point and dtype.itemsize == 2:  # PyTorch rounds this quotient before it truncates it
+            return deliver_elementwise("div", binary(_div, input, other).trunc(), out, input, other)
     return binary(_floor_div if rounding_mode == "floor" else _trunc_div, input, other, out)
 
 

@@ -38,6 +38,11 @@ def margin_ranking_loss(
     return reduced(name, (target * (input2 - input1) + margin).clamp(min=0), reduction)
 
 
+def _minus_one(target: Tensor) -> Number:
+    """An unsigned target spells it as all ones."""
+    return wrap_number("target", -1, target.dtype)
+
+
 def hinge_embedding_loss(
     input: Tensor, target: Tensor, margin: float = 1.0, size_average: bool | None = None, reduce: bool | None = None,
     reduction: str = "mean",
@@ -45,7 +50,7 @@ def hinge_embedding_loss(
     """`input` where the target is 1, and `max(0, margin - input)` where it is -1."""
     name = "hinge_embedding_loss"
     x, y = require_tensor(name, input), require_tensor(name, target, "target")
-    losses = x.where(y != -1, 0) + (margin - x).clamp(min=0).where(y != 1, 0)
+    losses = x.where(y != _minus_one(y), 0) + (margin - x).clamp(min=0).where(y != 1, 0)
     return reduced(name, losses, reduction, size_average, reduce)
 
 
@@ -63,7 +68,7 @@ def cosine_embedding_loss(
         )
     first, second = ((x * x).sum(-1) + 1e-12 for x in (input1, input2))
     cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
-    losses = (1 - cosine).where(target == 1, 0) + (cosine - margin).clamp(min=0).where(target == -1, 0)
+    losses = (1 - cosine).where(target == 1, 0) + (cosine - margin).clamp(min=0).where(target == _minus_one(target), 0)
     return reduced(name, losses, reduction, size_average, reduce)
 
 
