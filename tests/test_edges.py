@@ -93,7 +93,7 @@ def every_form(row, arguments):
         results.append(row.operator(*args, **kwargs, out=torch.empty_like(plain[0])))
     if row.vmap:
         results += torch.vmap(of_first)(torch.stack([x, x]))
-    if row.order and x.is_floating_point():
+    if row.order and x.is_floating_point() and isinstance(plain[0], torch.Tensor):
         results += torch.func.jvp(of_first, (x,), (torch.ones_like(x),))[1]
     return results
 

@@ -9,7 +9,8 @@ from ...core import dtypes
 from ...core.arguments import require_tensor
 from ...core.dispatch import bind
 from ...core.primitive import CONSTANT, primitive
-from ...core.tensor import Array, Tensor
+from ...core.promotion import wrap_number
+from ...core.tensor import Array, Number, Tensor
 from ...ops.create import arange
 from ._arguments import require_floating, require_same_dtype, require_shape
 from ._distance import pairwise_distance
