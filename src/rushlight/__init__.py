@@ -82,6 +82,7 @@ if _typing.TYPE_CHECKING:
     from .compat.nn_forms import *
     from .compat.queries import *
     from .compat.settings import *
+    from .compat.storage_types import *
     from .func.vectorize import *
     from .linalg.legacy import *
     from .ops.activation import *
@@ -139,8 +140,7 @@ else:
             "ops.combine", "ops.diagonals", "ops.unique", "ops.order", "ops.erf", "ops.view_forms",
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
-            "variants.sparse",
-            "compat.nn_forms", "ops.exchange",
+            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.exchange",
         ],
         private={"_assert": "compat.private", "_foreach_": "compat.private"},
     )  # fmt: skip

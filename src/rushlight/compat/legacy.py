@@ -24,6 +24,8 @@ class _TensorType(type):
 
     def __call__(cls, *args: object, device: DeviceLike = None) -> Tensor:
         require_cpu(cls.__name__, "cuda" if cls.is_cuda else device)
+        if len(args) == 1 and hasattr(args[0], "_as_tensor"):  # a storage
+            return args[0]._as_tensor(cls.__name__, cls.dtype)
         return sized_or_filled(cls.__name__, cls.dtype, args)
 
     def __instancecheck__(cls, instance: object) -> bool:
@@ -32,7 +34,7 @@ class _TensorType(type):
 
 def tensor_type(name: str, is_cuda: bool = False) -> type[Tensor]:
     dtype = LEGACY_TYPES[name]
-    doc = f"Makes a tensor of {dtype._name} from sizes or from data. Every tensor of that dtype is an instance."
+    doc = f"Makes a tensor of {dtype._name} from sizes, data or a storage. Every such tensor is an instance."
     module = "rushlight.cuda" if is_cuda else "rushlight"
     namespace = {"dtype": dtype, "is_cuda": is_cuda, "__doc__": doc, "__module__": module}
     return cast(type[Tensor], _TensorType(f"{name}Tensor", (Tensor,), namespace))
