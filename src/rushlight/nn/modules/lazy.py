@@ -56,6 +56,9 @@ class LazyModuleMixin(Module):
                 self.reset_parameters()
         self._note_sizes()
 
+    # PyTorch's pickle of a lazy module names these two, as hooks that the upgrade then drops.
+    _infer_parameters = _lazy_load_hook = None
+
     def _settle_and_call(self, *args: Any, **kwargs: Any) -> Any:  # the arguments are those of the subclass's forward
         if not self._settled:
             self.initialize_parameters(*args, **kwargs)

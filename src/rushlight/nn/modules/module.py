@@ -18,13 +18,9 @@ from ..parameter import UninitializedTensorMixin
 from ._hooks import Everywhere, call_with_hooks, register
 from ._state import Hooks, Stateful
 from ._state import _IncompatibleKeys as _IncompatibleKeys  # programs import it from here
+from ._upgrades import HOOK_TABLES, upgrade
 
 __all__ = ["Module"]
-
-_HOOK_TABLES = (
-    "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks", "_state_dict_pre_hooks",
-    "_state_dict_hooks", "_load_state_dict_pre_hooks", "_load_state_dict_post_hooks",
-)  # fmt: skip
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result", covariant=True)
@@ -66,14 +62,13 @@ class Module(Stateful):
         if (args or kwargs) and not self.call_super_init:
             raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments; call super().__init__() bare")
         vars(self).update(training=True, _parameters={}, _buffers={}, _non_persistent_buffers_set=set(), _modules={})
-        vars(self).update({table: OrderedDict() for table in _HOOK_TABLES})
+        vars(self).update({table: OrderedDict() for table in HOOK_TABLES})
         if self.call_super_init:
             super().__init__(*args, **kwargs)
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        # A model that an old PyTorch pickled lacks some of the tables.
-        vars(self).update({table: OrderedDict() for table in _HOOK_TABLES}, _non_persistent_buffers_set=set())
         vars(self).update(state)
+        upgrade(self)
 
     def _call_with_hooks(self, *args: object, **kwargs: object) -> Any:
         if (
