@@ -7,8 +7,9 @@ from typing import cast
 
 from .core import dtypes
 from .core.attributes import sparse_coo
-from .core.tensor import Tensor, repoint
+from .core.tensor import Array, Tensor, repoint
 from .nn.parameter import Parameter
+from .ops.convert import from_numpy
 from .storage import TypedStorage, UntypedStorage, elements
 from .variants import nested, quantized, sparse
 
@@ -18,6 +19,8 @@ Flags = Mapping[str, bool] | None
 
 
 def _rebuild_tensor(storage: TypedStorage, offset: int, size: Sequence[int], stride: Sequence[int]) -> Tensor:
+    if not size and not storage:  # before there were 0-d tensors, this was the empty one
+        offset, size, stride = 0, (0,), (1,)
     return _rebuild_tensor_v2(storage, offset, size, stride, False, None)
 
 
@@ -37,6 +40,22 @@ def _rebuild_tensor_v3(
         if flags and flags.get(flag):
             memory = apply(memory)
     return memory.as_strided(size, stride, offset).detach().requires_grad_(requires_grad)
+
+
+def _rebuild_device_tensor_from_cpu_tensor(
+    data: Tensor, dtype: dtypes.dtype, device: object, requires_grad: bool
+) -> Tensor:
+    """A tensor from a device without storages, such as a TPU, stays on the CPU."""
+    if data.nbytes > data.untyped_storage().nbytes():
+        raise ValueError("a tensor from a device is larger than its memory")
+    return data.to(dtype).detach().requires_grad_(requires_grad)
+
+
+def _rebuild_device_tensor_from_numpy(data: Array, dtype: dtypes.dtype, device: object, requires_grad: bool) -> Tensor:
+    return _rebuild_device_tensor_from_cpu_tensor(from_numpy(data), dtype, device, requires_grad)
+
+
+_rebuild_xla_tensor = _rebuild_device_tensor_from_numpy
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, hooks: object) -> Parameter:

@@ -14,6 +14,7 @@ from typing import Any
 
 from .compat.refusals import refusal
 from .core.attributes import device
+from .serialization import archive
 from .serialization import load as _load
 
 _chosen_dir: str | None = None
@@ -67,11 +68,12 @@ def download_url_to_file(
 
 def load_state_dict_from_url(
     url: str, model_dir: str | None = None, map_location: device | str | None = None, progress: bool = True,
-    check_hash: bool = False, file_name: str | None = None, weights_only: bool = True,
+    check_hash: bool = False, file_name: str | None = None, weights_only: bool | None = None,
 ) -> Any:  # fmt: skip
     """`load` a checkpoint, downloading it unless it is in `model_dir` already.
 
-    With `check_hash`, the file's name must hold the start of its SHA-256, as in `resnet18-f37072fd.pth`.
+    With `check_hash`, the file's name must hold the start of its SHA-256, as in `resnet18-f37072fd.pth`. The
+    checkpoint may be the only file in a zip.
     """
     name = file_name or os.path.basename(urllib.parse.urlparse(url).path)
     path = pathlib.Path(model_dir or os.path.join(get_dir(), "checkpoints"), name).expanduser()
@@ -81,4 +83,5 @@ def load_state_dict_from_url(
             raise ValueError(f"load_state_dict_from_url: the name {name!r} holds no hash to check; drop check_hash")
         path.parent.mkdir(parents=True, exist_ok=True)
         download_url_to_file(url, path, found[1] if found else None, progress)
-    return _load(path, map_location, weights_only=weights_only)
+    with path.open("rb") as file:
+        return _load(archive.only_member(file) or path, map_location, weights_only=weights_only)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import re
 import sys
 from typing import NamedTuple
 
-from ..core import dtypes
-from ..ops.copy import LEGACY_TYPES
-from ..variants.quantized import qint8, qint32, quint8
+from .. import _utils
+from ..nn.modules import _upgrades
+from ..nn.modules.linear import NonDynamicallyQuantizableLinear
+from ..nn.modules.loss import NLLLoss
+from .errors import Unsupported
 
-
-class StorageType(NamedTuple):
-    """What `torch.FloatStorage` and its kin mean in a checkpoint."""
-
-    dtype: dtypes.dtype
+RESULTS = "torch.return_types"
 
 
 class ResultType(NamedTuple):
@@ -25,9 +24,9 @@ class ResultType(NamedTuple):
     name: str
 
     def __call__(self, fields: tuple[object, ...], hidden_fields: object = None) -> tuple[object, ...]:
-        if not isinstance(fields, tuple) or (kind := _result_types().get(self.name)) is None:
-            raise TypeError(f"there is no return type {self.name} that is made of a {type(fields).__name__}")
-        return kind(*fields)
+        if not isinstance(fields, tuple):
+            raise TypeError(f"the return type {self.name} is not made of a {type(fields).__name__}")
+        return _result_types()[self.name](*fields)
 
 
 def _result_types() -> dict[str, type]:
@@ -42,23 +41,63 @@ def result_type_of(obj: object) -> ResultType | None:
     return next((ResultType(name) for name, kind in _result_types().items() if kind is type(obj)), None)
 
 
-STORAGE_TYPES = {f"{name}Storage": StorageType(dtype) for name, dtype in LEGACY_TYPES.items() if name[0] != "U"}
-STORAGE_TYPES |= {
-    f"{name}Storage": StorageType(each) for name, each in [("QUInt8", quint8), ("QInt8", qint8), ("QInt32", qint32)]
+def get_layout(name: str) -> object:
+    """How a checkpoint spells a layout."""
+    return resolve("torch", name.removeprefix("torch."))
+
+
+# What `find` would miss, since we keep it elsewhere or have something else in its place.
+_ELSEWHERE: dict[tuple[str, str], object] = {
+    ("torch.serialization", "_get_layout"): get_layout,
+    ("torch._tensor", "_rebuild_from_type_v2"): _utils._rebuild_from_type_v2,
+    ("torch._tensor", "_rebuild_from_type"): _utils._rebuild_from_type_v2,
+    ("torch._C", "_VariableFunctionsClass"): sys.modules["rushlight"],  # PyTorch pickles `tanh` as an attribute of this
+    ("torch.nn.modules.linear", "_LinearWithBias"): NonDynamicallyQuantizableLinear,
+    ("torch.nn.modules.loss", "NLLLoss2d"): NLLLoss,
+    ("torch.nn.modules.module", "_WrappedHook"): _upgrades.WrappedHook,
+    ("torch.nn.backends.thnn", "_get_thnn_function_backend"): _upgrades.Unneeded,
+    ("torch.backends.cudnn.rnn", "Unserializable"): _upgrades.Unneeded,
+    ("torch.nn.utils.spectral_norm", "SpectralNormStateDictHook"): _upgrades.Unneeded,
+    ("torch.nn.utils.spectral_norm", "SpectralNormLoadStateDictPreHook"): _upgrades.Unneeded,
 }
-LEGACY_MAGIC, LEGACY_PROTOCOL = 119547037146038801333356, 1001
+_NOT_SOUGHT = re.compile(
+    r"torch\.nn\.(quantized|quantizable|qat|intrinsic)\b"  # their layers have the names of the plain ones
+    r"|.*\.for_workers\b"  # importing it would turn on the alias
+)
 
 
 def find(module: str, name: str) -> object | None:
     """Ours for one of PyTorch's names. Where we lack the module, the name is sought in the packages above it."""
-    if (module, name) == ("torch._C", "_VariableFunctionsClass"):  # PyTorch pickles `tanh` as an attribute of this
-        return sys.modules["rushlight"]
+    if (module, name) in _ELSEWHERE or _NOT_SOUGHT.match(module):
+        return _ELSEWHERE.get((module, name))
+    if module == RESULTS:
+        return ResultType(name) if name in _result_types() else None
+    if module.startswith("torch.cuda") and re.fullmatch(r"[A-Za-z0-9]+(Tensor|Storage)", name):
+        module = "torch"  # every tensor comes to the CPU
+    if module in ("torch._C._linalg", "torch._C._fft", "torch._C._special"):
+        module, name = module.replace("_C._", ""), name.partition("_")[2]
     parts = ["rushlight", *module.replace("torch._C._nn", "torch.nn.functional").split(".")[1:]]
     while parts:
         with contextlib.suppress(ImportError, AttributeError):
             return functools.reduce(getattr, name.split("."), importlib.import_module(".".join(parts)))
         parts.pop()
     return None
+
+
+def is_pytorchs(module: str) -> bool:
+    return module.partition(".")[0] == "torch"
+
+
+def resolve(module: str, name: str) -> object:
+    """`find`, for a name that a file cannot do without."""
+    if is_pytorchs(module) and (found := find(module, name)) is not None:
+        return found
+    if name == "_rebuild_meta_tensor_no_storage":
+        raise Unsupported("load: the file holds meta tensors, which have no values; save a model that has its weights")
+    raise Unsupported(
+        f"load: the file needs {module}.{name}, which rushlight lacks; in PyTorch, save a state_dict() of dense "
+        "tensors in the usual dtypes"
+    )
 
 
 def module_in_pytorch(obj: object, module: str, name: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 
 from .. import _utils
+from ..compat import storage_types
 from ..core.attributes import sparse_coo
 from ..core.geometry import address
 from ..core.tensor import Tensor, wrap
@@ -13,7 +14,6 @@ from ..nn.parameter import Parameter
 from ..ops.convert import tensor
 from ..storage import TypedStorage
 from ..variants import named, nested, quantized
-from .names import STORAGE_TYPES, StorageType
 
 
 def recipe(x: Tensor) -> Recipe:
@@ -45,7 +45,7 @@ def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:
         return _utils._rebuild_qtensor, (storage, *_geometry(integers), (x.qscheme(), *scaling), False, OrderedDict())
     if (address(x._data) - x.untyped_storage().data_ptr()) % x.itemsize:
         x = x.clone()  # a view of bytes that starts between two elements
-    if StorageType(x.dtype) in STORAGE_TYPES.values():
+    if x.dtype in storage_types.BY_DTYPE:
         return _utils._rebuild_tensor_v2, (x.storage(), *_geometry(x), requires_grad, OrderedDict())
     return _utils._rebuild_tensor_v3, (x.untyped_storage(), *_geometry(x), requires_grad, OrderedDict(), x.dtype)
 

@@ -1,17 +1,23 @@
-"""The safetensors format, through its own package: a flat dict of tensors."""
+"""The safetensors format, which holds a flat dict of tensors: a length, a JSON header, and the data without gaps.
+
+Its package writes it. It is read here, since the package gives NumPy neither float8, nor views, nor a part of a stream.
+"""
 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from ..core import dtypes
-from ..core.tensor import Array, Tensor
-from ..ops.convert import from_numpy
-from .unpickling import Refused
+from ..core.tensor import Array, Tensor, wrap
+from ..storage import to_native_order
+from .errors import Damaged, Unsupported
+from .storages import MapLocation, located
+from .streams import Source
+from .unpickling import Unpickle
 
+_METADATA = "__metadata__"
 _DTYPES = {
     "BOOL": dtypes.bool_, "U8": dtypes.uint8, "U16": dtypes.uint16, "U32": dtypes.uint32, "U64": dtypes.uint64,
     "I8": dtypes.int8, "I16": dtypes.int16, "I32": dtypes.int32, "I64": dtypes.int64, "F16": dtypes.float16,
@@ -19,46 +25,28 @@ _DTYPES = {
 }  # fmt: skip
 
 
-def _numpy_dtype(name: str, code: str) -> np.dtype:
-    if code not in _DTYPES:
-        raise Refused(f"load: {name} is {code}, which rushlight lacks; convert the file to 16 or 32 bits")
-    return _DTYPES[code]._numpy
+def starts(head: bytes) -> bool:
+    return head[6:8] == b"\0\0" and head[8:].lstrip(b" \t\r\n").startswith(b"{")
 
 
-def read(source: str | bytes) -> dict[str, Tensor]:
-    import safetensors
-
-    if isinstance(source, bytes):
-        return {
-            name: from_numpy(np.frombuffer(entry["data"], _numpy_dtype(name, entry["dtype"])).reshape(entry["shape"]))
-            for name, entry in sorted(safetensors.deserialize(source))  # type: ignore[no-untyped-call]
-        }
-    tensors = {}
-    with safetensors.safe_open(source, "numpy") as file:
-        names = file.keys()
-    for name in names:
-        # Opened anew each time: the pages of a mapping that stays open would count as a second copy of the file.
-        with safetensors.safe_open(source, "numpy") as file:
-            _numpy_dtype(name, file.get_slice(name).get_dtype())
-            tensors[name] = from_numpy(file.get_tensor(name))
-    return tensors
-
-
-def mapped(path: str) -> dict[str, Tensor]:
-    """Tensors over a private mapping of the file. The package gives only copies, so here it only checks the file."""
-    import safetensors
-
-    with safetensors.safe_open(path, "numpy") as file:
-        names = file.keys()
-    memory = np.asarray(np.memmap(path, np.uint8, "c"))
-    end_of_header = 8 + int.from_bytes(memory[:8].tobytes(), "little")
-    header, tensors = json.loads(memory[8:end_of_header].tobytes()), {}
-    for name in names:
-        entry = header[name]
-        data = memory[end_of_header:][slice(*entry["data_offsets"])].view(_numpy_dtype(name, entry["dtype"]))
-        # The tensors of older files are not aligned, and those are copied.
-        tensors[name] = from_numpy(np.require(data, requirements="A").reshape(entry["shape"]))
-    return tensors
+def read(source: Source, unpickle: Unpickle, map_location: MapLocation) -> dict[str, Tensor]:
+    if (length := int.from_bytes(source.read(8), "little")) > source.left():
+        raise Damaged("it ends in the middle of its header, as when a download or a save was cut off")
+    header, start, tensors = json.loads(source.read(length).decode()), source.tell(), {}
+    header.pop(_METADATA, None)
+    for name, entry in header.items():
+        if entry["dtype"] not in _DTYPES:
+            raise Unsupported(f"load: {name} is {entry['dtype']}, which rushlight lacks; convert it to a wider dtype")
+    for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
+        dtype, shape, offset = _DTYPES[entry["dtype"]], entry["shape"], source.tell() - start
+        if min(shape, default=0) < 0 or entry["data_offsets"] != [offset, offset + math.prod(shape) * dtype.itemsize]:
+            raise Damaged(f"the place of {name} does not fit its shape, or the tensor before it")
+        memory = to_native_order(source.take(entry["data_offsets"][1] - offset, dtype.itemsize), dtype, "little")
+        memory = located(memory, "cpu", map_location)._bytes._data
+        tensors[name] = wrap(memory.view(dtype._numpy).reshape(shape))
+    if source.left():
+        raise Damaged(f"{source.left()} bytes follow its last tensor")
+    return {name: tensors[name] for name in sorted(tensors)}
 
 
 def arrays_of(obj: object) -> dict[str, Array]:
@@ -70,6 +58,8 @@ def arrays_of(obj: object) -> dict[str, Array]:
         if not isinstance(name, str) or not isinstance(x, Tensor) or x.dtype not in _DTYPES.values():
             what = x.dtype if isinstance(x, Tensor) else type(x).__name__
             raise TypeError(f"save: a .safetensors file cannot hold {name!r}: {what}; use a .pt file")
+    if _METADATA in obj:
+        raise ValueError(f"save: a .safetensors file reserves the name {_METADATA!r}; rename it, or use a .pt file")
     return {name: x.detach().contiguous().numpy() for name, x in obj.items()}
 
 
