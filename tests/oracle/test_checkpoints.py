@@ -1,5 +1,10 @@
 """Each library reads what the other wrote."""
 
+import gzip
+import io
+import sys
+import types
+
 import pytest
 import torch
 
@@ -62,3 +67,87 @@ def test_return_types_have_pytorchs_fields():
     assert [ours[name]._fields for name in names] == [
         getattr(torch.return_types, name).__match_args__ for name in names
     ]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_legacy_file_of_tensors_that_are_computed_as_they_load():
+    x, z = torch.arange(6.0).view(2, 3), torch.tensor([1 + 2j]).conj()
+    channels = torch.quantize_per_channel(x, x[0].double() + 0.5, torch.arange(3), 1, torch.qint8)
+    kinds = z, z.clone().conj().imag, x.to_sparse(), x.to_sparse(1), channels, torch.nested.nested_tensor([x, x[:1]])
+    torch.save(kinds, file := io.BytesIO(), _use_new_zipfile_serialization=False)
+    z, imag, sparse, hybrid, quantized, nested = rushlight.load(io.BytesIO(file.getvalue()))
+    assert (z.item(), imag.item(), quantized.dequantize().tolist()) == (1 - 2j, 2, channels.dequantize().tolist())
+    assert sparse.to_dense().tolist() == hybrid.to_dense().tolist() == nested.unbind()[0].tolist() == x.tolist()
+
+
+@both_ways
+@pytest.mark.parametrize("opener", [open, gzip.open])
+def test_a_stream_with_a_header(tmp_path, writer, reader, opener):
+    with opener(tmp_path / "x", "ab") as file:
+        file.write(b"header")
+        writer.save(checkpoint(writer), file)
+    with opener(tmp_path / "x", "rb") as file:
+        file.read(6)
+        assert_whole(reader.load(file), reader)
+
+
+@both_ways
+@pytest.mark.parametrize("name", ["cloudpickle", "dill"])
+def test_other_pickle_modules(tmp_path, writer, reader, name):
+    shift = writer.ones(2)
+    writer.save(lambda x: x + shift, tmp_path / "x.pt", pytest.importorskip(name))
+    result = reader.load(tmp_path / "x.pt", weights_only=False)(1)
+    assert type(result) is reader.Tensor and result.tolist() == [2, 2]
+
+
+def negated(module, args, kwargs):
+    return (-args[0],), kwargs
+
+
+def doubled(module, state, prefix, *rest):
+    state[prefix + "bias"] = 2 * state[prefix + "bias"]
+
+
+def test_a_model_with_hooks_and_lazy_layers(tmp_path):
+    model = torch.nn.Sequential(torch.nn.utils.spectral_norm(torch.nn.Linear(2, 2)), torch.nn.LazyBatchNorm1d())
+    model.handle = model.register_forward_pre_hook(negated, with_kwargs=True)
+    model[0].register_load_state_dict_pre_hook(doubled)
+    results = []
+    with pytest.MonkeyPatch.context() as patch:  # so that pickle finds the hooks
+        patch.setitem(sys.modules, __name__, types.SimpleNamespace(negated=negated, doubled=doubled))
+        torch.save(model, tmp_path / "x.pt")
+        for reader in torch, rushlight:
+            twin = reader.load(tmp_path / "x.pt", weights_only=False).eval()
+            first = twin(reader.ones(1, 2))
+            twin.load_state_dict(twin.state_dict())
+            twin.handle.remove()
+            results.append(first[0].tolist() + twin.train()[0](reader.ones(2)).tolist())
+    assert results[1] == pytest.approx(results[0], rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("weights_only", [True, False])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.eye(2).to_sparse_csr(),
+        lambda: torch.ones(2, dtype=torch.complex32),
+        lambda: torch.nn.Linear(1, 1, device="meta"),
+        lambda: torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.quint4x2),
+        lambda: torch.nested.nested_tensor([torch.ones(1)], layout=torch.jagged),
+        lambda: torch.cudnn_convolution,
+        lambda: torch.ao.nn.quantized.Sigmoid(1, 0),
+    ],
+)
+def test_a_valid_file_that_we_cannot_read(tmp_path, make, weights_only, zipped):
+    torch.save(make(), tmp_path / "x.pt", _use_new_zipfile_serialization=zipped)
+    with pytest.raises(NotImplementedError, match=r"lacks|meta tensors") as caught:
+        rushlight.load(tmp_path / "x.pt", weights_only=weights_only)
+    assert "damaged" not in str(caught.value) and "weights_only" not in str(caught.value)
+
+
+def test_functions_of_the_larger_families(tmp_path):
+    torch.save([torch.linalg.inv, torch.fft.rfft, torch.special.expit], tmp_path / "x.pt")
+    expected = [rushlight.linalg.inv, rushlight.fft.rfft, rushlight.special.expit]
+    assert rushlight.load(tmp_path / "x.pt", weights_only=False) == expected

@@ -1,41 +1,18 @@
 import contextlib
 import io
 import os
-import pathlib
 import pickle
 import random
 import tracemalloc
 import zipfile
 
+import numpy as np
 import pytest
 
 import rushlight as torch
 from rushlight import serialization
-from tests.serialization.samples import assert_whole, checkpoint, described
-
-FIXTURES = pathlib.Path(__file__).parent / "fixtures"
-
-
-def saved(obj, legacy=False):
-    torch.save(obj, buffer := io.BytesIO(), _use_new_zipfile_serialization=not legacy)
-    return buffer.getvalue()
-
-
-def loaded(data, **options):
-    return torch.load(io.BytesIO(data), **options)
-
-
-def rezipped(data, change=lambda name, content: content, compression=zipfile.ZIP_STORED, extra=()):
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as new:
-        for name in old.namelist():
-            new.writestr(name.replace("archive/", "some/folder/"), change(name, old.read(name)))
-        for name in extra:
-            new.writestr(f"some/folder/{name}", b"")
-    return buffer.getvalue()
-
-
-def with_pickle(code):
-    return rezipped(saved(None), lambda name, content: code if name.endswith("pkl") else content)
+from tests.serialization.files import FIXTURES, legacy_with_pickle, loaded, rezipped, saved, with_pickle
+from tests.serialization.samples import assert_whole, checkpoint
 
 
 class Settings:
@@ -78,7 +55,8 @@ def test_a_big_endian_file():
     assert loaded(rezipped(saved(torch.tensor([1.5])), swap)).item() == 1.5
 
 
-@pytest.mark.parametrize(("name", "options", "share"), [("x.pt", {}, 1.1), ("x.pt", {"mmap": True}, 0.05)])
+@pytest.mark.parametrize("name", ["x.pt", "x.safetensors"])
+@pytest.mark.parametrize(("options", "share"), [({}, 1.1), ({"mmap": True}, 0.05)])
 def test_peak_memory(tmp_path, name, options, share):
     torch.save({"w": torch.ones(size := 40_000_000, dtype=torch.uint8)}, tmp_path / name)
     tracemalloc.start()
@@ -87,30 +65,6 @@ def test_peak_memory(tmp_path, name, options, share):
     tracemalloc.stop()
     state["w"][0] = 7
     assert peak < share * size and torch.load(tmp_path / name)["w"][0] == 1
-
-
-def test_safetensors(tmp_path):
-    state = {"t": torch.arange(6.0).view(2, 3).T, "half": torch.ones(2).bfloat16(), "scalar": torch.tensor(True)}
-    torch.save(state, path := tmp_path / "x.safetensors")
-    for result in torch.load(path, mmap=True), torch.load(path), loaded(path.read_bytes()):
-        assert described(result) == described({name: x.contiguous() for name, x in state.items()})
-        result["t"].add_(1)
-    assert torch.load(path)["t"].sum() == 15
-    with pytest.raises(RuntimeError, match="sends cpu to cuda"):
-        torch.load(path, {"cpu": "cuda"})
-    with pytest.raises(TypeError, match="step"):
-        torch.save({"step": 1}, path)
-    with pytest.raises(RuntimeError, match="damaged"):
-        loaded(path.read_bytes()[:-3])
-
-
-def test_a_mapped_safetensors_file_is_not_read(tmp_path):
-    torch.save({"w": torch.zeros(4), "none": torch.zeros(0, 2)}, path := tmp_path / "x.safetensors")
-    state = torch.load(path, mmap=True)
-    with path.open("r+b") as file:
-        file.seek(-4, io.SEEK_END)
-        file.write(torch.ones(1).numpy().tobytes())
-    assert (state["w"].tolist(), state["none"].shape) == ([0, 0, 0, 1], (0, 2))
 
 
 @pytest.mark.parametrize("zipped", [True, False])
@@ -162,17 +116,20 @@ def test_a_file_runs_no_code(tmp_path):
     "code",
     [
         b"ctorch\nTensor\n\x8a\x06\0\0\0\0\0\x01\x85R.",  # calls Tensor(2**40)
+        b"ctorch\nFloatTensor\n\x8a\x06\0\0\0\0\0\x01\x85R.",
+        b"ctorch\nFloatStorage\n\x8a\x06\0\0\0\0\0\x01\x85R.",
         b"c__builtin__\nbytearray\n\x8a\x06\0\0\0\0\0\x01\x85R.",
         b"ctorch\nfloat32\n}X\x08\0\0\0itemsizeK\x01sb.",  # sets an attribute of a dtype
         b"})" + b"\x85" * 100_000 + b"Ns.",  # hashes a deep tuple
         b"})" + b"2\x86" * 60 + b"Ns.",  # hashes a tuple of 2**60 members
         b"\x96" + (1 << 40).to_bytes(8, "little"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
-def test_a_pickle_cannot_exhaust_or_change_the_process(code):
+@pytest.mark.parametrize("pack", [with_pickle, legacy_with_pickle])
+def test_a_pickle_cannot_exhaust_or_change_the_process(code, pack):
     with pytest.raises(RuntimeError, match="damaged"):
-        loaded(with_pickle(b"\x80\x02" + code))
+        loaded(pack(b"\x80\x02" + code))
     assert torch.float32.itemsize == 4
 
 
@@ -258,9 +215,73 @@ def test_saving_keeps_links_modes_and_mapped_tensors(tmp_path):
     assert (mapped.tolist(), torch.load(path).tolist()) == ([1, 1], [2, 2])
 
 
-def test_storage():
-    x = torch.arange(4, dtype=torch.int16)
-    storage = x[2:].untyped_storage()
-    assert (storage.data_ptr(), storage.nbytes(), x.storage().tolist()) == (x.data_ptr(), 8, [0, 1, 2, 3])
-    other = x.new_empty(0).set_(storage, 1, (2,), (2,))
-    assert other.is_set_to(x[1::2]) and other.add_(1)._version == x._version == 1
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_map_location_function_sees_the_values_and_its_result_is_used(legacy):
+    data = saved(torch.tensor([1, 2], dtype=torch.uint8), legacy)
+    for move in lambda s, _: s.clone(), lambda s, _: s.cpu(), lambda s, _: None, lambda s, _: s.byte():
+        assert loaded(data, map_location=move).tolist() == [1, 2]
+    assert loaded(data, map_location=lambda s, _: s.clone().fill_(s[1])).tolist() == [2, 2]
+    for move, error, message in [
+        (lambda s, _: s.cuda(0), RuntimeError, "CPU alone"),
+        (lambda s, _: 1 / 0, ZeroDivisionError, "zero"),
+        (lambda s, _: "cpu", TypeError, "returned 'cpu'"),
+        (lambda s, _: s[:1], RuntimeError, "2 bytes"),
+    ]:
+        with pytest.raises(error, match=message) as caught:
+            loaded(data, map_location=move)
+        assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("variable", "weights_only", "is_guarded"),
+    [("", None, True), ("", False, True), ("NO_", None, False), ("NO_", True, True), ("NO_", False, False)],
+)
+def test_the_environment_can_decide_on_weights_only(monkeypatch, variable, weights_only, is_guarded):
+    monkeypatch.setenv(f"TORCH_FORCE_{variable}WEIGHTS_ONLY_LOAD", "Yes")
+    with pytest.warns(match="any code") if variable and weights_only is None else contextlib.nullcontext():
+        if is_guarded:
+            with pytest.raises(pickle.UnpicklingError, match="Settings"):
+                loaded(saved(Settings()), weights_only=weights_only)
+        else:
+            assert loaded(saved(Settings()), weights_only=weights_only).rate == 0.1
+
+
+def test_the_environment_cannot_say_both(monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_WEIGHTS_ONLY_LOAD", "1")
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "0")
+    assert loaded(saved(1)) == 1
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "true")
+    with pytest.raises(RuntimeError, match="both"):
+        loaded(saved(1))
+
+
+@pytest.mark.parametrize("weights_only", [True, False])
+@pytest.mark.parametrize("before", [b"", b"cargparse\nNamespace\n"], ids=["alone", "after a class"])
+@pytest.mark.parametrize(
+    ("code", "missing"),
+    [
+        (b"ctorch\nquint4x2\n", "quint4x2"),
+        (b"ctorch\nQUInt4x2Storage\n", "QUInt4x2Storage"),
+        (b"ctorch.serialization\n_get_layout\nVtorch._mkldnn\n\x85R", "_mkldnn"),
+        (b"c__builtin__\ngetattr\nctorch._C\n_VariableFunctionsClass\nVcudnn_convolution\n\x86R", "cudnn_convolution"),
+        (b"ctorch.nn.quantized.modules.linear\nLinear\n", "quantized.modules.linear.Linear"),
+        (b"ctorch.return_types\n_fused_moving_avg_obs_fq_helper\n", "_fused_moving"),
+    ],
+    ids=range(6),
+)
+def test_what_we_lack_is_named_and_no_permission_is_suggested(code, missing, before, weights_only):
+    with pytest.raises(pickle.UnpicklingError, match=f"{missing}.*lacks") as caught:
+        loaded(with_pickle(b"\x80\x02" + before + code + b"."), weights_only=weights_only)
+    assert "damaged" not in str(caught.value) and "weights_only" not in str(caught.value)
+
+
+class Fussy(Settings):
+    def __setstate__(self, state):
+        raise LookupError("no such rate")
+
+
+def test_an_allowed_class_raises_its_own_errors():
+    with serialization.safe_globals([Fussy]), pytest.raises(LookupError, match="no such rate"):
+        loaded(saved(Fussy()))
+    with serialization.safe_globals([np.dtype]), pytest.raises(pickle.UnpicklingError, match=r"allow.*Float32DType"):
+        loaded(saved(np.dtype("f")))

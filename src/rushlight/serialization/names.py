@@ -72,8 +72,6 @@ def find(module: str, name: str) -> object | None:
         return _ELSEWHERE.get((module, name))
     if module == RESULTS:
         return ResultType(name) if name in _result_types() else None
-    if module.startswith("torch.cuda") and re.fullmatch(r"[A-Za-z0-9]+(Tensor|Storage)", name):
-        module = "torch"  # every tensor comes to the CPU
     if module in ("torch._C._linalg", "torch._C._fft", "torch._C._special"):
         module, name = module.replace("_C._", ""), name.partition("_")[2]
     parts = ["rushlight", *module.replace("torch._C._nn", "torch.nn.functional").split(".")[1:]]

@@ -51,8 +51,9 @@ class _Pickler(pickle._Pickler):
             return None
         if not self.bin:
             raise ValueError("save: pickle_protocol 0 cannot refer to a tensor's memory; pass 2 or more")
-        is_named = isinstance(obj, TypedStorage) and obj.dtype in storage_types.BY_DTYPE
-        storage = cast(TypedStorage, obj) if is_named else storage_types.ByteStorage(wrap_storage=obj.untyped())
+        storage = obj if isinstance(obj, TypedStorage) else TypedStorage(wrap_storage=obj, dtype=dtypes.uint8)
+        if storage.dtype not in storage_types.BY_DTYPE:
+            raise TypeError(f"save: the format has no storage of {storage.dtype}; save a tensor, or its untyped()")
         place = address(storage.untyped()._bytes._data), storage.nbytes(), storage.dtype
         key = self.storages.setdefault(place, (str(len(self.storages)), storage))[0]
         return "storage", storage_types.BY_DTYPE[storage.dtype], key, "cpu", len(storage), *[None] * self.legacy

@@ -19,6 +19,7 @@ from ..core import attributes, dtypes
 from ..core.hooks import RemovableHandle
 from ..core.tensor import Tensor, repoint
 from ..nn.parameter import Buffer, Parameter
+from ..ops.create import empty
 from ..ops.generator import Generator
 from ..storage import TypedStorage, UntypedStorage
 from ..variants import quantized
@@ -144,10 +145,18 @@ class Trusting(pickle._Unpickler):
             advice = 'Python 2 saved this file; pass encoding="latin1" to load'
             raise _WrongEncoding(error.encoding, value, error.start, error.end, advice) from None
 
+    def call(self) -> None:
+        """The step that calls a function. An early tensor starts as an empty one of its class, which may be a GPU's."""
+        match self.stack[-2:]:
+            case legacy._TensorType() as kind, ():
+                self.stack[-2:] = [empty(0, dtype=kind.dtype)]
+            case _:
+                super().load_reduce()  # type: ignore[misc]
+
     def new(self) -> None:
         """The step that makes a bare object. What were classes of tensors once are now mere constructors."""
-        if any(self.stack[-2] is kind for kind in (Variable, *_TENSOR_TYPES)):
-            super().load_reduce()  # type: ignore[misc]
+        if self.stack[-2] is Variable or isinstance(self.stack[-2], legacy._TensorType):
+            self.call()
         else:
             super().load_newobj()  # type: ignore[misc]
 
@@ -165,7 +174,8 @@ class Trusting(pickle._Unpickler):
                 return
         self.stack.pop()
 
-    dispatch: ClassVar = {**pickle._Unpickler.dispatch, pickle.NEWOBJ[0]: new, pickle.BUILD[0]: build}  # type: ignore[dict-item]
+    dispatch: ClassVar = dict(pickle._Unpickler.dispatch)
+    dispatch.update({pickle.REDUCE[0]: call, pickle.NEWOBJ[0]: new, pickle.BUILD[0]: build})  # type: ignore[dict-item]
 
 
 def _restore_early_tensor(x: Tensor, state: tuple[object, ...]) -> None:
@@ -251,7 +261,7 @@ def _wraps_tensor(function: object, args: object) -> bool:
     match args:
         case () | (Tensor(),) | (Tensor(), bool()) if function is Parameter or function is Variable:
             return True
-    return isinstance(args, tuple) and not args and any(function is kind for kind in _TENSOR_TYPES)
+    return isinstance(args, tuple) and not args and isinstance(function, legacy._TensorType)
 
 
 def _guard(opcodes: bytes, before: Step | None = None, after: Step | None = None) -> None:
