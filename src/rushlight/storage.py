@@ -25,7 +25,7 @@ from .variants.quantized import QuantizedType, qint8, qint32, quint8
 __all__ = ["TypedStorage", "UntypedStorage", "is_storage"]
 
 # The dtypes that have a class such as `FloatStorage`.
-NAMED_TYPES = {name: dtype for name, dtype in LEGACY_TYPES.items() if not name.startswith(("UInt", "Float8"))}
+NAMED_TYPES = {name: dtype for name, dtype in LEGACY_TYPES.items() if not (name[0] == "U" or dtype._is_float8)}
 NAMED_TYPES |= {"QUInt8": quint8, "QInt8": qint8, "QInt32": qint32}
 
 

@@ -5,11 +5,13 @@ import io
 import sys
 import types
 
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 import rushlight
-from tests.serialization.samples import assert_whole, checkpoint
+from tests.serialization.samples import FLOAT8, assert_whole, checkpoint, every_float8
 
 both_ways = pytest.mark.parametrize(("writer", "reader"), [(torch, rushlight), (rushlight, torch)], ids=["in", "out"])
 
@@ -98,6 +100,25 @@ def test_other_pickle_modules(tmp_path, writer, reader, name):
     writer.save(lambda x: x + shift, tmp_path / "x.pt", pytest.importorskip(name))
     result = reader.load(tmp_path / "x.pt", weights_only=False)(1)
     assert type(result) is reader.Tensor and result.tolist() == [2, 2]
+
+
+@both_ways
+@pytest.mark.parametrize("name", FLOAT8)
+def test_float8(tmp_path, writer, reader, name):
+    x = every_float8(writer, name)[1:]
+    writer.save({"w": x}, tmp_path / "x.pt")
+    (safetensors.torch.save_file if writer is torch else writer.save)({"w": x}, tmp_path / "x.safetensors")
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(reader.load(path)["w"].float().numpy(), x.float().numpy())
+
+
+@both_ways
+def test_lazy_layers_before_their_first_call(tmp_path, writer, reader):
+    writer.save(writer.nn.Sequential(writer.nn.LazyConv1d(2, 1), writer.nn.LazyBatchNorm1d()), tmp_path / "x.pt")
+    called, filled = (reader.load(tmp_path / "x.pt", weights_only=False).eval() for _ in range(2))
+    y = called(x := reader.ones(1, 3, 2))
+    filled.load_state_dict(called.state_dict())
+    assert filled(x).equal(y) and [type(layer) for layer in filled] == [reader.nn.Conv1d, reader.nn.BatchNorm1d]
 
 
 def negated(module, args, kwargs):

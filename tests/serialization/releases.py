@@ -64,8 +64,9 @@ def objects():
         "results": [
             x.max(0), x.aminmax(), x.frexp(), x.histogram(2), torch.histogramdd(x, 2), torch.svd(x), torch.geqrf(x),
             torch.triangular_solve(x, x), torch.linalg.lstsq(x, x), torch.linalg.solve_ex(x, x),
-            *[getattr(torch.linalg, name)(x) for name in ["cholesky_ex", "eigh", "inv_ex", "lu", "lu_factor", "qr", "slogdet", "svd"]],
-            torch.linalg.lu_factor_ex(x), torch.autograd.forward_ad.unpack_dual(x),
+            *[getattr(torch.linalg, name)(x) for name in ["cholesky_ex", "eigh", "inv_ex", "lu", "lu_factor", "qr"]],
+            torch.linalg.slogdet(x), torch.linalg.svd(x), torch.linalg.lu_factor_ex(x),
+            torch.autograd.forward_ad.unpack_dual(x),
             nn.Linear(2, 2).load_state_dict({}, strict=False), nn.utils.rnn.pack_sequence([x]),
             nn.AdaptiveLogSoftmaxWithLoss(2, 3, [1], 1.0).requires_grad_(False)(x, torch.arange(2)),
         ],

@@ -5,6 +5,11 @@ import collections
 import numpy as np
 
 DTYPES = "bool uint8 int8 int16 int32 int64 uint16 uint32 float16 bfloat16 float32 float64 complex64 complex128"
+FLOAT8 = [f"float8_{form}" for form in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")]
+
+
+def every_float8(torch, name):
+    return torch.arange(256).to(torch.uint8).view(getattr(torch, name)).view(16, 16)
 
 
 def checkpoint(torch):

@@ -12,7 +12,7 @@ import pytest
 import rushlight as torch
 from rushlight import serialization
 from tests.serialization.files import FIXTURES, legacy_with_pickle, loaded, rezipped, saved, with_pickle
-from tests.serialization.samples import assert_whole, checkpoint
+from tests.serialization.samples import FLOAT8, assert_whole, checkpoint, every_float8
 
 
 class Settings:
@@ -85,6 +85,15 @@ def test_every_protocol(protocol):
     assert result == [1, b"ab", b"c", {1}] and type(result[1]) is bytearray
     with pytest.raises(TypeError, match="map_location is 0"):
         loaded(buffer.getvalue(), map_location=0)
+
+
+@pytest.mark.parametrize("name", FLOAT8)
+def test_float8(tmp_path, name):
+    state = {"w": every_float8(torch, name).T}
+    torch.save(state, path := tmp_path / "x.safetensors")
+    files = loaded(saved(state)), loaded(saved(state, legacy=True)), torch.load(path), torch.load(path, mmap=True)
+    for twin in *files, pickle.loads(pickle.dumps(state)):
+        assert twin["w"].dtype is state["w"].dtype and twin["w"].view(torch.uint8).equal(state["w"].view(torch.uint8))
 
 
 def test_a_class_needs_permission():

@@ -154,13 +154,33 @@ def contents(x):
     return type(x), x if isinstance(x, (str, int, float)) else None
 
 
+class Lenient(pickle.Unpickler):
+    """Reads None for a name that is gone, so that one run lists them all."""
+
+    def find_class(self, module, name):
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            return None
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("version-*")), ids=lambda path: path.name)
-def test_everything_that_our_releases_can_name(folder):
+@pytest.mark.parametrize(
+    ("suffix", "read", "known_gaps"),
+    [
+        ("pt", lambda file: torch.load(file, weights_only=False), []),
+        ("pickle", lambda file: Lenient(file).load(), ["rushlight:asarray"]),  # it is no longer in `ops.convert`
+    ],
+    ids=["pt", "pickle"],
+)
+def test_everything_that_our_releases_can_name(folder, suffix, read, known_gaps):
+    with gzip.open(folder / f"everything.{suffix}.gz") as file:
+        names, objects = read(file)
+    assert len(names) > 1000 and [path for path in names if names[path] is not releases.lookup(path)] == known_gaps
+    assert contents(objects) == contents(releases.objects())
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("version-*")), ids=lambda path: path.name)
+def test_safetensors_from_our_releases(folder):
     assert described(torch.load(folder / "tensors.safetensors")) == described(releases.tensors())
-    expected = contents(releases.objects())
-    for suffix, read in ("pt", lambda file: torch.load(file, weights_only=False)), ("pickle", pickle.load):
-        with gzip.open(folder / f"everything.{suffix}.gz") as file:
-            names, objects = read(file)
-        assert len(names) > 1000 and [path for path in names if names[path] is not releases.lookup(path)] == []
-        assert contents(objects) == expected

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import copyreg
 import importlib
 import io
 import pickle
 import sys
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from types import FunctionType, NotImplementedType
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from .. import _utils
 from ..compat import storage_types
 from ..core import attributes, dtypes
 from ..core.geometry import address
+from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Tensor
+from ..nn.modules.lazy import LazyModuleMixin
 from ..ops.generator import Generator
 from ..storage import TypedStorage, UntypedStorage
 from .names import RESULTS, ResultType, get_layout, module_in_pytorch, result_type_of
@@ -30,11 +34,39 @@ def _is_ours(obj: object) -> bool:
 def _path_in_pytorch(obj: object, name: str) -> tuple[str, str]:
     if obj is get_layout:
         return "torch.serialization", "_get_layout"
+    if obj is RemovableHandle:
+        return "torch.utils.hooks", name
     if isinstance(obj, ResultType):
         return RESULTS, name
     if obj.__module__ == _utils.__name__:
         return "torch._tensor" if obj is _utils._rebuild_from_type_v2 else "torch._utils", name
     return module_in_pytorch(obj, obj.__module__, name), name
+
+
+class _Attribute(NamedTuple):
+    """Is read as `getattr(owner, name)`."""
+
+    owner: object
+    name: str
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, tuple(self)
+
+
+def _with_lazy_hooks(module: LazyModuleMixin) -> Reduced:
+    """PyTorch's lazy modules wait for their first input by two hooks, which its reader expects to find."""
+    match module.__reduce_ex__(2):
+        case make, args, dict(state), *items:
+            before, loading = state["_forward_pre_hooks"].copy(), state["_load_state_dict_pre_hooks"].copy()
+            first_call = add_hook(before, _Attribute(module, "_infer_parameters"))
+            before.move_to_end(first_call.id, last=False)
+            hooks = {
+                "_forward_pre_hooks": before, "_forward_pre_hooks_with_kwargs": OrderedDict({first_call.id: True}),
+                "_initialize_hook": first_call, "_load_state_dict_pre_hooks": loading,
+                "_load_hook": add_hook(loading, _Attribute(module, "_lazy_load_hook")),
+            }  # fmt: skip
+            return make, args, state | hooks, *items
+    return NotImplemented
 
 
 class _Pickler(pickle._Pickler):
@@ -69,6 +101,10 @@ class _Pickler(pickle._Pickler):
             return get_layout, (repr(obj),)
         if isinstance(obj, Generator):
             return Generator, (obj.device,), (obj.initial_seed(), None, obj.get_state())
+        if isinstance(obj, RemovableHandle):
+            return vars(copyreg)["__newobj__"], (RemovableHandle,), (obj._hooks, obj.id)
+        if isinstance(obj, LazyModuleMixin) and not obj._settled:
+            return _with_lazy_hooks(obj)
         if kind := result_type_of(obj):
             return kind, (tuple(cast(Iterable[object], obj)), {})
         if isinstance(obj, ResultType):

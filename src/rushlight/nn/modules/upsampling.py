@@ -15,6 +15,8 @@ __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 class Upsample(Layer):
     """Resizes the dims after (N, C): see `interpolate`."""
 
+    recompute_scale_factor: bool | None = None  # an old pickle lacks it
+
     def __init__(
         self, size: Sizes = None, scale_factor: Factors = None, mode: str = "nearest",
         align_corners: bool | None = None, recompute_scale_factor: bool | None = None,
