@@ -91,10 +91,10 @@ if _typing.TYPE_CHECKING:
     from .ops.combine import *
     from .ops.diagonals import *
     from .ops.distance import *
+    from .ops.dlpack import *
     from .ops.einsum import *
     from .ops.elementary import *
     from .ops.erf import *
-    from .ops.exchange import *
     from .ops.extremes import *
     from .ops.fused import *
     from .ops.gamma import *
@@ -140,7 +140,7 @@ else:
             "ops.combine", "ops.diagonals", "ops.unique", "ops.order", "ops.erf", "ops.view_forms",
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
-            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.exchange",
+            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack",
         ],
         private={"_assert": "compat.private", "_foreach_": "compat.private"},
     )  # fmt: skip

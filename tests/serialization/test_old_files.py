@@ -1,5 +1,6 @@
 """Files from earlier releases, PyTorch's and ours."""
 
+import collections
 import gzip
 import io
 import pickle
@@ -167,20 +168,27 @@ class Lenient(pickle.Unpickler):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("version-*")), ids=lambda path: path.name)
 @pytest.mark.parametrize(
-    ("suffix", "read", "known_gaps"),
-    [
-        ("pt", lambda file: torch.load(file, weights_only=False), []),
-        ("pickle", lambda file: Lenient(file).load(), ["rushlight:asarray"]),  # it is no longer in `ops.convert`
-    ],
+    ("suffix", "read"),
+    [("pt", lambda file: torch.load(file, weights_only=False)), ("pickle", lambda file: Lenient(file).load())],
     ids=["pt", "pickle"],
 )
-def test_everything_that_our_releases_can_name(folder, suffix, read, known_gaps):
+def test_everything_that_our_releases_can_name(folder, suffix, read):
     with gzip.open(folder / f"everything.{suffix}.gz") as file:
         names, objects = read(file)
-    assert len(names) > 1000 and [path for path in names if names[path] is not releases.lookup(path)] == known_gaps
+    assert len(names) > 1000 and [path for path in names if names[path] is not releases.lookup(path)] == []
     assert contents(objects) == contents(releases.objects())
 
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("version-*")), ids=lambda path: path.name)
 def test_safetensors_from_our_releases(folder):
     assert described(torch.load(folder / "tensors.safetensors")) == described(releases.tensors())
+
+
+@pytest.mark.parametrize("kind", [torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD, torch.optim.RMSprop])
+def test_an_optimizer_from_before_its_newer_settings(kind):
+    weight = torch.ones(1, requires_grad=True)
+    old = object.__new__(kind)
+    old.__setstate__({"state": collections.defaultdict(dict), "param_groups": [{"params": [weight], "lr": 0.01}]})
+    weight.grad = torch.ones(1)
+    old.step()
+    assert weight < 1

@@ -24,8 +24,6 @@ class _TensorType(type):
 
     def __call__(cls, *args: object, device: DeviceLike = None) -> Tensor:
         require_cpu(cls.__name__, "cuda" if cls.is_cuda else device)
-        if len(args) == 1 and hasattr(args[0], "_as_tensor"):  # a storage
-            return args[0]._as_tensor(cls.__name__, cls.dtype)
         return sized_or_filled(cls.__name__, cls.dtype, args)
 
     def __instancecheck__(cls, instance: object) -> bool:

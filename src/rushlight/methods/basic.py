@@ -25,9 +25,9 @@ from ._deferred import DeferredOperators
 from ._property import typed_property
 
 if TYPE_CHECKING:
-    from ..ops import exchange
+    from ..ops import dlpack
 else:
-    exchange = DeferredOperators("exchange")
+    dlpack = DeferredOperators("dlpack")
 
 
 class BasicMethods:
@@ -125,8 +125,8 @@ class BasicMethods:
     __array__ = export.to_array
     __array_wrap__ = export.from_array
     __array_function__ = export.array_function
-    __dlpack__ = exchange.export
-    __dlpack_device__ = exchange.device_of
+    __dlpack__ = dlpack.export
+    __dlpack_device__ = dlpack.device_of
     __int__ = export.to_int
     __float__ = export.to_float
     __complex__ = export.to_complex

@@ -19,7 +19,7 @@ from ..core.promotion import dtype_of_number, fit_number, promote_types
 from ..core.tensor import Array, Tensor, repoint, wrap
 from .create import Options, chosen_dtype, empty, finish
 
-__all__ = ["as_tensor", "from_numpy", "frombuffer", "is_tensor", "tensor"]
+__all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "is_tensor", "tensor"]
 
 _Subclass = TypeVar("_Subclass", bound=Tensor)
 
@@ -34,7 +34,7 @@ def from_numpy(array: Array, /) -> Tensor:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy: needs a NumPy array, not {type(array).__name__}; use rushlight.tensor")
     FROM_NUMPY[array.dtype]  # raises if no tensor can hold it
-    if not is_shareable(array):
+    if not _is_shareable(array):
         raise ValueError(
             f"from_numpy: a tensor cannot share an array of {array.dtype.str} with strides {array.strides}: it needs "
             "native byte order and strides that are whole elements, not negative; use rushlight.tensor, which copies"
@@ -42,7 +42,7 @@ def from_numpy(array: Array, /) -> Tensor:
     return borrow(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
 
 
-def is_shareable(array: Array) -> bool:
+def _is_shareable(array: Array) -> bool:
     return array.dtype.isnative and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
 
 
@@ -55,7 +55,7 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
         source = detach(data)
     elif isinstance(data, np.ndarray) or hasattr(data, "__array__") or hasattr(data, "__dlpack__"):
         array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
-        source = from_numpy(array if is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
+        source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
     else:
         inferred, has_tensors = _survey(data, typed=options.get("dtype") is not None)
         dtype = chosen_dtype("tensor", inferred, options)
@@ -119,9 +119,43 @@ def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
 
 def as_tensor(data: object, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """`data` as a tensor, sharing its memory and its history where it can."""
-    if isinstance(data, np.ndarray) and is_shareable(data):
+    if isinstance(data, np.ndarray) and _is_shareable(data):
         data = from_numpy(data)
     return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
+
+
+def _over(obj: object, dtype: dtypes.dtype | None) -> object:
+    """A tensor over the memory of `obj`, if it offers that in any way, and else `obj`."""
+    if isinstance(obj, (Tensor, np.generic)):
+        return obj
+    if isinstance(obj, np.ndarray):
+        return from_numpy(obj) if _is_shareable(obj) else obj
+    if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
+        from .dlpack import from_dlpack  # it loads ctypes
+
+        return from_dlpack(obj)
+    try:
+        memory = obj.untyped().__buffer__(0) if hasattr(obj, "untyped") else memoryview(obj)  # type: ignore[arg-type]
+    except TypeError:
+        return obj
+    return frombuffer(memory, dtype=dtype or dtypes.get_default_dtype())
+
+
+def asarray(
+    obj: object, *, dtype: dtypes.dtype | None = None, device: DeviceLike = None, copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:  # fmt: skip
+    """`as_tensor` that also shares DLPack arrays, and the bytes of buffers. `copy` forces a copy, or forbids one."""
+    shared = _over(obj, dtype)
+    result = as_tensor(shared, dtype, device)
+    if copy is False and result is not shared:
+        raise ValueError(
+            f"asarray: a {type(obj).__name__} cannot become {result.dtype} without a copy; drop copy=False"
+        )
+    result = result.clone() if copy and result is shared else result
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.detach().requires_grad_(requires_grad)
 
 
 def frombuffer(
@@ -140,6 +174,8 @@ def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...]) ->
     """How the old constructors read their arguments: as sizes, as data, or as a tensor to view."""
     if len(args) != 1 or isinstance(args[0], (int, float, np.generic, Size)):
         return empty(*cast(tuple[int, ...], args or (0,)), dtype=dtype)
+    if hasattr(args[0], "_as_tensor"):  # a storage
+        return args[0]._as_tensor(name, dtype)
     if not isinstance(args[0], Tensor):
         return as_tensor(args[0], dtype)
     if args[0].dtype is not dtype:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
@@ -98,6 +99,9 @@ class Rule(Optimizer):
     def __setstate__(self, state: StateDict) -> None:
         # What an old PyTorch saved lacks the newer settings, and has plain numbers for its counters.
         super().__setstate__(state)
+        options = inspect.signature(type(self)).parameters.values()
+        newer = {each.name: each.default for each in options if each.default is not each.empty}
+        self.defaults = newer | vars(self).get("defaults", {})
         for group in self.param_groups:
             group.update({key: default for key, default in self.defaults.items() if key not in group})
         for param, own in self.state.items() if self._counts_steps else ():

@@ -1,4 +1,4 @@
-"""Sharing memory with other array libraries. For DLPack NumPy does the work, except that it lacks bfloat16."""
+"""Sharing memory with other array libraries through DLPack. NumPy does the work, except that it lacks bfloat16."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ..core.attributes import DeviceLike, require_cpu
 from ..core.dispatch import values
 from ..core.geometry import address
 from ..core.tensor import Array, Tensor
-from .convert import as_tensor, from_numpy, frombuffer, is_shareable
+from .convert import from_numpy
 
-__all__ = ["asarray", "from_dlpack", "to_dlpack"]
+__all__ = ["from_dlpack", "to_dlpack"]
 
 _CPU = (1, 0)  # DLPack's device type and index
 _UNSIGNED, _BFLOAT = 1, 4  # its type codes
@@ -101,35 +101,3 @@ def from_dlpack(ext_tensor: object, *, device: DeviceLike = None, copy: bool | N
     if unversioned and array.size:
         array = np.asarray(_Writable(array))
     return from_numpy((array.copy() if copy else array).view(dtypes.bfloat16._numpy if is_bfloat else array.dtype))
-
-
-def _over(obj: object, dtype: dtypes.dtype | None) -> object:
-    """A tensor over the memory of `obj`, if it offers that in any way, and else `obj`."""
-    if isinstance(obj, (Tensor, np.generic)):
-        return obj
-    if isinstance(obj, np.ndarray):
-        return from_numpy(obj) if is_shareable(obj) else obj
-    if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
-        return from_dlpack(obj)
-    try:
-        memory = obj.untyped().__buffer__(0) if hasattr(obj, "untyped") else memoryview(obj)  # type: ignore[arg-type]
-    except TypeError:
-        return obj
-    return frombuffer(memory, dtype=dtype or dtypes.get_default_dtype())
-
-
-def asarray(
-    obj: object, *, dtype: dtypes.dtype | None = None, device: DeviceLike = None, copy: bool | None = None,
-    requires_grad: bool | None = None,
-) -> Tensor:  # fmt: skip
-    """`as_tensor` that also shares DLPack arrays, and the bytes of buffers. `copy` forces a copy, or forbids one."""
-    shared = _over(obj, dtype)
-    result = as_tensor(shared, dtype, device)
-    if copy is False and result is not shared:
-        raise ValueError(
-            f"asarray: a {type(obj).__name__} cannot become {result.dtype} without a copy; drop copy=False"
-        )
-    result = result.clone() if copy and result is shared else result
-    if requires_grad is None or requires_grad == result.requires_grad:
-        return result
-    return result.detach().requires_grad_(requires_grad)
