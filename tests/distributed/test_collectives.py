@@ -1,6 +1,8 @@
 """Each operation, between real ranks."""
 
 import functools
+import itertools
+import math
 import operator
 import tracemalloc
 from datetime import timedelta
@@ -9,7 +11,7 @@ import pytest
 
 import rushlight as torch
 import rushlight.distributed as dist
-from rushlight.distributed import ReduceOp
+from rushlight.distributed import ReduceOp, _work
 from tests.distributed.jobs import on_ranks
 
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -47,6 +49,48 @@ def test_reductions(rank):
             same(part, expected.chunk(2)[rank])
             dist.reduce_scatter(part := layout(mine.split([1, 3])[rank]), layout(mine).split([1, 3]), op)
             same(part, expected.split([1, 3])[rank])
+
+
+def check_reductions(each, op, expected, check=same):
+    """Every reducing collective, where rank `i` holds the vector `each[i]`."""
+    rank, ranks = dist.get_rank(), len(each)
+    dist.all_reduce(x := each[rank].clone(), op)
+    check(x, expected)
+    for root in range(ranks):
+        dist.reduce(x := each[rank].clone(), root, op)
+        check(x, expected if rank == root else each[rank])
+    dist.reduce_scatter(x := torch.empty_like(expected), [each[rank]] * ranks, op)
+    check(x, expected)
+    whole = each[rank].repeat(ranks)
+    dist.reduce_scatter_single(x := whole.chunk(ranks)[rank], whole, op)
+    check(x, expected)
+
+
+@on_ranks(3)
+def test_nan_wins_min_and_max_and_the_zeros_have_an_order(rank):
+    def same_with_signs(found, expected):
+        same(found, expected, equal_nan=True)
+        same(found.signbit()[expected == 0], expected.signbit()[expected == 0])
+
+    specials = [math.nan, -math.nan, -math.inf, -2.0, -1.0, -0.0, 0.0, 1.0, math.inf]
+    triples = list(itertools.product(specials, repeat=3))
+    for (op, pick), dtype in itertools.product({ReduceOp.MIN: min, ReduceOp.MAX: max}.items(), FLOATS):
+        best = [pick(triple, key=lambda x: (x, math.copysign(1, x))) for triple in triples]
+        expected = torch.tensor(
+            [math.nan if any(map(math.isnan, t)) else x for t, x in zip(triples, best)], dtype=dtype
+        )
+        each = torch.tensor(triples, dtype=dtype).T
+        for part in slice(None), slice(7, 8), slice(71, 72):  # MPI has other algorithms for short messages
+            check_reductions(each[:, part], op, expected[part], same_with_signs)
+
+
+@on_ranks(2)
+def test_reductions_over_the_whole_range_of_each_integer(rank):
+    bits = torch.randint(256, (2, 512), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    for dtype in [*INTEGERS[1:], torch.uint16, torch.uint32, torch.uint64]:
+        each = bits.view(dtype)
+        for op in [op for op in ReduceOp if op is not ReduceOp.AVG]:
+            check_reductions(each, op, RULES[op][0](*each))
 
 
 @on_ranks(3)
@@ -237,3 +281,41 @@ def test_a_monitored_barrier_names_who_is_late(rank):
     dist.barrier()
     if rank:
         dist.gather(torch.ones(1, dtype=torch.bool), group=everyone)  # a timeout cancels nothing
+
+
+class Counting:
+    """A communicator that, like one of MPI 3, refuses a count that is too large, here one past the lowered limit."""
+
+    def __init__(self, comm):
+        self.comm = comm
+
+    def __getattr__(self, name):
+        def call(*args):
+            counts = [x[1] if isinstance(x, tuple) else getattr(x, "nbytes", 0) for x in args]
+            assert max(counts, default=0) <= _work._PIECE, name
+            return getattr(self.comm, name)(*args)
+
+        return call
+
+
+def lower_the_limit():
+    _work._PIECE, dist.group.WORLD._comm = 20, Counting(dist.group.WORLD._comm)
+
+
+@on_ranks(2)
+def test_reductions_messages_and_objects_past_what_mpi_can_count(rank):
+    lower_the_limit()
+    for test in test_reductions, test_scalars_empty_uneven_and_overlapping_tensors, test_messages, test_objects:
+        test.on_each_rank(rank)
+    for sent, room in (40, 60), (60, 40), (41, 20), (20, 41):
+        if rank:
+            dist.send(torch.ones(sent, dtype=torch.uint8), 0)
+        else:
+            with pytest.raises(dist.DistBackendError, match="agree on sizes"):
+                dist.recv(torch.ones(room, dtype=torch.uint8), 1)
+
+
+@on_ranks(3)
+def test_moves_past_what_mpi_can_count(rank):
+    lower_the_limit()
+    test_moves.on_each_rank(rank)

@@ -29,9 +29,9 @@ def exchange(
     incoming = {rank: as_bytes(work._buffer_for(x)) for rank, x in receives.items()}
     for rank, data in outgoing.items():
         overwritten = any(np.may_share_memory(data, buffer) for buffer in incoming.values())
-        work._add(group._comm.Isend(data.copy() if overwritten else data, rank, COLLECTIVE_TAG))
+        work._add(group._comm.Isend(work._message(data.copy() if overwritten else data), rank, COLLECTIVE_TAG))
     for rank, buffer in incoming.items():
-        work._add(group._comm.Irecv(buffer, rank, COLLECTIVE_TAG), buffer.size)
+        work._add(group._comm.Irecv(work._message(buffer), rank, COLLECTIVE_TAG), buffer.size)
     return work._start_collective(async_op)
 
 
@@ -112,7 +112,7 @@ def broadcast(
         return None
     work, root = Work(name, members), peer(name, members, "src", src, group_src)
     data = readable(name, tensor) if root == members.rank() else work._buffer_for(tensor)
-    work._add(members._comm.Ibcast(as_bytes(data), root))
+    work._add(members._comm.Ibcast(work._message(as_bytes(data)), root))
     return work._start_collective(async_op)
 
 
@@ -137,7 +137,8 @@ def all_gather_single(
     require_parts(name, members, output_tensor, input_tensor)
     work = Work(name, members)
     part, whole = as_bytes(readable(name, input_tensor)), as_bytes(work._buffer_for(output_tensor))
-    work._add(members._comm.Iallgather(part.copy() if np.may_share_memory(part, whole) else part, whole))
+    part = part.copy() if np.may_share_memory(part, whole) else part
+    work._add(members._comm.Iallgather(work._message(part), work._message(whole, members.size())))
     return work._start_collective(async_op)
 
 

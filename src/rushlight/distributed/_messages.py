@@ -81,7 +81,7 @@ def _send(name: str, x: Tensor, dst: int | None, group: GroupLike, tag: int, gro
     if (members := taking_part(name, group)) is None:
         return None
     work, target = Work(name, members), peer(name, members, "dst", dst, group_dst)
-    work._add(members._comm.Isend(as_bytes(readable(name, x)), target, _mpi_tag(name, tag)))
+    work._add(members._comm.Isend(work._message(as_bytes(readable(name, x))), target, _mpi_tag(name, tag)))
     return work._start((members._channel, members.rank(), target, tag), peers=())
 
 
@@ -93,5 +93,5 @@ def _receive(name: str, x: Tensor, src: int | None, group: GroupLike, tag: int, 
     work, from_any = Work(name, members), src is None and group_src is None
     source = MPI.ANY_SOURCE if from_any else peer(name, members, "src", src, group_src)
     buffer = as_bytes(work._buffer_for(x))
-    work._add(members._comm.Irecv(buffer, source, _mpi_tag(name, tag)), buffer.size)
+    work._add(members._comm.Irecv(work._message(buffer), source, _mpi_tag(name, tag)), buffer.size)
     return work._start((members._channel, source, members.rank(), tag), () if from_any else [members._ranks[source]])

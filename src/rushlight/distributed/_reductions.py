@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.primitive import quiet
-from ..core.tensor import Array, Tensor, wrap
+from ..core.tensor import Array, Tensor
 from ._collectives import require_one_each, require_parts
 from ._groups import GroupLike, ProcessGroup, peer, taking_part
-from ._work import Work, readable
+from ._work import Work, pieces, readable
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -34,7 +35,7 @@ _MPI_NAMES = {  # for numbers, and for booleans
 
 
 def _plan(name: str, op: ReduceOp, x: Tensor) -> tuple[MPI.Op, np.dtype]:
-    """MPI's operator, and the dtype to work in. MPI has no half types, and float32 spares a sum their rounding."""
+    """MPI's operator, and the dtype to work in."""
     from mpi4py import MPI
 
     if not isinstance(op, ReduceOp):
@@ -48,15 +49,43 @@ def _plan(name: str, op: ReduceOp, x: Tensor) -> tuple[MPI.Op, np.dtype]:
     if not defined:
         kind = ValueError if x.dtype.is_complex else RuntimeError
         raise kind(f"{name}: {op} is not defined for {x.dtype}; convert the tensor, or choose another op")
-    narrow = x.dtype.is_floating_point and dtype.itemsize < 4
-    return getattr(MPI, _MPI_NAMES[op][dtype.kind == "b"]), np.dtype(np.float32) if narrow else dtype
+    if dtype.itemsize < 4 and x.dtype.is_floating_point:
+        dtype = np.dtype(np.float32)  # MPI has no half types, and this spares a sum their rounding
+    elif dtype.itemsize < 4 and dtype.kind != "b" and op is ReduceOp.SUM:
+        dtype = np.dtype(np.int32)  # in narrower integers, Open MPI's vector code saturates where a sum should wrap
+    return getattr(MPI, _MPI_NAMES[op][dtype.kind == "b"]), dtype
+
+
+def _mirrored(bits: Array) -> Array:
+    """Turn the bits of floats into integers in the same order, or back: the negative ones run the other way."""
+    mask = bits >> (8 * bits.itemsize - 1)
+    mask &= np.iinfo(bits.dtype).max
+    return np.bitwise_xor(bits, mask, out=mask)
+
+
+def _comparable(data: Array, op: ReduceOp) -> Array:
+    """Floats as integers for MIN and MAX, with NaN at the end that wins. Anything else as it is.
+
+    Of a NaN and a number, or of 0.0 and -0.0, MPI keeps whichever comes first, and that differs between ranks.
+    """
+    if data.dtype.kind != "f" or op not in (ReduceOp.MIN, ReduceOp.MAX):
+        return data
+    keys = _mirrored(data.view(f"i{data.itemsize}"))
+    keys[np.isnan(data)] = np.iinfo(keys.dtype).max if op is ReduceOp.MAX else np.iinfo(keys.dtype).min
+    return keys
+
+
+def _operand(data: Array, op: ReduceOp, dtype: np.dtype) -> Array:
+    return _comparable(np.require(data, dtype, ["C", "A"]).reshape(-1), op)
 
 
 def _result_buffer(work: Work, x: Tensor, op: ReduceOp, dtype: np.dtype) -> Array:
     buffer, ranks = work._buffer_for(x, dtype, keep=True), work._group.size()
     if op is ReduceOp.AVG:
         work._afterwards.append(lambda: quiet().run(np.divide, buffer, ranks, buffer))
-    return buffer
+    if (keys := _comparable(buffer, op)) is not buffer:
+        work._afterwards.append(lambda: np.copyto(buffer, _mirrored(keys).view(dtype)))
+    return keys
 
 
 def all_reduce(
@@ -69,7 +98,8 @@ def all_reduce(
     from mpi4py import MPI
 
     work, (operator, dtype) = Work(name, members), _plan(name, op, tensor)
-    work._add(members._comm.Iallreduce(MPI.IN_PLACE, _result_buffer(work, tensor, op, dtype), operator))
+    for piece in pieces(_result_buffer(work, tensor, op, dtype)):
+        work._add(members._comm.Iallreduce(MPI.IN_PLACE, piece, operator))
     return work._start_collective(async_op)
 
 
@@ -85,9 +115,11 @@ def reduce(
 
     work, (operator, dtype) = Work(name, members), _plan(name, op, tensor)
     if (root := peer(name, members, "dst", dst, group_dst)) == members.rank():
-        work._add(members._comm.Ireduce(MPI.IN_PLACE, _result_buffer(work, tensor, op, dtype), operator, root))
+        for piece in pieces(_result_buffer(work, tensor, op, dtype)):
+            work._add(members._comm.Ireduce(MPI.IN_PLACE, piece, operator, root))
     else:
-        work._add(members._comm.Ireduce(np.require(readable(name, tensor), dtype, ["C", "A"]), None, operator, root))
+        for piece in pieces(_operand(readable(name, tensor), op, dtype)):
+            work._add(members._comm.Ireduce(piece, None, operator, root))
     return work._start_collective(async_op)
 
 
@@ -100,8 +132,7 @@ def reduce_scatter(
     if (members := taking_part(name, group)) is None:
         return None
     require_one_each(name, members, "input_list", input_list, output)
-    parts = [readable(name, x).ravel() for x in input_list]
-    return _reduce_scatter(name, members, output, wrap(np.concat(parts)), [part.size for part in parts], op, async_op)
+    return _reduce_scatter(name, members, output, [readable(name, x) for x in input_list], op, async_op)
 
 
 def reduce_scatter_single(
@@ -112,17 +143,21 @@ def reduce_scatter_single(
     if (members := taking_part(name, group)) is None:
         return None
     require_parts(name, members, input, output)
-    return _reduce_scatter(name, members, output, input, [output.numel()] * members.size(), op, async_op)
+    return _reduce_scatter(name, members, output, np.split(readable(name, input).ravel(), members.size()), op, async_op)
 
 
 reduce_scatter_tensor = reduce_scatter_single
 
 
 def _reduce_scatter(
-    name: str, group: ProcessGroup, output: Tensor, input: Tensor, sizes: list[int], op: ReduceOp, async_op: bool
+    name: str, group: ProcessGroup, output: Tensor, parts: Sequence[Array], op: ReduceOp, async_op: bool
 ) -> Work | None:
-    work, (operator, dtype) = Work(name, group), _plan(name, op, input)
-    source, result = np.require(readable(name, input), dtype, ["C", "A"]), _result_buffer(work, output, op, dtype)
-    source = source.copy() if np.may_share_memory(source, result) else source
-    work._add(group._comm.Ireduce_scatter(source, result, sizes, operator))
+    """A reduction to each rank. MPI's own would need the parts in one block, which could not be cut into pieces."""
+    work, (operator, dtype) = Work(name, group), _plan(name, op, output)
+    result, sources = _result_buffer(work, output, op, dtype), [_operand(part, op, dtype) for part in parts]
+    sources = [source.copy() if np.may_share_memory(source, result) else source for source in sources]
+    for root, source in enumerate(sources):
+        targets = pieces(result) if root == group.rank() else itertools.repeat(None)
+        for piece, target in zip(pieces(source), targets):
+            work._add(group._comm.Ireduce(piece, target, operator, root))
     return work._start_collective(async_op)

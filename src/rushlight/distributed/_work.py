@@ -28,6 +28,8 @@ __all__ = ["DistBackendError", "DistError", "Work"]
 
 _SPIN, _NAP = 0.02, 0.0001  # seconds: how long a wait stays awake, and how long it then sleeps between looks
 
+_PIECE = 1 << 30  # bytes. Before version 4, MPI counts in C ints, and its libraries reckon sizes in them too
+
 _unfinished: list[Work] = []  # MPI uses their memory, even if the program has dropped them
 
 
@@ -54,12 +56,19 @@ def as_bytes(data: Array) -> Array:
     return data.ravel().view(np.uint8)
 
 
+def pieces(data: Array) -> list[Array]:
+    """A vector, cut into as few parts as MPI can count."""
+    step = _PIECE // data.itemsize
+    return [data[start : start + step] for start in range(0, len(data) or 1, step)]
+
+
 class Work:
     """An operation that has started. Leave its tensors alone until `wait` returns."""
 
     def __init__(self, name: str, group: ProcessGroup, timeout: timedelta | None = None) -> None:
         self._name, self._group, self._timeout, self._source = name, group, timeout or group._timeout, -1
         self._requests: list[tuple[MPI.Request, int | None]] = []
+        self._datatypes: list[MPI.Datatype] = []
         self._afterwards: list[Callable[[], object]] = []
         self._outputs: list[tuple[Tensor, Array]] = []
         self._needs: tuple[Sequence[int], Hashable, int] = ((), None, 0)
@@ -109,6 +118,17 @@ class Work:
         self._outputs.append((x, buffer))
         return buffer.reshape(-1)
 
+    def _message(self, data: Array, parts: int = 1) -> tuple[Array, int, MPI.Datatype]:
+        """Bytes as MPI takes them, for so many ranks. Too many to count become one element of a type of that size."""
+        from mpi4py import MPI
+
+        if (size := len(data) // parts) <= _PIECE:
+            return data, size, MPI.BYTE
+        starts = range(0, size, _PIECE)
+        datatype = MPI.BYTE.Create_hindexed([min(_PIECE, size - start) for start in starts], starts).Commit()
+        self._datatypes.append(datatype)
+        return data, 1, datatype
+
     def _add(self, request: MPI.Request, expected_bytes: int | None = None) -> None:
         self._requests.append((request, expected_bytes))
 
@@ -145,12 +165,14 @@ class Work:
                     return
                 if expected is not None:
                     self._source = status.source
-                    if (got := status.Get_count(MPI.BYTE)) != expected:
+                    if (got := status.Get_elements(MPI.BYTE)) != expected:
                         self._fail(f"got {got} bytes for a tensor of {expected}")
             except MPI.Exception as error:
                 self._fail(f"MPI reports {MPI.Get_error_string(error.Get_error_class()).strip()!r}")
             self._requests.pop()
         _unfinished.remove(self)
+        for datatype in self._datatypes:
+            datatype.Free()
         for step in () if self._error else self._afterwards:
             step()
         for tensor, buffer in self._outputs:
