@@ -19,6 +19,7 @@ __all__ = ["bincount"]
 
 _FEW_BINS = 1 << 24  # so many always fit in memory
 _numpy_bincount = inspect.unwrap(np.bincount)  # without the search for overrides, which is half of a small call
+_NATIVE_INT64 = np.dtype(np.int64).char if np.intp is np.int64 else None  # NumPy counts in the platform's integer
 _NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
 
 
@@ -42,7 +43,7 @@ def _count(x: Array, weights: Array | None, minlength: int) -> Array:
         _require_countable(x, -1, minlength)
         return np.zeros(minlength, np.int64)
     if weights is None:
-        return _histogram(x, None, minlength)
+        return _histogram(x, None, minlength).astype(np.int64, copy=False)
     if weights.dtype.kind != "c":
         return _histogram(x, weights, minlength).astype(weights.dtype, copy=False)
     parts = [_histogram(x, part, minlength) for part in (weights.real, weights.imag)]
@@ -50,7 +51,7 @@ def _count(x: Array, weights: Array | None, minlength: int) -> Array:
 
 
 def _histogram(x: Array, weights: Array | None, minlength: int) -> Array:
-    """Counts in int64, or sums in float64."""
+    """Counts, or sums in float64."""
     if x.dtype.kind == "b":
         x = x.astype(np.uint8)
     counts = None
@@ -107,7 +108,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
     is_plain = weights is None and dim is None and input._family.trace is None and type(minlength) is int
     if (
         is_plain
-        and x.dtype.char == "l"
+        and x.dtype.char == _NATIVE_INT64
         and x.ndim == 1
         and 0 < len(x) < kernels.threshold
         and 0 <= minlength < _FEW_BINS

@@ -50,7 +50,7 @@ def pick_along(
     """The elements at the positions that `find` gives along a dim. Gradients flow to those elements alone."""
     require_keepdim(name, keepdim)
     x, dim = one_dim(name, require_ordered(name, input), dim)
-    indices = find(x, dim)
+    indices = find(x, dim).long()  # NumPy's positions have the platform's width
     picked = (
         bind(take_from_rows, x, indices)
         if dim == -1 and x._family.trace is None and x._data.flags.c_contiguous

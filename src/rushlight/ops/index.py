@@ -32,6 +32,7 @@ from .slicing import ALL, checked_index, slice_dims
 Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Sequence[Item] | None"
 
 _MANY = 1 << 12
+_NARROW = np.dtype(np.intp).itemsize < 8  # then NumPy drops an index's high bits before it checks the bounds
 
 
 def _with_example_index(x: Tensor, start: int, indices: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
@@ -63,6 +64,8 @@ def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, h
 )
 def _index(x: Array, start: int, *indices: Array) -> Array:
     """Index neighbouring dims, from `start` on."""
+    if _NARROW:
+        _explain_bounds(x, start, indices)
     try:
         if len(indices) == 1 and x.flags.c_contiguous and x.size:
             return np.asarray(x.take(indices[0], start))
@@ -107,6 +110,8 @@ def _offsets(x: Array, indices: Sequence[Array]) -> Array:
 
 def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
     key = _key(start, indices)
+    if _NARROW:
+        _explain_bounds(x, start, indices)
     try:  # NumPy checks every index before it writes
         if accumulate and start == 0 and len(indices) == 1 and source.shape == indices[0].shape + x.shape[1:]:
             _add_rows(x, indices[0], source)

@@ -65,7 +65,7 @@ def window_argmax(x: Array, at: Sliding) -> Array:
     """Where each maximum lies in the flattened spatial dims: the first of equals, or the last NaN."""
     positions = at.taps(at.windows(_numbered_cells(at)))
     shape = x.shape[: -len(at.input)] + at.output
-    best, winners = np.full(shape, _lowest(x), x.dtype), np.full(shape, -1)
+    best, winners = np.full(shape, _lowest(x), x.dtype), np.full(shape, -1, np.int64)
     for tap, position in zip(at.taps(at.windows(at.pad(x, _lowest(x)))), positions):
         wins = (tap > best) | (tap != tap) | (winners < 0)
         np.copyto(winners, position, where=wins)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -115,6 +116,8 @@ def tile(input: Tensor, *counts: Dims, dims: Dims | None = None) -> Tensor:
 def _runs(repeats: Array) -> Array:
     if repeats.size and repeats.min() < 0:
         raise RuntimeError(f"repeat_interleave: cannot repeat an element {repeats.min()} times; pass 0 or more")
+    if (total := repeats.sum(dtype=float)) * repeats.itemsize > sys.maxsize:  # NumPy would cut the counts to its width
+        raise MemoryError(f"the repeats add up to {total:.0f}")
     return np.repeat(np.arange(len(repeats), dtype=repeats.dtype), repeats)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Sequence
 from typing import overload
 
@@ -263,7 +264,7 @@ def expand(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
     if new < 0 or any(want not in (-1, have) and have != 1 for have, want in zip(old, given[new:])):
         raise RuntimeError(f"expand: cannot stretch {list(old)} to {list(given)}; only dims of size 1 can grow")
     shape = (*given[:new], *[have if want == -1 else want for have, want in zip(old, given[new:])])
-    if math.prod(check_shape("expand", shape)) * input.itemsize >= 1 << 63:
+    if math.prod(check_shape("expand", shape)) * input.itemsize > sys.maxsize:
         raise RuntimeError(f"expand: the shape {list(shape)} has too many elements to index; use smaller sizes")
     return bind(_expand, input, len(old), shape)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import overload
 
@@ -72,7 +73,7 @@ def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storag
             "pass one stride for each size, and nothing negative"
         )
     needed, held = (0 if 0 in shape else start + reach(shape, steps) + 1), extent(storage) // itemsize
-    if needed > held or max((math.prod(filter(None, shape)), start, *steps)) * itemsize >= 1 << 63:
+    if needed > held or max((math.prod(filter(None, shape)), start, *steps)) * itemsize > sys.maxsize:
         raise RuntimeError(
             f"{name}: size {list(shape)}, stride {list(steps)} and offset {start} are out of bounds for a storage of "
             f"{held} elements; use smaller ones"

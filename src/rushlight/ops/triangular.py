@@ -189,7 +189,7 @@ def _indices(
     def coordinates(index_type: np.dtype) -> Array:
         # Only the rows that the band meets: a corner of a huge matrix costs no more than its cells.
         top, bottom = max(1 - high, 0), min(columns - low, rows) if columns else 0
-        row = np.arange(top, max(top, bottom))
+        row = np.arange(top, max(top, bottom), dtype=np.int64)
         first, last = np.maximum(row + low, 0), row + np.minimum(high, columns - row)
         if row.size and max(row[-1], last[-1] - 1) > np.iinfo(index_type).max:
             raise RuntimeError(f"{name}: indices into {rows} by {columns} overflow {dtype}; use a wider dtype")

@@ -47,7 +47,7 @@ def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, wit
         inverse[order] = starts_run.cumsum() - 1
         results.append(wrap(inverse.reshape(input.shape if dim is None else len(rows))))
     if with_counts:
-        results.append(wrap(np.diff(starts, append=len(rows))))
+        results.append(wrap(np.diff(starts, append=np.int64(len(rows)))))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -113,7 +113,7 @@ def isin(
 def search_rows(ordered: Array, x: Array, side: Literal["left", "right"]) -> Array:
     """Where the elements in each row of `x` belong in the matching row of `ordered`."""
     if ordered.ndim == 1:
-        return ordered.searchsorted(x, side)
+        return ordered.searchsorted(x, side).astype(np.int64, copy=False)
     rows = np.broadcast_shapes(ordered.shape[:-1], x.shape[:-1])
     ordered, x = (np.broadcast_to(each, (*rows, each.shape[-1])) for each in (ordered, x))
     out = np.empty(x.shape, np.int64)

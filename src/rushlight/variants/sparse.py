@@ -7,6 +7,7 @@ is coalesced; its values then add up. Gradients flow through the values.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -170,7 +171,7 @@ def sparse_coo_tensor(
         )
     if where.min(initial=0) < 0 or any(top > limit for top, limit in zip(spanned, shape)):
         raise RuntimeError(f"{name}: indices from {where.min()} to {where.max()} are out of bounds for {list(shape)}")
-    if math.prod(shape) * entries.itemsize >= 1 << 63:
+    if math.prod(shape) * entries.itemsize > sys.maxsize:
         raise RuntimeError(f"{name}: the size {list(shape)} has too many cells to number; use smaller sizes")
     pattern = Pattern(where, shape, False)
     in_order = bool(np.all(np.diff(_cell_numbers(pattern)) > 0))

@@ -59,7 +59,7 @@ def _output_shape(name: str, dims: int, x: Tensor, output_size: OutputSize) -> S
 
 def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
     """Each window's cells, where a short one repeats its last; and which of the cells are no repeats."""
-    bounds = np.arange(count + 1)[:, None] * size
+    bounds = np.arange(count + 1, dtype=np.int64)[:, None] * size
     starts, ends = bounds[:-1] // max(count, 1), -(-bounds[1:] // max(count, 1))
     cells = starts + np.arange((ends - starts).max(initial=1))
     return wrap(np.minimum(cells, ends - 1)), wrap(cells < ends)

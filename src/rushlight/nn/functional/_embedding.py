@@ -75,7 +75,7 @@ def embedding(
 def _bag_numbers(offsets: Array, count: int) -> Array:
     if offsets[:1].any() or (np.diff(offsets, append=count) < 0).any():
         raise RuntimeError(f"embedding_bag: the offsets are {offsets}; they must rise from 0 to at most {count}")
-    return offsets.searchsorted(np.arange(count), "right") - 1 if offsets.size else np.zeros(count, np.int64)
+    return offsets.searchsorted(np.arange(count), "right") - np.int64(1) if offsets.size else np.zeros(count, np.int64)
 
 
 def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:

@@ -94,7 +94,7 @@ def _taps(
         sources = ((places + 0.5 * (mode == "nearest-exact")) * step).astype(np.float32)
         return _Taps(sources[None], np.ones((1, outputs)), inputs)
     if mode == "area":
-        edges = np.arange(outputs + 1) * inputs
+        edges = np.arange(outputs + 1, dtype=np.int64) * inputs
         start, stop = edges[:-1] // outputs, -(-edges[1:] // outputs)
         sources = start + np.arange((stop - start).max())[:, None]
         return _Taps(sources, (sources < stop) / (stop - start), inputs)

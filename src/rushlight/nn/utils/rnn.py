@@ -121,13 +121,13 @@ def pack_padded_sequence(
     sizes = np.array(values(lengths, name) if isinstance(lengths, Tensor) else lengths).astype(np.int64)
     if sizes.shape != x.shape[1:2] or sizes.min() < 1 or sizes.max() > len(x):
         raise RuntimeError(f"{name}: expected {x.shape[1]} lengths from 1 to {len(x)}, but got {sizes.tolist()}")
-    order = np.argsort(-sizes, kind="stable")
+    order = np.argsort(-sizes, kind="stable").astype(np.int64)
     if enforce_sorted and (np.diff(sizes) > 0).any():
         raise RuntimeError(f"{name}: the lengths {sizes.tolist()} do not decrease; pass enforce_sorted=False")
     filled = np.arange(sizes.max())[:, None] < sizes[order]
     steps, ranks = filled.nonzero()
     data = index(x, 0, [wrap(steps), wrap(order[ranks])])
-    return PackedSequence(data, wrap(filled.sum(1)), None if enforce_sorted else wrap(order))
+    return PackedSequence(data, wrap(filled.sum(1, np.int64)), None if enforce_sorted else wrap(order))
 
 
 def pad_packed_sequence(
@@ -140,7 +140,7 @@ def pad_packed_sequence(
     if length < len(sizes):
         raise ValueError(f"{name}: total_length is {length}; pass at least {len(sizes)}, the longest length")
     filled = np.arange(sizes[0]) < sizes[:, None]
-    cells, lengths = _cells(filled), wrap(filled.sum(0))
+    cells, lengths = _cells(filled), wrap(filled.sum(0, np.int64))
     if sequence.sorted_indices is not None:
         cells[1], lengths = sequence.sorted_indices[cells[1]], lengths[sequence.unsorted_indices]
     padded = index_put(data.new_full((length, len(lengths), *data.shape[1:]), padding_value), 0, cells, data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
@@ -54,6 +55,10 @@ class DataLoader(Generic[T_co]):
         _refuse(num_workers < 0 or timeout < 0, f"num_workers is {num_workers} and timeout {timeout}; pass 0 or more")
         _refuse(
             prefetch_factor is not None and prefetch_factor < 1, f"prefetch_factor is {prefetch_factor}; pass 1 or more"
+        )
+        _refuse(
+            num_workers and sys.platform == "emscripten",
+            f"num_workers is {num_workers}, but Pyodide cannot start processes; pass 0",
         )
         for_workers = prefetch_factor or persistent_workers or multiprocessing_context
         _refuse(
