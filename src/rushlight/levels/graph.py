@@ -9,7 +9,9 @@ from __future__ import annotations
 import itertools
 import operator
 import os
+import sys
 import weakref
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
@@ -34,6 +36,7 @@ Recorder: TypeAlias = "Level[Node] | None"  # the level that is to record the ba
 
 _numbers = itertools.count()
 _by_age = operator.attrgetter("number")
+_dying: deque[dict[str, object]] = deque()
 
 
 class Anomalies:
@@ -56,6 +59,17 @@ class Node:
         self.shape, self.strides, self.dtype = output.shape, output.strides, output.dtype
         if Anomalies.traced:
             self.origin = _user_frames()
+
+    if sys.platform == "emscripten":
+
+        def __del__(self) -> None:
+            """Free a chain in a loop. Python would recurse, which overruns JavaScript's stack within 2,000 nodes."""
+            _dying.append(vars(self).copy())
+            vars(self).clear()
+            if len(_dying) == 1:  # or else the loop is running already
+                while _dying:
+                    _dying[0].clear()
+                    _dying.popleft()
 
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         """A gradient for each edge that is not None in `wanted`. It may still be broadcast, or in another dtype."""
