@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import weakref
-from multiprocessing.heap import Arena
 from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..core.dispatch import values
 from ..core.geometry import address, bytes_of, restride
 from ..core.tensor import Array, Family, Shape, Storage, Tensor, repoint, root_of, storage_of
 from ..core.variant import variant_of
+from ._arena import Arena
 
 
 class _Block(np.ndarray):
