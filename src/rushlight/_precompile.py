@@ -82,8 +82,12 @@ def precompile(names: Sequence[str]) -> int:
         return 1
     from .kernels import cache
 
-    if (folder := cache.writable_folder()) is None:
-        print("rushlight compile: the cache cannot be written; set RUSHLIGHT_CACHE_DIR to a folder", file=sys.stderr)
+    try:
+        folder = cache.writable_folder()
+    except OSError as error:
+        print(
+            f"rushlight compile: cannot write the cache ({error}); set RUSHLIGHT_CACHE_DIR to a folder", file=sys.stderr
+        )
         return 1
     torch.set_num_threads(2)  # the workers' loop is compiled code too, whatever the cores of the machine that builds
     jobs = [(name, job) for name in names or GROUPS for job in GROUPS[name]()]
@@ -91,5 +95,5 @@ def precompile(names: Sequence[str]) -> int:
         print(f"\r[{'#' * (_BAR * done // len(jobs)):{_BAR}}] {done}/{len(jobs)} {name:10}", end="", file=sys.stderr)
         job()
     print(f"\r[{'#' * _BAR}] {len(jobs)}/{len(jobs)} {'':10}", file=sys.stderr)
-    print(f"The kernels are in {folder}")
+    print(f"The kernels are in {folder}. To share them between users, compile and run with RUSHLIGHT_CACHE_DIR set.")
     return 0

@@ -3,9 +3,13 @@
 Permissions do not stop root, so a folder is made unwritable by putting a file in its place.
 """
 
+import os
 import shutil
+import stat
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -39,25 +43,52 @@ def test_a_kernel_is_compiled_once_and_again_if_its_file_is_damaged(run, folder)
     assert stamps(folder) == mended
 
 
-def test_a_read_only_install_without_a_writable_home(run, tmp_path):
-    package = tmp_path / "rushlight"
+@pytest.mark.parametrize("has_home", [True, False])
+def test_by_default_kernels_go_to_the_users_cache_and_never_into_the_package(run, tmp_path, has_home):
+    package, home = tmp_path / "rushlight", tmp_path / "home"
     shutil.copytree(Path(rushlight.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in (package / "kernels" / "__pycache__", tmp_path / "home"):
-        blocked.touch()
+    home.mkdir() if has_home else home.touch()
     program = f"{ONE_KERNEL}\n    print(torch.__file__.startswith({str(package)!r}))"
-    places = {"PYTHONPATH": tmp_path, "HOME": tmp_path / "home", "XDG_CACHE_HOME": "", "RUSHLIGHT_CACHE_DIR": ""}
-    assert run(program, **places) == ["True", "True"]
-    assert not list(tmp_path.rglob("*.kernel"))
+    assert run(program, PYTHONPATH=tmp_path, HOME=home, XDG_CACHE_HOME="", RUSHLIGHT_CACHE_DIR="") == ["True", "True"]
+    assert [file.parent for file in tmp_path.rglob("*.kernel")] == [home / ".cache" / "rushlight"] * has_home
 
 
-def test_a_read_only_install_falls_back_on_the_user_cache(tmp_path, monkeypatch):
-    (tmp_path / "__pycache__").touch()
-    monkeypatch.setattr(cache, "__file__", str(tmp_path / "cache.py"))
+@pytest.mark.parametrize("is_absolute", [True, False])
+def test_the_users_cache_can_be_moved_but_not_to_a_relative_path(tmp_path, monkeypatch, is_absolute):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("RUSHLIGHT_CACHE_DIR", raising=False)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user") if is_absolute else "user")
     cache.store("a", b"code")
-    assert cache.load("a") == b"code"
-    assert list(stamps(tmp_path / "user" / "rushlight")) == ["a"]
+    assert cache.load("a") == (b"code" if is_absolute else None)
+    assert (tmp_path / "user" / "rushlight" / "a").exists() == is_absolute
+
+
+def test_other_users_may_read_the_cache(folder):
+    before = os.umask(0o022)
+    try:
+        cache.store("a", b"code")
+    finally:
+        os.umask(before)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, folder / "a")] == [0o755, 0o644]
+
+
+def test_a_folder_that_windows_protects_is_tried_once(folder, monkeypatch):
+    """There, `os.access` knows nothing of ACLs, and `tempfile` takes a denial for a name that is in use."""
+    folder.mkdir()
+    attempts = []
+
+    def deny(path, *args, **kwargs):
+        if Path(path) != folder:
+            attempts.append(path)
+            assert len(attempts) < 100
+        raise PermissionError(path)
+
+    monkeypatch.setattr(tempfile, "_os", SimpleNamespace(**vars(os) | {"name": "nt", "open": deny, "mkdir": deny}))
+    monkeypatch.setattr(os, "open", deny)
+    cache.store("a", b"code")
+    with pytest.raises(PermissionError):
+        cache.writable_folder()
+    assert len(attempts) == 2 and cache.load("a") is None
 
 
 def test_an_unwritable_folder_stores_nothing(folder):

@@ -12,7 +12,7 @@ import functools
 import hashlib
 import os
 import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -20,32 +20,25 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 def load(name: str) -> bytes | None:
     """What `store` saved under `name`, if it is still whole."""
-    for folder in _folders():
-        with contextlib.suppress(OSError):
-            content = (folder / name).read_bytes()
-            digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-            if digest == _checksum(name, payload):
-                return payload
-    return None
+    try:
+        content = (_folder() / name).read_bytes()
+    except OSError:
+        return None
+    digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return payload if digest == _checksum(name, payload) else None
 
 
 def store(name: str, payload: bytes) -> None:
-    """Save `payload` in the first folder that takes it, if any does."""
-    if (folder := writable_folder()) is not None:
-        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, name)
-            draft.write_bytes(_checksum(name, payload) + payload)
-            draft.replace(folder / name)
+    """Save `payload`, if the folder takes it."""
+    with contextlib.suppress(OSError), _draft() as draft:
+        draft.write_bytes(_checksum(name, payload) + payload)
+        draft.replace(draft.with_name(name))
 
 
-def writable_folder() -> Path | None:
-    """Where `store` would save."""
-    for folder in _folders():
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder):
-                return folder
-    return None
+def writable_folder() -> Path:
+    """Where `store` would save. Raises OSError if it could not."""
+    with _draft() as draft:
+        return draft.parent
 
 
 def file_name(kernel: str, circumstances: object) -> str:
@@ -66,10 +59,23 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
-def _folders() -> list[Path]:
-    """Never a shared temporary folder: whoever can write to the cache can run code in this process."""
+@contextlib.contextmanager
+def _draft() -> Iterator[Path]:
+    """A new file in the cache. `tempfile` will not do: where Windows denies access, it tries 2**31 other names."""
+    draft = _folder() / f"{os.urandom(16).hex()}.draft"
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.touch(exist_ok=False)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _folder() -> Path:
+    """Not the package, where files would outlast an uninstall, nor a shared folder, where others could plant code."""
     if chosen := os.environ.get("RUSHLIGHT_CACHE_DIR"):
-        return [Path(chosen)]
-    folders = [Path(__file__).with_name("__pycache__")]
+        return Path(chosen)
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return [*folders, user_cache / "rushlight"] if user_cache.is_absolute() else folders
+    if not user_cache.is_absolute():
+        raise FileNotFoundError(f"the user's cache folder, {user_cache}, is not an absolute path")
+    return user_cache / "rushlight"
