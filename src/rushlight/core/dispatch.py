@@ -212,7 +212,7 @@ class recording_from:
 
 def require_room(name: str, size: float, what: str) -> None:
     """Refuse at once more bytes than the machine has. The system might grant them, and kill the process later."""
-    if size > 1 << 28 and size > _physical_memory():
+    if size > 1 << 28 and size > min(_physical_memory(), sys.maxsize):
         raise out_of_memory(name, f"{what} would take {size / 2**30:.6g} GiB")
 
 

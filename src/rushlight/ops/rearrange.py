@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,7 +23,7 @@ from ..core.arguments import (
     wrap_dims,
 )
 from ..core.attributes import contiguous_format
-from ..core.dispatch import bind
+from ..core.dispatch import bind, require_room
 from ..core.forms import owning
 from ..core.primitive import CONSTANT, LINEAR, LOOP, primitive
 from ..core.promotion import fit_number
@@ -116,8 +115,8 @@ def tile(input: Tensor, *counts: Dims, dims: Dims | None = None) -> Tensor:
 def _runs(repeats: Array) -> Array:
     if repeats.size and repeats.min() < 0:
         raise RuntimeError(f"repeat_interleave: cannot repeat an element {repeats.min()} times; pass 0 or more")
-    if (total := repeats.sum(dtype=float)) * repeats.itemsize > sys.maxsize:  # NumPy would cut the counts to its width
-        raise MemoryError(f"the repeats add up to {total:.0f}")
+    total = repeats.sum(dtype=float)  # NumPy would cut the counts and their sum to the platform's width
+    require_room("repeat_interleave", total * repeats.itemsize, f"{total:.0f} repeats")
     return np.repeat(np.arange(len(repeats), dtype=repeats.dtype), repeats)
 
 
