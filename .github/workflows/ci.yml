@@ -19,3 +19,6 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: bash .ci/run
+        env:
+          # PyPI's PyTorch for Linux is the CUDA build. pip prefers this page's, whose version ends in +cpu.
+          PIP_FIND_LINKS: https://download.pytorch.org/whl/cpu/torch/
