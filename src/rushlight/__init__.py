@@ -40,28 +40,18 @@ from .ops.strided import *
 from .ops.triangular import *
 
 if _typing.TYPE_CHECKING:
-    from . import accelerator as accelerator
     from . import amp as amp
-    from . import backends as backends
-    from . import compiler as compiler
-    from . import cpu as cpu
-    from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
     from . import fft as fft
     from . import func as func
-    from . import fx as fx
     from . import hub as hub
-    from . import jit as jit
     from . import linalg as linalg
-    from . import mps as mps
     from . import multiprocessing as multiprocessing
     from . import nested as nested
     from . import nn as nn
-    from . import onnx as onnx
     from . import optim as optim
     from . import overrides as overrides
-    from . import profiler as profiler
     from . import random as random
     from . import return_types as return_types
     from . import serialization as serialization
@@ -73,8 +63,6 @@ if _typing.TYPE_CHECKING:
     from . import types as types
     from . import utils as utils
     from . import variants as variants
-    from . import version as version
-    from . import xpu as xpu
     from .amp import *
     from .compat.aliasing import *
     from .compat.eager import *
@@ -122,15 +110,27 @@ if _typing.TYPE_CHECKING:
     from .storage import *
     from .variants.quantized import *
     from .variants.sparse import *
+
+    # Stand-ins (compat/stand_ins/table.py), which have no source for a checker to read.
+    accelerator: _typing.Any
+    backends: _typing.Any
+    compiler: _typing.Any
+    cpu: _typing.Any
+    cuda: _typing.Any
+    fx: _typing.Any
+    jit: _typing.Any
+    mps: _typing.Any
+    onnx: _typing.Any
+    profiler: _typing.Any
+    version: _typing.Any
+    xpu: _typing.Any
 else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "distributions", "fft", "func", "linalg", "nested", "nn", "optim", "random", "serialization", "signal",
-            "sparse", "special", "storage", "testing", "utils", "variants", "distributed", "amp", "backends",
-            "compiler", "cuda", "fx", "hub", "jit", "mps", "multiprocessing", "onnx", "overrides", "types", "version",
-            "xpu", "torch_version", "accelerator", "cpu", "profiler", "return_types",
-            "_C", "_dynamo", "_inductor", "_utils",
+            "amp", "distributed", "distributions", "fft", "func", "hub", "linalg", "multiprocessing", "nested", "nn",
+            "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special", "storage",
+            "testing", "types", "utils", "variants", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",

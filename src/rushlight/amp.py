@@ -11,7 +11,7 @@ from .compat.eager import as_written
 from .core import dtypes
 from .core.arguments import warn
 from .core.attributes import device as _device
-from .core.lazy import also_known_as
+from .core.lazy import attach_stand_ins
 
 if TYPE_CHECKING:
     from .optim import Optimizer
@@ -112,4 +112,4 @@ class GradScaler:
         """A disabled scaler has no state to restore."""
 
 
-also_known_as(__name__, "autocast_mode grad_scaler")
+attach_stand_ins(__name__)

@@ -49,6 +49,10 @@ nn.MaxPool2d(2)(x).relu()
 output, (h, c) = nn.LSTM(3, 3)(x)
 output.relu()
 
+# The stand-ins have no types, but a checker must know that they are there.
+scripted: torch.jit.ScriptModule = torch.jit.script(Scorer())
+torch.backends.cudnn.benchmark = torch.cuda.is_available()
+
 # Under --strict an unused ignore is an error, so each of these must be refused.
 x.triu("one")  # type: ignore[arg-type]
 x.no_such_method()  # type: ignore[attr-defined]

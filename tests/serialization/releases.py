@@ -16,6 +16,7 @@ import sys
 
 import rushlight as torch
 from rushlight import distributions, nn, optim
+from rushlight.compat.stand_ins.rows import ROWS
 from rushlight.distributions import constraints
 from rushlight.nn.utils import parametrizations, prune
 from rushlight.utils import data
@@ -29,9 +30,7 @@ PRIVATE = re.compile(
     r"\._|^rushlight\.(core|ops|levels|kernels|methods|variants|compat|(linalg|func|serialization)\.)"
     r"|autograd\.(?!function|forward_ad)"
 )
-INTERNAL = re.compile(
-    r"[:.]_|:(also_known_as|lazy_namespace|refus|stand_in|tensor_type)|return_types:[A-Z]|reductions:"
-)
+INTERNAL = re.compile(r"[:.]_|:(lazy_namespace|refus)|return_types:[A-Z]|reductions:")
 
 
 def tensors():
@@ -103,7 +102,7 @@ def lookup(path):
 
 def public_names():
     """Each public class and function, and each method of Tensor, under its shortest path."""
-    modules = ["rushlight", *[each.name for each in pkgutil.walk_packages(torch.__path__, "rushlight.")]]
+    modules = ["rushlight", *[each.name for each in pkgutil.walk_packages(torch.__path__, "rushlight.")], *ROWS]
     paths = []
     for module in sorted(modules, key=lambda module: module.count(".")):
         if not PRIVATE.search(module):

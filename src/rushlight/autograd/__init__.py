@@ -7,13 +7,17 @@ from .gradients import backward, grad
 from .modes import detect_anomaly, enable_grad, inference_mode, no_grad, set_detect_anomaly, set_grad_enabled
 
 if TYPE_CHECKING:
-    from . import forward_ad, function, functional, profiler
+    from typing import Any
+
+    from . import forward_ad, function, functional
     from .checks import GradcheckError, gradcheck, gradgradcheck
     from .function import Function
     from .variable import Variable
+
+    profiler: Any  # a stand-in, which has no source for a checker to read
 else:
     __getattr__, __dir__ = lazy_namespace(
-        __name__, ["forward_ad", "function", "functional", "profiler"], ["variable", "function", "checks"]
+        __name__, ["forward_ad", "function", "functional"], ["variable", "function", "checks"]
     )
 
 __all__ = [

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from ..torch_version import TorchVersion
+from .torch_version import TorchVersion
 
 __all__ = ["alias"]
 
@@ -65,10 +65,10 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
         ours = module.__name__.replace("torch", "rushlight", 1)
         sys.modules[module.__name__] = real = sys.modules[ours]
         # Enter the submodules that Python must not import itself: it would set `nn.utils.weight_norm`, which is a
-        # function, to the module of that name, and it looks for none under a module that is no package.
+        # function, to the module of that name.
         for name, submodule in list(sys.modules.items()):
             parent, _, child = name.rpartition(".")
-            if parent == ours and (vars(real).get(child, submodule) is not submodule or "__path__" not in vars(real)):
+            if parent == ours and vars(real).get(child, submodule) is not submodule:
                 sys.modules[f"{module.__name__}.{child}"] = submodule
 
     def find_distributions(

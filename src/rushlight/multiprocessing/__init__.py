@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from multiprocessing import *
 
-from ..core.lazy import also_known_as as _also_known_as
+from ..core.lazy import attach_stand_ins as _attach_stand_ins
 from . import reductions as reductions
 from ._processes import *
 
-_also_known_as(__name__, "spawn")
+_attach_stand_ins(__name__)
 
 _STRATEGIES = {"file_descriptor", "file_system"}
 _strategy = "file_descriptor"

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..core.lazy import also_known_as, lazy_namespace
+from ..core.lazy import lazy_namespace
 from . import lr_scheduler
 from ._adaptive import Adadelta, Adagrad, RMSprop, Rprop
 from ._matrix import Adafactor, Muon
@@ -20,5 +20,3 @@ __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "Muon", "NAdam", "Optimizer",
     "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
-
-also_known_as(__name__, "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop")

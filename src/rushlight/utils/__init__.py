@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from ..core.lazy import lazy_namespace
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from . import checkpoint as checkpoint
     from . import data as data
     from . import dlpack as dlpack
     from . import hooks as hooks
-    from . import model_zoo as model_zoo
-    from . import tensorboard as tensorboard
+
+    model_zoo: Any  # stand-ins, which have no source for a checker to read
+    tensorboard: Any
 else:
-    __getattr__, __dir__ = lazy_namespace(
-        __name__, ["checkpoint", "data", "dlpack", "hooks", "model_zoo", "tensorboard", "_pytree"]
-    )
+    __getattr__, __dir__ = lazy_namespace(__name__, ["checkpoint", "data", "dlpack", "hooks", "_pytree"])

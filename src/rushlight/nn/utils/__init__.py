@@ -1,6 +1,6 @@
 """Tools that act on modules and their parameters."""
 
-from ...core.lazy import also_known_as as _also_known_as
+from ...core.lazy import attach_stand_ins as _attach_stand_ins
 from . import parametrizations as parametrizations
 from . import parametrize as parametrize
 from . import rnn as rnn
@@ -12,4 +12,4 @@ from .convert_parameters import *
 from .fusion import *
 from .init import *
 
-_also_known_as(__name__, "spectral_norm weight_norm")
+_attach_stand_ins(__name__)

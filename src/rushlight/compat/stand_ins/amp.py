@@ -1,13 +1,11 @@
-"""`amp` for "cuda", where older programs find it."""
+"""The members of `cuda.amp` and `cpu.amp`: `amp`, with the device filled in."""
 
 from __future__ import annotations
 
-from .. import amp
-from ..amp import custom_bwd, custom_fwd
-from ..core import dtypes
-from ..core.lazy import also_known_as
+import functools
 
-__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
+from ... import amp
+from ...core import dtypes
 
 
 class autocast(amp.autocast):
@@ -27,4 +25,9 @@ class GradScaler(amp.GradScaler):
         super().__init__("cuda", init_scale, growth_factor, backoff_factor, growth_interval, enabled)
 
 
-also_known_as(__name__, "autocast_mode grad_scaler")
+def _autocast(enabled: bool = True, dtype: dtypes.dtype | None = None, cache_enabled: bool = True) -> amp.autocast:
+    """`amp.autocast("cpu")`."""
+    return amp.autocast("cpu", dtype, enabled, cache_enabled)
+
+
+cpu_scaler = functools.partial(amp.GradScaler, "cpu")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-__all__ = ["TorchVersion"]
-
 
 def _release(version: object) -> tuple[int, ...]:
     text = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
@@ -16,6 +14,7 @@ def _release(version: object) -> tuple[int, ...]:
 class TorchVersion(str):
     """A string that compares by its numbers, also with tuples: "2.13.0" is above both "2.9" and (2, 9)."""
 
+    __module__ = "rushlight.torch_version"  # where pickles look for it
     __slots__ = ()
     __hash__ = str.__hash__
 

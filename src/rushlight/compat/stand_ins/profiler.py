@@ -1,20 +1,10 @@
-"""Marks for PyTorch's profiler, which rushlight lacks. The marks are harmless, and starting a profile raises."""
+"""The marks that programs leave for PyTorch's profiler."""
 
 from __future__ import annotations
 
 import contextlib
 import enum
 from typing import Self
-
-from .compat.refusals import refusal, refused_class
-
-__all__ = ["ProfilerActivity", "profile", "record_function", "schedule", "tensorboard_trace_handler"]
-
-_ADVICE = "rushlight has no profiler of its own; its operators are Python functions, so use cProfile"
-
-profile = refused_class("profiler.profile", _ADVICE)
-schedule = refusal("profiler.schedule", _ADVICE)
-tensorboard_trace_handler = refusal("profiler.tensorboard_trace_handler", _ADVICE)
 
 
 class ProfilerActivity(enum.Enum):

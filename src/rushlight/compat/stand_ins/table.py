@@ -1,0 +1,223 @@
+"""Every stand-in module: its path, its docstring and its members.
+
+A member is a constant, a lambda, or one of the kinds in `rows.py`: `nothing` does nothing, `never` answers False and
+`as_written` returns its argument. Add a name only when a program needs it, since packages probe with `hasattr`.
+"""
+
+from types import SimpleNamespace
+from typing import Final
+
+# Import nothing else of rushlight's here: `core/lazy.py` loads the table while it holds up all other imports.
+from .rows import (
+    as_written,
+    defined_in,
+    empty_class,
+    never,
+    nothing,
+    other_paths,
+    refuses,
+    refuses_instances,
+    row,
+    same_as,
+)
+
+# fmt: off
+
+# Devices
+
+NO_GPU = "rushlight runs on the CPU alone; put this line under `if torch.cuda.is_available():`"
+_NO_ACCELERATOR = NO_GPU.replace("cuda", "accelerator")
+_NO_DEVICE = {"device_count empty_cache is_available synchronize": same_as("cuda")}
+
+row("cuda", "There is no GPU: questions get their answers, housekeeping does nothing, and the rest raises.", {
+    "is_available is_initialized is_current_stream_capturing": never,
+    "manual_seed manual_seed_all seed seed_all set_rng_state_all": nothing,
+    "synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated": nothing,
+    "device_count": lambda: 0,
+    "is_bf16_supported": lambda including_emulation=True: False,
+    "memory_allocated max_memory_allocated memory_reserved max_memory_reserved": lambda device=None: 0,
+    "get_rng_state_all": lambda: [],  # noqa: PIE807
+    "OutOfMemoryError": same_as("core.dispatch"),
+    "device set_device stream": defined_in("cuda"),
+    "HalfTensor FloatTensor DoubleTensor ByteTensor IntTensor LongTensor BoolTensor": defined_in("cuda"),
+    "Event Stream CUDAGraph": refuses_instances(NO_GPU, RuntimeError),
+    "current_device get_device_name get_device_capability get_device_properties": refuses(NO_GPU, RuntimeError),
+    "current_stream mem_get_info memory_summary get_rng_state set_rng_state": refuses(NO_GPU, RuntimeError),
+})
+row("cuda.amp", '`amp` for "cuda", where older programs find it.', {
+    "autocast GradScaler": defined_in("amp"),
+    "custom_fwd custom_bwd": same_as("amp"),
+})
+row("mps", "There is no MPS device.", {**_NO_DEVICE, "manual_seed": nothing})
+row("xpu", "There is no XPU device.", {**_NO_DEVICE, "manual_seed": nothing})
+row("accelerator", "There is no accelerator of any kind.", {
+    **_NO_DEVICE,
+    "current_accelerator": lambda check_available=False: None,
+    "current_device_index set_device_index": refuses(_NO_ACCELERATOR, RuntimeError),
+})
+row("cpu", "The CPU, for programs that treat every kind of device alike.", {
+    "is_available": lambda: True,
+    "device_count": lambda: 1,
+    "current_device": lambda: "cpu",
+    "set_device synchronize": nothing,
+    "_autocast": defined_in("amp"),  # the name that pickles have for `cpu.amp.autocast`
+})
+row("cpu.amp", '`amp` for "cpu".', {
+    "autocast": same_as("cpu", "_autocast"),
+    "GradScaler": same_as("compat.stand_ins.amp", "cpu_scaler"),
+})
+
+# The build
+
+_UNUSED = "Flags for a library that rushlight does not use."
+_ABSENT = {"is_available is_built": never}
+
+row("backends", "The libraries that PyTorch can be built on. rushlight uses none, so their flags change nothing.", {
+    "_flags": defined_in("backends"),  # the name that pickles have for `flags` and `sdp_kernel`
+})
+row("backends.cuda", _UNUSED, {
+    **_ABSENT,
+    "enable_flash_sdp enable_mem_efficient_sdp enable_math_sdp enable_cudnn_sdp": nothing,
+    "sdp_kernel": same_as("backends", "_flags"),
+    "matmul": SimpleNamespace(
+        allow_tf32=False, fp32_precision="none", allow_fp16_reduced_precision_reduction=True,
+        allow_bf16_reduced_precision_reduction=True,
+    ),
+})
+row("backends.cudnn", _UNUSED, {
+    **_ABSENT,
+    "enabled allow_tf32": True,
+    "benchmark deterministic": False,
+    "fp32_precision": "none",
+    "conv": SimpleNamespace(fp32_precision="tf32"),
+    "rnn": SimpleNamespace(fp32_precision="tf32"),
+    "version": nothing,
+    "flags": same_as("backends", "_flags"),
+})
+row("backends.mkldnn", _UNUSED, {
+    **_ABSENT,
+    "enabled": True,
+    "deterministic": False,
+    "flags": same_as("backends", "_flags"),
+})
+row("backends.mkl", _UNUSED, _ABSENT)
+row("backends.mps", _UNUSED, _ABSENT)
+row("backends.openmp", _UNUSED, _ABSENT)
+row("version", "What this build of the PyTorch API comes with: no accelerator.", {
+    "__version__": same_as("compat.aliasing", "PYTORCH_VERSION"),
+    "cuda hip rocm xpu": None,
+    "debug": False,
+})
+row("torch_version", "The class of `torch.__version__`.", {"TorchVersion": same_as("compat.torch_version")})
+row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach for.", {
+    "_log_api_usage_once _get_tracing_state _jit_set_profiling_mode _jit_set_profiling_executor": nothing,
+    "_disabled_torch_function_impl": same_as("compat.subclasses", "disabled_torch_function"),
+    "_nn": same_as("nn", "functional"),
+})
+
+# Compilers and exporters
+
+_OPTIONS = "Any option may be set, and none changes anything."
+
+row("compiler", "Hints for PyTorch's compiler. rushlight runs all code eagerly, so they change nothing.", {
+    "compile disable allow_in_graph assume_constant_result": as_written,
+    "is_compiling is_dynamo_compiling is_exporting": never,
+    "reset cudagraph_mark_step_begin": nothing,
+})
+row("_dynamo", "Where older programs find `compiler`.", {
+    "allow_in_graph assume_constant_result disable is_compiling reset": same_as("compiler"),
+    "graph_break mark_dynamic mark_static": nothing,
+    "OptimizedModule": empty_class,
+})
+row("_dynamo.config", _OPTIONS)
+row("_dynamo.eval_frame", "Another path to `OptimizedModule`.", {"OptimizedModule": same_as("_dynamo")})
+row("_inductor", "Where programs tune PyTorch's compiler.")
+row("_inductor.config", _OPTIONS, {"triton": SimpleNamespace(), "cpp": SimpleNamespace()})
+row("jit", "TorchScript's interface without its compiler: scripted and traced code runs as the Python that it is.", {
+    "script script_method script_if_tracing trace trace_module freeze optimize_for_inference": as_written,
+    "export ignore unused interface _overload _overload_method _script_if_tracing": as_written,
+    "is_scripting is_tracing": never,
+    "annotate": lambda the_type, the_value: the_value,
+    "Attribute": lambda value, type: value,
+    "Final": Final,
+    "ScriptFunction": empty_class,
+    "ScriptModule RecursiveScriptModule TracerWarning Future fork wait": defined_in("jit"),
+    "save": refuses("rushlight cannot write TorchScript; use save(model.state_dict(), path)"),
+    "load": refuses(
+        "rushlight cannot run TorchScript; "
+        "save the model's state_dict() in PyTorch, and load that into its Python class"
+    ),
+})
+row("fx", "Marks for PyTorch's symbolic tracer, which rushlight lacks.", {
+    "wrap": as_written,
+    "Proxy": empty_class,
+    "symbolic_trace": refuses("rushlight builds no graphs; for a layer's output, use a forward hook"),
+})
+row("onnx", "ONNX export, which rushlight lacks.", {
+    "is_in_onnx_export": never,
+    "export": refuses("rushlight cannot write ONNX; save the state_dict(), and export the model in PyTorch"),
+})
+row("nn.attention.flex_attention", "Attention from compiled score functions, which rushlight lacks.", {
+    "BlockMask": empty_class,
+    "flex_attention create_block_mask": refuses(
+        "rushlight compiles no attention kernels; pass a mask to scaled_dot_product_attention"
+    ),
+}, needs_import=True)
+
+# Profiles and logs
+
+_NO_PROFILER = "rushlight has no profiler of its own; its operators are Python functions, so use cProfile"
+
+row("profiler", "Marks for PyTorch's profiler, which rushlight lacks. Starting a profile raises.", {
+    "ProfilerActivity record_function": defined_in("profiler"),
+    "profile": refuses_instances(_NO_PROFILER),
+    "schedule tensorboard_trace_handler": refuses(_NO_PROFILER),
+})
+row("autograd.profiler", "The older names of `profiler`.", {"profile record_function": same_as("profiler")})
+row("utils.tensorboard", "TensorBoard logging, which rushlight lacks.", {
+    "SummaryWriter": refuses_instances(
+        "rushlight does not write TensorBoard logs; pip install tensorboardX, and use its SummaryWriter"
+    ),
+})
+
+# Distributed training
+
+_NO_SHARDS = "rushlight does not shard models; use DistributedDataParallel"
+
+row("distributed.algorithms", "Training on uneven inputs, which rushlight lacks.", {
+    "Join": refuses_instances("rushlight cannot let a rank stop early; give all equal shares with DistributedSampler"),
+}, needs_import=True)
+row("distributed.elastic", "What scripts for torchrun use.", needs_import=True)
+row("distributed.elastic.multiprocessing", "The path to `errors`.")
+row("distributed.elastic.multiprocessing.errors", "A rank's traceback is printed unasked.", {"record": as_written})
+row("distributed.fsdp", "Models that are spread over ranks, which rushlight lacks.", {
+    "FullyShardedDataParallel FSDPModule": refuses_instances(_NO_SHARDS),
+    "fully_shard": refuses(_NO_SHARDS),
+}, needs_import=True)
+row("distributed.tensor", "Tensors that are spread over ranks, which rushlight lacks.", {
+    "DTensor": refuses_instances("rushlight does not shard tensors; use DistributedDataParallel"),
+}, needs_import=True)
+
+# Other paths to what rushlight has
+
+row("functional", "Another path to some operators. The layers are in `nn.functional`.", {
+    "Tensor atleast_1d atleast_2d atleast_3d block_diag broadcast_shapes broadcast_tensors cartesian_prod": same_as(""),
+    "cdist einsum istft meshgrid norm split stft tensordot unique unique_consecutive unravel_index": same_as(""),
+}, needs_import=True)
+row("utils.model_zoo", "The older name of a download.", {"load_url": same_as("hub", "load_state_dict_from_url")})
+other_paths("amp", "autocast_mode grad_scaler")
+other_paths("cuda.amp", "autocast_mode grad_scaler")
+other_paths("distributed", "distributed_c10d")
+other_paths("distributed.algorithms", "join")
+other_paths("distributed.fsdp", "fully_sharded_data_parallel")
+other_paths("distributions", """
+    bernoulli beta binomial categorical cauchy chi2 continuous_bernoulli dirichlet exp_family exponential
+    fishersnedecor gamma generalized_pareto geometric gumbel half_cauchy half_normal independent inverse_gamma
+    kumaraswamy laplace lkj_cholesky log_normal logistic_normal lowrank_multivariate_normal mixture_same_family
+    multinomial multivariate_normal negative_binomial normal one_hot_categorical pareto poisson relaxed_bernoulli
+    relaxed_categorical studentT transformed_distribution uniform von_mises weibull wishart
+""")
+other_paths("multiprocessing", "spawn")
+other_paths("nn.utils", "spectral_norm weight_norm")
+other_paths("optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop")
+other_paths("utils.tensorboard", "writer")

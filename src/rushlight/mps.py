@@ -1,5 +1,0 @@
-"""A machine with no MPS device."""
-
-from .cuda import device_count, empty_cache, is_available, manual_seed, synchronize
-
-__all__ = ["device_count", "empty_cache", "is_available", "manual_seed", "synchronize"]
