@@ -177,3 +177,50 @@ def test_gradients_own_their_cells(row, sample):
     for place, grad in enumerate(grads):
         assert grad.permute(grad.dim_order()).is_contiguous()
         assert not any(np.shares_memory(grad._data, other._data) for other in (*seeds, *grads[:place]))
+
+
+def on_meta(tree):
+    return map_leaves(lambda x: x.to("meta") if isinstance(x, torch.Tensor) else x, tree)
+
+
+def outline(tree):
+    return [(x.shape, x.dtype) for x in leaves(tree) if isinstance(x, torch.Tensor)]
+
+
+def run_on_meta(row, arguments):
+    """The default device is for factories alone: any other operator must find its device in its operands."""
+    with torch.device("cpu" if outline(arguments) else "meta"):
+        return run(row, arguments)
+
+
+@cases()
+def test_meta_gives_the_shape_and_dtype(row, sample):
+    expected, state = run(row, tensors(sample)), torch.get_rng_state()
+    try:
+        found = run_on_meta(row, on_meta(tensors(sample)))
+    except NotImplementedError as error:
+        assert "meta" in str(error) and not row.meta
+        return
+    assert outline(found) == outline(expected) and torch.equal(state, torch.get_rng_state())
+    assert all(y.is_meta for y in leaves(found) if isinstance(y, torch.Tensor)) or not row.meta
+
+
+@pytest.mark.parametrize(("row", "sample"), DIFFERENTIABLE, ids=[row.name for row, _ in DIFFERENTIABLE])
+def test_gradients_on_meta(row, sample):
+    def gradients(arguments):
+        inputs = [x.requires_grad_() for x in leaves(arguments) if is_inexact(x)]
+        outputs = [y for y in leaves(run(row, arguments)) if is_inexact(y) and y.requires_grad]
+        return outputs and torch.autograd.grad(outputs, inputs, list(map(torch.ones_like, outputs)), allow_unused=True)
+
+    if row.meta:
+        found = gradients(on_meta(tensors(sample)))
+        assert outline(found) == outline(gradients(tensors(sample))) and all(g is None or g.is_meta for g in found)
+
+
+@cases(lambda row: row.meta)
+def test_the_default_device_is_for_factories_alone(row, sample):
+    if outline(arguments := tensors(sample)):
+        expected = run(row, tensors(sample))
+        with torch.device("meta"):
+            found = run(row, arguments)
+        assert_same(found, expected, not row.random)

@@ -11,6 +11,7 @@ from . import methods as _methods
 from .autograd.modes import *
 from .core import dtypes as _dtypes
 from .core.attributes import *
+from .core.devices import *
 from .core.dispatch import *
 from .core.dtypes import *
 from .core.lazy import lazy_namespace as _lazy_namespace

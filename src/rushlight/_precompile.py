@@ -10,6 +10,7 @@ import rushlight as torch
 
 from . import kernels, nn
 from .core.tensor import Tensor
+from .kernels import loading
 from .nn import functional as F
 
 Job = Callable[[], object]
@@ -75,7 +76,9 @@ def precompile(names: Sequence[str]) -> int:
         print(f"rushlight compile: there is no group {unknown.pop()}; choose from {' '.join(GROUPS)}", file=sys.stderr)
         return 2
     kernels.threshold = 1
-    if not kernels.wanted(1):
+    try:
+        loading.build(loading.require_numba)
+    except loading.Unavailable:
         print(
             "rushlight compile: numba cannot be imported, so there are no kernels; pip install numba", file=sys.stderr
         )

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from .core import dtypes
-from .core.attributes import sparse_coo
+from .core.attributes import META, sparse_coo
 from .core.tensor import Array, Tensor, repoint
 from .nn.parameter import Parameter
 from .ops.convert import from_numpy
+from .ops.create import empty_strided
 from .storage import TypedStorage, UntypedStorage, elements
 from .variants import nested, quantized, sparse
 
@@ -40,6 +41,12 @@ def _rebuild_tensor_v3(
         if flags and flags.get(flag):
             memory = apply(memory)
     return memory.as_strided(size, stride, offset).detach().requires_grad_(requires_grad)
+
+
+def _rebuild_meta_tensor_no_storage(
+    dtype: dtypes.dtype, size: Sequence[int], stride: Sequence[int], requires_grad: bool
+) -> Tensor:
+    return empty_strided(size, stride, dtype=dtype, device=META, requires_grad=requires_grad)
 
 
 def _rebuild_device_tensor_from_cpu_tensor(

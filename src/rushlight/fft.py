@@ -15,11 +15,14 @@ from .core import dtypes
 from .core.arguments import Dims, as_int, as_ints, numpy_names, require_tensor, wrap_dims
 from .core.dispatch import bind
 from .core.forms import deliver
-from .core.primitive import LINEAR, is_half, primitive
+from .core.precision import is_half
+from .core.primitive import LINEAR, OPAQUE, primitive, quiet
 from .core.promotion import at_least_floating
-from .core.tensor import Array, Tensor, wrap
+from .core.shapes import like, resized
+from .core.tensor import Array, Tensor, beside
 from .kernels.parts import in_parts
-from .ops.create import OutOptions, chosen_dtype, make
+from .ops.convert import constant
+from .ops.create import OutOptions, chosen_dtype
 from .ops.rearrange import constant_pad_nd, roll
 
 __all__ = [
@@ -57,32 +60,44 @@ def _resized(x: Tensor, dim: int, size: int) -> Tensor:
     return constant_pad_nd(x, (0, 0) * (-dim - 1) + (0, extra)) if extra > 0 else x.narrow(dim, 0, size) if extra else x
 
 
-@primitive(LINEAR, x=lambda grad, dim, norm, inverse: bind(_fft, grad, dim, _OPPOSITE[norm], not inverse))
-def _fft(x: Array, dim: int, norm: _Scaling, inverse: bool) -> Array:
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, *_: like(x, dtype=np.promote_types(x.dtype, np.complex64)),
+    x=lambda grad, dim, norm, inverse: bind(fft_p, grad, dim, _OPPOSITE[norm], not inverse),
+)
+def fft_p(x: Array, dim: int, norm: _Scaling, inverse: bool) -> Array:
     return _run(np.fft.ifft if inverse else np.fft.fft, x, x.shape[dim], dim, norm, inverse)
 
 
 def _rfft_rule(grad: Tensor, input_shape: Sequence[int], dim: int, norm: _Scaling) -> Tensor:
-    return bind(_irfft, grad / _multiplicities(grad, dim, input_shape[dim]), dim, _OPPOSITE[norm], input_shape[dim])
+    return bind(irfft_p, grad / _multiplicities(grad, dim, input_shape[dim]), dim, _OPPOSITE[norm], input_shape[dim])
 
 
 def _irfft_rule(grad: Tensor, dim: int, norm: _Scaling, size: int) -> Tensor:
-    return bind(_rfft, grad, dim, _OPPOSITE[norm]) * _multiplicities(grad, dim, size)
+    return bind(rfft_p, grad, dim, _OPPOSITE[norm]) * _multiplicities(grad, dim, size)
 
 
-def _multiplicities(like: Tensor, dim: int, size: int) -> Tensor:
+def _multiplicities(x: Tensor, dim: int, size: int) -> Tensor:
     """How often each frequency of a half spectrum appears in the whole: twice, unless it is its own mirror image."""
-    counts = np.where(2 * np.arange(size // 2 + 1) % size, 2, 1).astype(like._data.real.dtype)
-    return wrap(counts.reshape(-1, *[1] * (-dim - 1)))
+    counts = np.where(2 * np.arange(size // 2 + 1) % size, 2, 1).astype(x._data.real.dtype)
+    return beside(x, counts.reshape(-1, *[1] * (-dim - 1)))
 
 
-@primitive(LINEAR, x=_rfft_rule)
-def _rfft(x: Array, dim: int, norm: _Scaling) -> Array:
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, dim, _: like(
+        x, resized(x.shape, dim, x.shape[dim] // 2 + 1), np.promote_types(x.dtype, np.complex64)
+    ),
+    x=_rfft_rule,
+)
+def rfft_p(x: Array, dim: int, norm: _Scaling) -> Array:
     return _run(np.fft.rfft, x, x.shape[dim], dim, norm, inverse=False)
 
 
-@primitive(LINEAR, x=_irfft_rule)
-def _irfft(x: Array, dim: int, norm: _Scaling, size: int) -> Array:
+@primitive(OPAQUE, LINEAR, shape=lambda x, dim, _, size: like(x.real, resized(x.shape, dim, size)), x=_irfft_rule)
+def irfft_p(x: Array, dim: int, norm: _Scaling, size: int) -> Array:
     return _run(np.fft.irfft, x, size, dim, norm, inverse=True)
 
 
@@ -126,10 +141,10 @@ def _transform(name: str, x: Tensor, s: _Sizes, dim: Dims | None, norm: _Norm, o
         x = _resized(x, place, size // 2 + 1 if from_half and place == last else size)
     if "h" in kind:  # these are the real transforms, conjugated and in the other direction
         x, norm = x.conj(), _OPPOSITE[norm]
-    x = bind(_rfft, x, last, norm) if to_half else x.to(x.dtype.to_complex())
+    x = bind(rfft_p, x, last, norm) if to_half else x.to(x.dtype.to_complex())
     for place in list(lengths)[: -1 if to_half or from_half else None]:
-        x = bind(_fft, x, place, norm, inverse)
-    x = bind(_irfft, x, last, norm, lengths[last]) if from_half else x
+        x = bind(fft_p, x, place, norm, inverse)
+    x = bind(irfft_p, x, last, norm, lengths[last]) if from_half else x
     return deliver(name, x.conj() if kind == "ih" else x, out, cast=True)
 
 
@@ -253,7 +268,7 @@ def _frequencies(name: str, n: int, d: float, half: bool, options: OutOptions) -
     if (dtype := chosen_dtype(name, dtypes.get_default_dtype(), options))._category < dtypes.FLOATING:
         raise RuntimeError(f"{name}: frequencies are fractions, which {dtype} cannot hold; pass a floating dtype")
     cycles = np.arange(n // 2 + 1) if half else np.fft.ifftshift(np.arange(n) - n // 2)
-    return make(name, lambda stored: (cycles / (n * float(d))).astype(stored), dtype, **options)
+    return constant(name, quiet().run(lambda: cycles / (n * float(d))), dtype, options)
 
 
 def fftfreq(n: int, d: float = 1.0, **options: Unpack[OutOptions]) -> Tensor:

@@ -11,9 +11,9 @@ from typing import Self, cast
 
 import numpy as np
 
-from .core import dtypes
+from .core import attributes, dtypes
 from .core.arguments import require_tensor
-from .core.attributes import CPU, DeviceLike, require_cpu
+from .core.attributes import CPU, DeviceLike, as_device
 from .core.dispatch import detach, is_recording, values
 from .core.geometry import address, bytes_of, contiguous_strides, extent
 from .core.tensor import Array, Family, Number, Storage, Tensor, repoint, root_of, storage_of, wrap
@@ -40,8 +40,12 @@ def _caster(dtype: dtypes.dtype) -> Callable[[_StorageBase], TypedStorage]:
 class _StorageBase(abc.ABC):
     """What both kinds of storage can do, by way of a vector over their elements."""
 
-    device = CPU
     is_cuda = is_sparse = False
+
+    @property
+    def device(self) -> attributes.device:
+        """Where the memory is."""
+        return self.untyped()._bytes.device
 
     @abc.abstractmethod
     def untyped(self) -> UntypedStorage:
@@ -120,7 +124,10 @@ class _StorageBase(abc.ABC):
     def resize_(self, size: int) -> Self:
         """Move to memory for `size` elements, keeping those that fit. Tensors over the old memory stay there."""
         if size != len(self):
-            memory, resized = self._require_movable("resize_"), zeros(size * self.element_size(), dtype=dtypes.uint8)
+            memory, resized = (
+                self._require_movable("resize_"),
+                zeros(size * self.element_size(), dtype=dtypes.uint8, device=self.device),
+            )
             resized[: len(memory)] = memory._bytes[: len(resized)]
             memory._bytes = resized
         return self
@@ -140,13 +147,13 @@ class _StorageBase(abc.ABC):
         return self._like(UntypedStorage(size * self.element_size(), device=device)).share_memory_()
 
     def to(self, *, device: DeviceLike, non_blocking: bool = False) -> Self:
-        """The storage itself, if the device is the CPU."""
-        require_cpu("to", device)
-        return self
+        """The storage on a device: itself, if it is there already."""
+        moved = self.untyped()._bytes.to(device)
+        return self if moved.device is self.device else self._like(UntypedStorage._owning(moved))
 
     def cpu(self) -> Self:
-        """The storage itself."""
-        return self
+        """The storage on the CPU."""
+        return self.to(device=CPU)
 
     def cuda(self, device: DeviceLike = None, non_blocking: bool = False) -> Self:
         """Raises: there is no GPU support."""
@@ -168,8 +175,7 @@ class UntypedStorage(_StorageBase):
     _is_owner = _is_private_map = False
 
     def __init__(self, data: int | Sequence[int] = 0, *, device: DeviceLike = None) -> None:
-        require_cpu("UntypedStorage", device)
-        self._bytes, self._is_owner = _filled("UntypedStorage", data, dtypes.uint8), True
+        self._bytes, self._is_owner = _filled("UntypedStorage", data, dtypes.uint8, device), True
 
     @staticmethod
     def _over(memory: Tensor) -> UntypedStorage:
@@ -242,7 +248,7 @@ class UntypedStorage(_StorageBase):
         return UntypedStorage._over(part.clone() if self._is_private_map and part.data_ptr() % 8 else part)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self._bytes._data.data
+        return values(self._bytes, "UntypedStorage").data
 
     def __repr__(self) -> str:
         return f"<UntypedStorage of {len(self)} bytes>"
@@ -255,10 +261,9 @@ class TypedStorage(_StorageBase):
         self, data: int | Sequence[Number] | None = None, /, *, device: DeviceLike = None,
         dtype: dtypes.dtype | None = None, wrap_storage: UntypedStorage | None = None,
     ) -> None:  # fmt: skip
-        require_cpu("TypedStorage", device)
         self.dtype = dtypes.get_default_dtype() if dtype is None else dtypes.as_dtype("TypedStorage", dtype)
         if wrap_storage is None:
-            filled = _filled("TypedStorage", 0 if data is None else data, _plain(self.dtype))
+            filled = _filled("TypedStorage", 0 if data is None else data, _plain(self.dtype), device)
             wrap_storage = UntypedStorage._owning(untyped_storage(filled)._bytes)
         elif data is not None or dtype is None:
             raise RuntimeError("TypedStorage: wrap_storage goes with a dtype and no data; pass just those two")
@@ -307,10 +312,13 @@ class TypedStorage(_StorageBase):
         return f"<TypedStorage of {len(self)} elements of {self.dtype}>"
 
 
-def _filled(name: str, data: int | Sequence[Number], dtype: dtypes.dtype) -> Tensor:
+def _filled(name: str, data: int | Sequence[Number], dtype: dtypes.dtype, device: DeviceLike) -> Tensor:
+    device = as_device(name, device) or CPU
     if isinstance(data, (int, np.integer)):
-        return zeros(int(data), dtype=dtype)
-    if (made := tensor(list(data) if isinstance(data, (bytes, _StorageBase)) else data, dtype=dtype)).ndim != 1:
+        return zeros(int(data), dtype=dtype, device=device)
+    if (
+        made := tensor(list(data) if isinstance(data, (bytes, _StorageBase)) else data, dtype=dtype, device=device)
+    ).ndim != 1:
         raise TypeError(f"{name}: got data of {made.ndim} dims; pass a size, or a flat sequence of numbers")
     return made
 
@@ -343,7 +351,8 @@ def _sharing(data: Array, x: Tensor) -> Tensor:
 
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The whole block of memory that the tensor lies in."""
-    values(input, "untyped_storage")  # raises where there is no such thing, as under vmap
+    if not input.is_meta:
+        values(input, "untyped_storage")  # raises where there is no such thing, as under vmap
     return UntypedStorage._over(_sharing(bytes_of(storage_of(input).array), input))
 
 
@@ -355,7 +364,7 @@ def typed_storage(input: Tensor) -> TypedStorage:
 def elements(storage: UntypedStorage, dtype: dtypes.dtype) -> Tensor:
     """A vector over all of a storage."""
     memory = storage._bytes._data
-    data = memory[: len(memory) // dtype.itemsize * dtype.itemsize].view(dtype._numpy)
+    data = memory[: len(memory) // dtype.itemsize * dtype.itemsize, ...].view(dtype._numpy)
     whole = storage_of(storage._bytes).array
     if (address(whole), extent(whole)) == (address(memory), len(memory)):
         return _sharing(data, storage._bytes)

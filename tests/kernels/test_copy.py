@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 
 import rushlight as torch
-from rushlight import kernels
+from rushlight.kernels.copy import contiguous
 from tests.strategies import assert_identical, random_values, shapes, strided
 
 
 @given(strided(shapes(min_side=1, max_side=12), ["uint8", "float32"]))
 def test_any_layout(case):
-    result = kernels.copy.contiguous(case.array())
+    result = contiguous(case.array())
     assert_identical(result, case.array())
     assert result.flags.c_contiguous
 
@@ -22,7 +22,7 @@ def test_any_layout(case):
 def test_transposes_with_ragged_tiles(dtype):
     for shape in [*itertools.product([16, 17, 65, 259], repeat=2), (8195, 17)]:
         array = random_values(shape, dtype, density=1).T
-        assert_identical(kernels.copy.contiguous(array), array, shape)
+        assert_identical(contiguous(array), array, shape)
 
 
 @pytest.mark.parametrize("dtype", ["?", "f2", "f4", "i8", "c16"])

@@ -9,6 +9,7 @@ import pytest
 import rushlight as torch
 from rushlight import kernels, nn
 from rushlight.kernels import memo
+from rushlight.kernels.threads import Loop
 from rushlight.nn import functional as F
 
 SPECIAL = [0.0, -0.0, math.nan, math.inf, -math.inf, 1e-42, 88.7, 89.0, -88.0, -103.0, -105.0, 1e30, -1e30]
@@ -27,8 +28,8 @@ def numbers(*shape, special=False):
 @pytest.fixture
 def twins(monkeypatch, set_threads):
     """Hold a function's results and gradients on the kernels against NumPy's, and against a run on one thread."""
-    launches, plan = [], kernels.elementwise.Kernel.plan
-    monkeypatch.setattr(kernels.elementwise.Kernel, "plan", lambda *args: launches.append(args) or plan(*args))
+    launches, plan = [], Loop.plan
+    monkeypatch.setattr(Loop, "plan", lambda *args: launches.append(args) or plan(*args))
 
     def run(threshold, threads, function, inputs, gradients):
         monkeypatch.setattr(kernels, "threshold", threshold)
@@ -172,7 +173,7 @@ def test_equal_elements_have_no_variance(on_kernels):
         (lambda x, w, b: F.layer_norm(x, (6, 21), w, b), (6, 21)),
         (lambda x, w, b: F.rms_norm(x, (21,), w) + b, (21,)),
         (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), (6,)),
-        (lambda x, w, b: F.batch_norm(x.view(-1, 6, 3), None, None, w, b, True), (6,)),
+        (lambda x, w, b: F.batch_norm(x.view(-1, 6, 3).repeat(521 // len(x) + 1, 1, 1), None, None, w, b, True), (6,)),
         (lambda x, w, b: F.instance_norm(x, None, None, w, b), (6,)),
         (lambda x, w, b: F.group_norm(x, 2, w, b), (6,)),
     ],
@@ -187,7 +188,7 @@ def test_norms(twins, norm, sizes, examples):
 
 @pytest.mark.parametrize(("m", "k", "n"), [(13, 1, 17), (200, 300, 70), (20, 33, 130), (50, 20, 5), (5, 40, 33)])
 def test_products(twins, monkeypatch, m, k, n):
-    monkeypatch.setattr(kernels.product, "BEATS_BLAS", True)
+    monkeypatch.setattr("rushlight.kernels.product.BEATS_BLAS", True)
     twins(F.linear, numbers(m, k), numbers(n, k), numbers(n))
     twins(torch.matmul, numbers(2, 1, k, m).mT, numbers(3, k, 2 * n)[..., ::2])
     twins(

@@ -26,7 +26,6 @@ def test_both_sides_of_the_threshold(monkeypatch, shape):
     monkeypatch.setattr(kernels, "threshold", kernels._THRESHOLDS["auto"])
     array = random_values(shape, "float32")
     x, labels = torch.from_numpy(array), np.arange(array.size) % 7
-    assert kernels.wanted(array.size) == (shape != (255, 257))
     assert_identical(x.nonzero(), np.argwhere(array))
     assert_identical(x.isnan(), array != array)
     assert_identical(x.triu(1), np.triu(array, 1))
@@ -48,9 +47,44 @@ def test_numba_absent(run):
     assert run("sys.modules['numba'] = None; print(works(), on_kernels())") == ["True", "False"]
 
 
+WARNINGS = """
+    import warnings
+    warnings.showwarning = lambda message, *details: print("warned" if "cannot build" in str(message) else message)
+"""
+
+
 def test_numba_broken(run, tmp_path):
     (tmp_path / "numba.py").write_text("raise AttributeError('built for another NumPy')")
-    assert run(f"sys.path.insert(0, {str(tmp_path)!r}); print(works(), on_kernels())") == ["True", "False"]
+    program = f"{WARNINGS}    sys.path.insert(0, {str(tmp_path)!r}); print(works(), works(), on_kernels())"
+    assert run(program) == ["warned", "True", "True", "False"]
+
+
+def test_a_kernel_that_cannot_be_compiled_leaves_its_work_to_numpy(run, tmp_path):
+    program = f"""{WARNINGS}
+    import numba.core.compiler
+    numba.core.compiler.compile_extra = lambda *args, **kwargs: 1 / 0
+    print(works(), works())
+    """
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path) == ["warned", "True", "True"]
+
+
+def test_ctrl_c_while_numba_loads_takes_effect_afterwards(run):
+    program = """
+        import signal
+
+        class Interrupting:
+            def find_spec(self, name, path, target=None):
+                if name == "numba.core.types":
+                    signal.raise_signal(signal.SIGINT)
+
+        sys.meta_path.insert(0, Interrupting())
+        try:
+            works()
+        except KeyboardInterrupt:
+            print("interrupted")
+        print(works(), on_kernels())
+    """
+    assert run(program) == ["interrupted", "True", "True"]
 
 
 def test_numba_disabled(run):

@@ -40,7 +40,7 @@ def test_the_parts_cover_each_cell_once(most):
 )  # fmt: skip
 @pytest.mark.parametrize("shape", [(3, 361, 367), (2, 66_001, 3), (1, 2, 190_001)])
 def test_parts_give_what_the_whole_does(monkeypatch, set_threads, function, shape):
-    monkeypatch.setattr(kernels, "wanted", lambda elements: False)
+    monkeypatch.setattr(kernels, "threshold", math.inf)
     set_threads(3)
     for x in numbers(*shape), numbers(*shape[::-1]).permute(2, 1, 0):
         found = function(x)

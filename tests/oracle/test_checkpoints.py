@@ -154,7 +154,6 @@ def test_a_model_with_hooks_and_lazy_layers(tmp_path):
     [
         lambda: torch.eye(2).to_sparse_csr(),
         lambda: torch.ones(2, dtype=torch.complex32),
-        lambda: torch.nn.Linear(1, 1, device="meta"),
         lambda: torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.quint4x2),
         lambda: torch.nested.nested_tensor([torch.ones(1)], layout=torch.jagged),
         lambda: torch.cudnn_convolution,
@@ -163,7 +162,7 @@ def test_a_model_with_hooks_and_lazy_layers(tmp_path):
 )
 def test_a_valid_file_that_we_cannot_read(tmp_path, make, weights_only, zipped):
     torch.save(make(), tmp_path / "x.pt", _use_new_zipfile_serialization=zipped)
-    with pytest.raises(NotImplementedError, match=r"lacks|meta tensors") as caught:
+    with pytest.raises(NotImplementedError, match="lacks") as caught:
         rushlight.load(tmp_path / "x.pt", weights_only=weights_only)
     assert "damaged" not in str(caught.value) and "weights_only" not in str(caught.value)
 

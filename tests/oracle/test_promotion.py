@@ -24,7 +24,7 @@ def disagreements(expression, *pairings):
 @pytest.mark.parametrize(
     "expression",
     [
-        *[f"a {operator} b" for operator in ("+", "-", "*", "/", "//", "%", "**", "&", "|", "<<", "==", "<")],
+        *[f"a {operator} b" for operator in ("+", "-", "*", "/", "//", "%", "**", "&", "|", "<<", "==")],
         "torch.where(mask, a, b)",
         "torch.result_type(a, b)",
         "torch.add(a, b, alpha=2)",
@@ -33,6 +33,11 @@ def disagreements(expression, *pairings):
 )
 def test_tensors_and_numbers(expression):
     assert list(disagreements(expression, (TENSORS, [*TENSORS, *NUMBERS, "2j"]), (NUMBERS, TENSORS))) == []
+
+
+def test_order_differs_only_where_pytorch_wraps_a_number_around():
+    found = disagreements("a < b", (TENSORS, [*TENSORS, *NUMBERS, "2j"]), (NUMBERS, TENSORS))
+    assert all("-1" in (a, b) and "uint8" in a + b for a, b, _ in found)
 
 
 @pytest.mark.parametrize(

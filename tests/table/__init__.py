@@ -57,6 +57,12 @@ class Row:
     order: int = 2  # how many derivatives exist
     vmap: bool = True  # False if vmap must refuse it, because its shape or a Python value depends on the data
     random: bool = False  # or uninitialised: only the shape and dtype are held against the reference
+    meta: bool | None = (
+        None  # False if it must read values, or has a rule of its own for devices. By default as for vmap
+    )
+
+    def __post_init__(self):
+        self.meta = self.vmap if self.meta is None else self.meta
 
     @property
     def operator(self):

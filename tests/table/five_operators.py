@@ -35,7 +35,7 @@ row("triu_indices", lambda r, c, k=0: np.array(np.triu_indices(r, k, c)), [3, 4]
 row("tril_indices", lambda r, c, k=0: np.array(np.tril_indices(r, k, c)), [3, 4], [4, 3, -1])
 
 row("nonzero", nonzero, [SPARSE], [B(2, 3, 2)], [SPARSE, kw(as_tuple=True)], vmap=False)
-row("argwhere", np.argwhere, [SPARSE])
+row("argwhere", np.argwhere, [SPARSE], meta=False)
 row("nonzero_static", nonzero_static, [B(3, 4), kw(size=5)], [SPARSE, kw(size=4, fill_value=9)])
 row("count_nonzero", lambda x, dim=None: np.int64(np.count_nonzero(x, dim)), [B(3, 4)], [N(3, 4), 1])
 row("is_nonzero", bool, [np.array(2.0)], [np.array(False)], vmap=False)
@@ -45,7 +45,15 @@ row("isinf", np.isinf, [WITH_NAN])
 row("isfinite", np.isfinite, [WITH_NAN])
 row("hasnan", lambda x: bool(np.isnan(x).any()), [WITH_NAN], [F(3)], vmap=False)
 
-row("bincount", bincount, [N(9), None, 5], [N(9), F(9), 6], [N(6), C(6), 5], [N(4, 3), F(4, 3), 5, kw(dim=0)])
+row(
+    "bincount",
+    bincount,
+    [N(9), None, 5],
+    [N(9), F(9), 6],
+    [N(6), C(6), 5],
+    [N(4, 3), F(4, 3), 5, kw(dim=0)],
+    meta=False,
+)
 
 SQUEEZES = [F(2, 1, 3, 1)], [F(1, 2, 1), 0], [F(2, 1, 2, 1), (1, 2, -1)], [F(1, 2), ()]
 row("squeeze", squeeze, *SQUEEZES)

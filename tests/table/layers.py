@@ -86,7 +86,7 @@ def unpool(x, indices, kernel):
 
 def without_chance(name):
     def call(x, kernel, count):
-        samples = rushlight.zeros(*x.shape[:2], x.ndim - 2)
+        samples = x.new_zeros(*x.shape[:2], x.ndim - 2)
         return getattr(rushlight.nn.functional, name)(x, kernel, count, _random_samples=samples)
 
     return call
@@ -158,7 +158,7 @@ def embedding_bag(ids, w, mode):
 
 
 def ragged_bags(ids, w, scales):
-    offsets = rushlight.tensor([0, 2, 2])
+    offsets = ids.new_tensor([0, 2, 2])
     return rushlight.nn.functional.embedding_bag(ids, w, offsets, mode="sum", per_sample_weights=scales)
 
 

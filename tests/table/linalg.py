@@ -202,7 +202,7 @@ row(
 )
 row(
     "linalg.lstsq", lstsq, [regular(F(3, 2)), F(3, 2), kw(driver="gelsd")], [F(2, 3), F(2), kw(driver="gelss")],
-    call=lambda *args, **kwargs: la.lstsq(*args, **kwargs)[:3],
+    call=lambda *args, **kwargs: la.lstsq(*args, **kwargs)[:3], meta=False,
 )  # fmt: skip
 row("linalg.cond", np.linalg.cond, [regular(F(2, 3))], [regular(F(2, 2, 2)), "fro"], [regular(F(2, 2)), 1])
 

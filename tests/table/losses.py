@@ -150,7 +150,7 @@ def ctc(x):
 
 row(
     "nn.functional.ctc_loss", ctc, [F(4, 3, 3)],
-    call=lambda x: rushlight.nn.functional.ctc_loss(x, rushlight.tensor([1, 1, 2]), STEPS, [2, 1, 0], reduction="none"),
+    call=lambda x: rushlight.nn.functional.ctc_loss(x, x.new_tensor([1, 1, 2]).long(), STEPS, [2, 1, 0], 0, "none"),
 )  # fmt: skip
 
 row("nn.functional.normalize", lambda x, p=2, dim=1: x / norm(x, p, dim, True), [F(2, 3)], [F(2, 3), 3, 0])

@@ -77,7 +77,8 @@ row("rot90", np.rot90, *[[F(2, 3), k] for k in range(4)], [F(2, 3, 2), -1, (2, 0
 row("roll", np.roll, [F(2, 3), 1], [F(2, 3), (1, -4), (0, 1)])
 row("Tensor.repeat", np.tile, [F(2, 3), (2, 1, 2)], [F(), (3,)])
 row("tile", np.tile, [F(2, 3), (2,)])
-row("repeat_interleave", np.repeat, [F(2, 3), 2], [F(2, 3), 2, 0], [F(2, 3), np.array([2, 0, 1]), 1])
+row("repeat_interleave", np.repeat, [F(2, 3), 2], [F(2, 3), 2, 0])
+row("repeat_interleave", np.repeat, [F(2, 3), np.array([2, 0, 1]), 1], meta=False)
 row(
     "constant_pad_nd",
     lambda x, pad, value: np.pad(x[:, 1:], [(1, 0), (0, 2)], constant_values=value),

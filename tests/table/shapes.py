@@ -47,8 +47,9 @@ KEYS = (
 )
 row("Tensor.__getitem__", lambda x, key: x[key], *[[F(3, 4), key] for key in KEYS])
 row(
-    "Tensor.__getitem__", lambda x, key: x[key], [F(2, 2), np.eye(2, dtype=bool)], call=lambda x, _: x[torch.eye(2) > 0]
-)
+    "Tensor.__getitem__", lambda x, key: x[key], [F(2, 2), np.eye(2, dtype=bool)], meta=False,
+    call=lambda x, _: x[torch.eye(2) > 0],
+)  # fmt: skip
 row(
     "Tensor.__setitem__", assigned,
     [F(3, 4), 1, F(4)], [F(3, 4), (..., slice(1, 3)), F()], [F(3, 4), np.array([2, 0]), F(2, 4)], [F(3), B(3), F()],
@@ -61,7 +62,7 @@ row("stack", np.stack, [[F(2), F(2), F(2)]], [[F(2, 3), F(2, 3)], -1])
 row("clone", np.copy, [F(2, 3)])
 row("detach", np.copy, [F(2, 3)], order=0)
 row("Tensor.contiguous", np.copy, [F(2, 3)])
-row("Tensor.cpu", np.copy, [F(2, 3)])
+row("Tensor.cpu", np.copy, [F(2, 3)], meta=False)
 row("Tensor.to", lambda x, dtype: x.astype(complex), [F(3), torch.complex128], [N(3), kw(dtype=torch.complex128)])
 row("Tensor.type", lambda x, _: x.astype(complex), [F(3), torch.complex128], [F(3), "torch.ComplexDoubleTensor"])
 row("Tensor.type_as", lambda x, other: x.astype(other.dtype), [F(3), C(1)])

@@ -13,7 +13,7 @@ from ..core.dispatch import detach
 from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Array, Storage, Tensor, new_root, repoint, storage_of
-from ..core.variant import dressed_as, undressed, undressed_as, variant_of
+from ..core.variant import unwrap_like, unwrapped, variant_of, wrap_like
 from ..levels.graph import Hook, Leaf, Node
 from ..levels.reverse import TAPE, history_of, make_leaf
 
@@ -84,8 +84,8 @@ def get_grad(input: Tensor) -> Tensor | None:
     """The sum of the gradients that `backward` has brought, or None."""
     if (trace := input._family.trace) is None or not trace[0].is_variant:
         return input._grad
-    grad = undressed(input)._grad
-    return None if grad is None else dressed_as(input, grad)
+    grad = unwrapped(input)._grad
+    return None if grad is None else wrap_like(input, grad)
 
 
 def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
@@ -95,9 +95,11 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
                 f"grad: a tensor of {input.dtype} {list(input.shape)} cannot have a gradient of {grad.dtype} "
                 f"{list(grad.shape)}; assign one of the same shape and dtype"
             )
+        if grad.device is not input.device:
+            raise RuntimeError(f'grad: the tensor is on "{input.device}" but the gradient is not; move it there')
         if grad is input:
             raise RuntimeError("grad: a tensor cannot be its own gradient; assign a clone() of it")
-    undressed(input)._grad = None if grad is None else undressed_as(input, grad)
+    unwrapped(input)._grad = None if grad is None else unwrap_like(input, grad)
 
 
 def get_data(input: Tensor) -> Tensor:
@@ -148,7 +150,7 @@ def _node(name: str, x: Tensor) -> Node:
 def retain_grad(input: Tensor) -> None:
     """Have `backward` fill `grad` although the tensor is no leaf."""
     if not isinstance(node := _node("retain_grad", input), Leaf):
-        node.retained = weakref.ref(undressed(input))
+        node.retained = weakref.ref(unwrapped(input))
 
 
 def retains_grad(input: Tensor) -> bool:
@@ -168,8 +170,8 @@ def _dressing(like: Tensor, hook: Hook) -> Hook:
     """A hook sees the gradient with the names or the structure of its tensor."""
 
     def run(grad: Tensor) -> Tensor | None:
-        new = hook(dressed_as(like, grad))
-        return undressed_as(like, new) if isinstance(new, Tensor) and new.shape == like.shape else new
+        new = hook(wrap_like(like, grad))
+        return unwrap_like(like, new) if isinstance(new, Tensor) and new.shape == like.shape else new
 
     return run
 
@@ -184,7 +186,7 @@ def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], N
 
 def _in_copied_memory(x: Tensor, memo: dict[int, object]) -> Tensor:
     """Each block of memory is copied once and whole, so tensors that shared it share the copy."""
-    if x._family.trace is not None or not x._data.size:
+    if x._family.trace is not None or not x._data.size or x.is_meta:
         return x.clone()
     data, block = x._data, storage_of(x).array
     copies = cast(dict[tuple[int, int], tuple[Array, Storage]], memo.setdefault(id(Storage), {}))

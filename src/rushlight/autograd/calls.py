@@ -10,7 +10,7 @@ import numpy as np
 from ..core.dispatch import detach, write
 from ..core.dtypes import FROM_NUMPY
 from ..core.forms import require_writable
-from ..core.tensor import Storage, Tensor, storage_of, wrap
+from ..core.tensor import Storage, Tensor, beside, storage_of
 from ..core.variant import variant_of
 from ..levels.graph import Edges, Node, Recorder, for_user, modified_error, released_error, shared
 from ..levels.reverse import Reverse
@@ -59,13 +59,16 @@ class _Gradients(Tensor):
     by_slot: dict[int, Tensor]
 
 
+def _zeros_like(y: Tensor) -> Tensor:
+    """They take no memory, and do not keep `y` alive."""
+    return beside(y, np.zeros((), y._data.dtype)).expand(y._data.shape)
+
+
 class _Call(Node):
     def __init__(self, function: type[Function], ctx: FunctionCtx, edges: Edges, outputs: Values) -> None:
         super().__init__(edges, np.empty(0))
         self.function, self.ctx, self.operator = function, ctx, function.__name__
-        self.outputs = [
-            np.broadcast_to(np.zeros((), y._data.dtype), y.shape) if isinstance(y, Tensor) else None for y in outputs
-        ]
+        self.outputs = [_zeros_like(y) if isinstance(y, Tensor) else None for y in outputs]
         self.saved: list[_Saved | None] | None = []
 
     def save(self, level: Reverse, args: Sequence[object], outputs: Values) -> None:
@@ -103,7 +106,7 @@ class _Call(Node):
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         ctx, arrived = self.ctx, cast(_Gradients, grad).by_slot
         grads = [
-            arrived.get(slot) if slot in arrived or like is None or not ctx._materialize else wrap(like.copy())
+            arrived.get(slot) if slot in arrived or like is None or not ctx._materialize else like.new_zeros(like.shape)
             for slot, like in enumerate(self.outputs)
         ]
         ctx._unpack = self.unpack
@@ -128,7 +131,7 @@ class _Call(Node):
         if not isinstance(grad, Tensor):
             raise TypeError(f"{self.operator}.backward returned {type(grad).__name__}; return tensors or None")
         if (variant := variant_of(grad)) is not None:
-            variant.refuse(f" as what {self.operator}.backward returns")
+            variant.refuse(" as what its backward returns", self.operator)
         if grad.ndim < len(edge.shape) or any(n not in (1, m) for n, m in zip(edge.shape[::-1], grad.shape[::-1])):
             raise RuntimeError(
                 f"{self.operator}.backward returned a gradient of shape {list(grad.shape)} for input {position}, "
@@ -148,7 +151,7 @@ class _Output(Node):
     def __init__(self, call: _Call, slot: int) -> None:
         like = call.outputs[slot]
         assert like is not None
-        super().__init__((call,), like)
+        super().__init__((call,), like._data)
         self.call, self.slot = call, slot
 
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:

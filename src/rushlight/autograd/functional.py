@@ -134,7 +134,7 @@ def jacobian(
 
 
 def _basis(x: Tensor) -> Tensor:
-    return eye(x.numel(), dtype=x.dtype).view(x.numel(), *x.shape)
+    return eye(x.numel(), dtype=x.dtype, device=x.device).view(x.numel(), *x.shape)
 
 
 def _forward_jacobian(func: TensorFunction, inputs: Tensors, create_graph: bool) -> Blocks:

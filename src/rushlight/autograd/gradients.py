@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from ..core.arguments import require_tensor
-from ..core.dispatch import recording_from
-from ..core.tensor import Tensor, wrap
-from ..core.variant import dressed_as, undressed, undressed_as, variant_of
+from ..core.dispatch import bind, recording_from
+from ..core.tensor import Tensor, beside
+from ..core.variant import unwrap_like, unwrapped, variant_of, wrap_like
 from ..levels.batch import Batch
 from ..levels.forward import zeros_as
 from ..levels.graph import Leaf, Node, backpropagate, for_user, is_spare, shared
 from ..levels.reverse import TAPE, Reverse, history_of
+from ..ops.copy import clone_p
 
 Tensors = Tensor | Iterable[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
@@ -65,15 +66,17 @@ def _seed(name: str, position: int, output: Tensor, given: Tensor | None) -> Ten
                 f"{name}: a gradient can be implicitly created only for real scalar outputs, but output {position} is "
                 f"{output.dtype} {list(output.shape)}; reduce it, as with sum(), or pass its gradient"
             )
-        return wrap(np.array(1, output._data.dtype, ndmin=undressed(output)._data.ndim))
+        return beside(output, np.array(1, output._data.dtype, ndmin=unwrapped(output)._data.ndim))
     if require_tensor(name, given, "each gradient").shape != output.shape or given.is_complex() != output.is_complex():
         raise RuntimeError(
             f"{name}: output {position} is {output.dtype} {list(output.shape)} but its gradient is {given.dtype} "
             f"{list(given.shape)}; pass a gradient like the output"
         )
+    if given.device is not output.device:
+        raise RuntimeError(f'{name}: output {position} is on "{output.device}" but its gradient is not; move it there')
     if (variant := variant_of(output)) is not None and variant.kind == "sparse":
-        variant.refuse(" as an output")
-    return undressed_as(output, given)
+        variant.refuse(" as an output", name)
+    return unwrap_like(output, given)
 
 
 def _run(
@@ -128,7 +131,7 @@ def _backward(
     name = "backward"
     chosen = None if inputs is None else as_tensors(name, "inputs", inputs)
     found, targets = _run(name, as_tensors(name, "tensors", tensors), grad_tensors, chosen, retain_graph, create_graph)
-    owners = dict(zip(targets, map(undressed, chosen or ())))
+    owners = dict(zip(targets, map(unwrapped, chosen or ())))
     with recording_from(0 if create_graph else math.inf):
         while found:
             node, gradient = found.popitem()
@@ -150,15 +153,9 @@ def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:
     elif is_spare(gradient) and gradient._data.strides == x._data.strides:
         x._grad = shared(gradient)
     elif gradient._family.trace is None and gradient.shape == x.shape:
-        x._grad = _laid_out_as(x, gradient)
+        x._grad = bind(clone_p, gradient, gradient.dtype, x.dim_order())
     else:
         x._grad = gradient.clone()
-
-
-def _laid_out_as(x: Tensor, gradient: Tensor) -> Tensor:
-    data = np.empty_like(x._data, gradient._data.dtype)
-    data[...] = gradient._data
-    return wrap(data)
 
 
 def tensor_backward(
@@ -195,12 +192,12 @@ def grad(
         found, targets = _run("grad", ends, seeds, starts, retain_graph, create_graph)
         for position, (x, node) in enumerate(zip(starts, targets)):
             if node not in found and materialize_grads:
-                found[node] = zeros_as(undressed(x)).requires_grad_(create_graph)
+                found[node] = zeros_as(unwrapped(x)).requires_grad_(create_graph)
             elif node not in found and not allow_unused:
                 raise RuntimeError(f"grad: input {position} was not used in the graph; pass allow_unused=True for None")
         with recording_from(0 if create_graph else math.inf):
             found = {node: for_user(gradient, node) for node, gradient in found.items()}
-        return tuple([dressed_as(x, found[node]) if node in found else None for x, node in zip(starts, targets)])
+        return tuple([wrap_like(x, found[node]) if node in found else None for x, node in zip(starts, targets)])
 
     if not is_grads_batched:
         return gradients(grad_outputs)

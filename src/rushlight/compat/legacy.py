@@ -24,7 +24,7 @@ class _TensorType(type):
 
     def __call__(cls, *args: object, device: DeviceLike = None) -> Tensor:
         require_cpu(cls.__name__, "cuda" if cls.is_cuda else device)
-        return sized_or_filled(cls.__name__, cls.dtype, args)
+        return sized_or_filled(cls.__name__, cls.dtype, args, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype is cls.dtype and not cls.is_cuda

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 
-from ..core.attributes import CPU, DeviceLike, device, require_cpu
+from ..core.devices import get_default_device as get_default_device  # pickles name these two here
+from ..core.devices import set_default_device as set_default_device
 
 __all__ = [
-    "are_deterministic_algorithms_enabled", "get_default_device", "get_float32_matmul_precision",
-    "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled", "set_default_device",
+    "are_deterministic_algorithms_enabled", "get_float32_matmul_precision",
+    "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled",
     "set_float32_matmul_precision", "set_flush_denormal", "set_num_interop_threads", "use_deterministic_algorithms",
 ]  # fmt: skip
 
@@ -68,13 +69,3 @@ def get_num_interop_threads() -> int:
 def set_flush_denormal(mode: bool, /) -> bool:
     """False, which says that this machine will not round tiny numbers to zero."""
     return False
-
-
-def set_default_device(device: DeviceLike) -> None:
-    """Accept the CPU, and refuse any other device."""
-    require_cpu("set_default_device", device)
-
-
-def get_default_device() -> device:
-    """The CPU."""
-    return CPU

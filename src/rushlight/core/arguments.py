@@ -75,9 +75,12 @@ def as_int(name: str, role: str, value: object) -> int:
 
 def as_ints(name: str, role: str, given: object) -> tuple[int, ...]:
     """An argument that is one int or a sequence of them."""
-    if isinstance(given, (tuple, list, range)):
-        return tuple([n if type(n) is int and -99999 < n < 1 << 62 else as_int(name, role, n) for n in given])
-    return (as_int(name, role, given),)
+    if not isinstance(given, (tuple, list, range)):
+        return (as_int(name, role, given),)
+    for n in given:
+        if type(n) is not int or not -(1 << 29) < n < 1 << 29:  # Python compares ints of one digit quickest
+            return tuple([as_int(name, role, n) for n in given])
+    return given if type(given) is tuple else tuple(given)
 
 
 def spread(name: str, role: str, starred: tuple[object, ...], keyword: object = None) -> object:
@@ -88,11 +91,14 @@ def spread(name: str, role: str, starred: tuple[object, ...], keyword: object = 
 
 
 def spread_ints(name: str, role: str, starred: tuple[object, ...], keyword: object = None) -> tuple[int, ...]:
-    return as_ints(name, role, spread(name, role, starred, keyword))
+    given = starred if keyword is None and len(starred) > 1 else spread(name, role, starred, keyword)
+    return as_ints(name, role, given)
 
 
 def as_number(name: str, role: str, value: object) -> Number:
     """A Python number. NumPy scalars and 0-d tensors count."""
+    if type(value) is float or type(value) is int:
+        return value
     if isinstance(value, Tensor):
         if value._data.ndim:
             raise _NotScalar(f"{name}: {role} must be a number, but it has the shape {list(value.shape)}; index it")
@@ -107,6 +113,8 @@ def as_number(name: str, role: str, value: object) -> Number:
 
 def wrap_dim(name: str, dim: object, ndim: int) -> int:
     """`dim` counted from the front. A 0-d tensor accepts 0 and -1, as if it had one dim."""
+    if type(dim) is int and -ndim <= dim < ndim:
+        return dim % ndim
     index = dim if type(dim) is int else _number_of(name, dim, ndim)
     rank = ndim or 1
     if not -rank <= index < rank:
@@ -125,11 +133,12 @@ def _number_of(name: str, dim: object, ndim: int) -> int:
 
 def wrap_dims(name: str, dims: object, ndim: int) -> tuple[int, ...]:
     """One dim or several distinct ones, counted from the front."""
-    given = tuple(dims) if isinstance(dims, (tuple, list, range)) else (dims,)
-    wrapped = tuple([wrap_dim(name, dim, ndim) for dim in given])
-    if len(wrapped) > 1 and len(set(wrapped)) < len(wrapped):
-        twice = max(wrapped, key=wrapped.count)
-        raise RuntimeError(f"{name}: dim {twice} appears multiple times in {given}; name each dim once")
+    wrapped: tuple[int, ...] = ()
+    for given in dims if isinstance(dims, (tuple, list, range)) else (dims,):
+        dim = given % ndim if type(given) is int and -ndim <= given < ndim else wrap_dim(name, given, ndim)
+        if dim in wrapped:
+            raise RuntimeError(f"{name}: dim {dim} appears multiple times in {dims}; name each dim once")
+        wrapped += (dim,)
     return wrapped
 
 
@@ -139,13 +148,15 @@ def from_end(dims: Iterable[int], ndim: int) -> tuple[int, ...]:
 
 
 def check_shape(name: str, shape: Shape) -> Shape:
-    if shape and min(shape) < 0:
-        raise RuntimeError(f"{name}: the shape {list(shape)} has a negative size; use sizes of 0 or more")
+    for size in shape:
+        if size < 0:
+            raise RuntimeError(f"{name}: the shape {list(shape)} has a negative size; use sizes of 0 or more")
     if len(shape) > MAX_DIMS:
         raise RuntimeError(f"{name}: a tensor cannot have {len(shape)} dims; use at most {MAX_DIMS}")
     return shape
 
 
+@functools.lru_cache(1024)
 def broadcast(name: str, *shapes: Shape) -> Shape:
     """The shape that all of `shapes` stretch to."""
     result: Shape = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from typing import SupportsIndex, overload
+from typing import Self, SupportsIndex, overload
 
 __all__ = [
     "Size",
@@ -62,7 +62,10 @@ _DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "xla", "hpu", "mtia", "meta")
 
 
 class device:
-    """Where a tensor lives. Any of PyTorch's usual devices can be named, but tensors exist only on "cpu"."""
+    """Where a tensor lives. Any of PyTorch's usual devices can be named, but tensors exist on "cpu" and "meta".
+
+    In a `with` block it is this thread's default device.
+    """
 
     __module__ = "rushlight"
     type: str
@@ -90,14 +93,35 @@ class device:
     def __hash__(self) -> int:
         return hash(str(self))
 
+    def __enter__(self) -> Self:
+        from .devices import DefaultDevice
 
-CPU = device("cpu")
+        DefaultDevice(self).__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        from .devices import innermost_default
+
+        innermost_default().__exit__()
+
+
+CPU, META = device("cpu"), device("meta")
+_BY_TYPE = {"cpu": CPU, "meta": META}
 DeviceLike = device | str | int | None
 
 
-def require_cpu(name: str, where: DeviceLike) -> None:
-    if where is not None and where is not CPU and device(where).type != "cpu":
+def as_device(name: str, where: DeviceLike) -> device | None:
+    """CPU or META, which `is` tells apart; None for None."""
+    if where is None or where is CPU or where is META:
+        return where
+    if (found := _BY_TYPE.get(where if type(where) is str and ":" not in where else device(where).type)) is None:
         raise RuntimeError(f'{name}: rushlight runs on the CPU alone, not on "{device(where)}"; use device="cpu"')
+    return found
+
+
+def require_cpu(name: str, where: DeviceLike) -> None:
+    if as_device(name, where) is META:
+        raise RuntimeError(f'{name}: needs memory, which "meta" lacks; use device="cpu"')
 
 
 class _Constant:

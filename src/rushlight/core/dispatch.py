@@ -2,32 +2,45 @@
 
 A transform such as a gradient or vmap is a *level*. It wraps a tensor in a layer: the wrapper's *trace* is the triple
 (level, inner tensor, payload). `bind` finds the outermost level among its operands; that level peels its layer off,
-binds the same primitive on what was inside, and wraps the result. With no level left, NumPy runs.
+binds the same primitive on what was inside, and wraps the result. With no level left, the device runs it: NumPy or a
+kernel on the CPU, and the shape rule on meta.
+
+An *ambient* level needs no operand to be found: it sees every primitive in its thread.
 """
 
 from __future__ import annotations
 
 import abc
+import functools
 import itertools
 import math
+import operator
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from .. import kernels
 from ..kernels.forking import holding_off_fork
-from .primitive import Primitive, quiet
-from .tensor import Array, Shape, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
+from .attributes import META
+from .meta import MetaArray, NoValues, no_values
+from .primitive import BY_VALUES, DRAW, FACTORY, GATHER, MAP, Primitive, quiet
+from .tensor import Array, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
 
 __all__ = ["OutOfMemoryError", "detach"]
 
+_Composition = TypeVar("_Composition", bound=Callable[..., object])
 Payload = TypeVar("Payload")
 Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the type of its payload
-RandomHook: TypeAlias = Callable[[str, Callable[[Shape], Tensor], Shape], Tensor]  # (operator, inner draw, shape)
+
+WIDE = frozenset(
+    map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8", "c8", "c16"])
+)  # dtypes that a body can take as they are
+_NOT_SMALL = 1 << 20
+_ndarray = np.ndarray
 
 
 class OutOfMemoryError(RuntimeError, MemoryError):
@@ -39,12 +52,12 @@ class OutOfMemoryError(RuntimeError, MemoryError):
 class _ThreadState(threading.local):
     recording_from: float = 0  # gradient levels of at least this rank record: infinity turns them all off
     inference = False
-    # One for each running vmap: a random operator has no operand to find it by.
-    random_hooks: tuple[RandomHook, ...] = ()
+    ambient: tuple[Ambient, ...] = ()  # by rank
 
 
 state = _ThreadState()
 _ranks = itertools.count(1)
+ambient_anywhere: list[Ambient] = []  # those of all threads: mostly none, which is quicker to see than `state`
 
 
 class Level(abc.ABC, Generic[Payload]):
@@ -130,6 +143,47 @@ class Level(abc.ABC, Generic[Payload]):
         return family.trace[1], family.trace[2]
 
 
+class Ambient(abc.ABC):
+    """A level that sees every primitive and write in its thread, from `__enter__` to `__exit__`.
+
+    It takes its turn among the other levels by its rank: a negative one lies below the tape. While it interprets a
+    primitive it is switched off, so that it can hand the primitive on to `bind`.
+    """
+
+    rank: float
+
+    def __enter__(self) -> Self:
+        ambient_anywhere.append(self)
+        state.ambient = tuple(sorted((*state.ambient, self), key=operator.attrgetter("rank")))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state.ambient = tuple([level for level in state.ambient if level is not self])
+        ambient_anywhere.remove(self)
+
+    @abc.abstractmethod
+    def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        """Interpret `bind`."""
+
+    def write(self, dest: Tensor, source: Tensor) -> None:
+        """Interpret `write`."""
+        write(dest, source)
+
+
+def _ambient_outside(level: Level[Any] | None) -> Ambient | None:
+    ambient = state.ambient
+    return ambient[-1] if ambient and (level is None or ambient[-1].rank >= level.rank) else None
+
+
+def _switched_off(interpret: Callable[..., Payload], *args: object) -> Payload:
+    ambient = state.ambient
+    try:
+        state.ambient = ambient[:-1]
+        return interpret(*args)
+    finally:
+        state.ambient = ambient
+
+
 def outermost(args: Iterable[object]) -> Level[Any] | None:
     level = None
     for arg in args:
@@ -139,57 +193,177 @@ def outermost(args: Iterable[object]) -> Level[Any] | None:
 
 
 def unobserved(*args: object) -> bool:
-    """Whether an operator may work on the arrays of these tensors, since no level needs to see it."""
-    level = outermost(args)
-    return level is None or level.rank == 0 < state.recording_from  # the tape, switched off
+    """Whether these tensors have NumPy arrays that may be worked on directly, since no level needs to see that."""
+    for arg in args:
+        if isinstance(arg, Tensor) and (
+            type(arg._data) is not _ndarray
+            or ((trace := arg._family.trace) and not trace[0].rank == 0 < state.recording_from)
+        ):
+            return False
+    return not (ambient_anywhere and state.ambient)
 
 
-def bind(primitive: Primitive, *args: Any) -> Tensor:
+def bind(primitive: Primitive, x: Any, *rest: Any) -> Tensor:
     """Apply a primitive to tensors and parameters, which the caller has already checked."""
-    level, arrays = None, []
-    for arg in args:  # `outermost`, spelled out: every operator comes through here
+    if primitive.is_unary and x._family.trace is None and not ambient_anywhere:  # the fast entry for one plain tensor
+        data = x._data
+        if primitive.is_view:
+            return view_of(x, primitive.body(data, *rest))
+        if type(data) is _ndarray:
+            try:
+                if (
+                    data.size >= primitive.small
+                    or kernels.threshold <= 1
+                    or (primitive.widen and data.dtype not in WIDE)
+                ):
+                    data = quiet().run(holding_off_fork, primitive.compute, data, *rest)
+                else:
+                    data = quiet().run(primitive.body, data, *rest) if rest else quiet().run(primitive.body, data)
+            except MemoryError as error:
+                raise out_of_memory(primitive.name, error) from None
+            return wrap(data if type(data) is _ndarray else _as_array(data))
+
+    args, level, arrays, size = (x, *rest), None, [], 0
+    for arg in args:
         if isinstance(arg, Tensor):
             if (trace := arg._family.trace) and (level is None or trace[0].rank > level.rank):
                 level = trace[0]
             arg = arg._data
+            size += arg.size if type(arg) is _ndarray and arg.dtype in WIDE else _NOT_SMALL
         arrays.append(arg)
-    if primitive.is_view:
-        if level is None:
-            return view_of(args[0], primitive.compute(*arrays))
-        result = level.apply(primitive, args)
-        return result if level.is_variant else view_of(args[0], result._data, result._family.trace)
-    if level is not None and level.rank:
-        return level.apply(primitive, args)
+    if ambient_anywhere and state.ambient:
+        if (ambient := _ambient_outside(level)) is not None:
+            return _switched_off(ambient.apply, primitive, args)
+    elif level is None or not (level.rank or primitive.is_view):
+        # Nothing lies inside the tape, so compute first, and then let it record.
+        if primitive.is_view:
+            return view_of(x, primitive.body(*arrays))
+        try:
+            if (
+                0 < size < primitive.small
+                and kernels.threshold > 1
+                and (primitive.structure is not MAP or _sets_the_layout(arrays[0]))
+            ):
+                data = quiet().run(primitive.body, *arrays)
+            else:
+                data = quiet().run(_on_device, primitive, arrays)
+        except MemoryError as error:
+            raise out_of_memory(primitive.name, error) from None
+        result = wrap(data if type(data) is _ndarray else _as_array(data))
+        return result if level is None or state.recording_from else level.record(primitive, args, result)
+    assert level is not None
+    result = level.apply(primitive, args)
+    return view_of(x, result._data, result._family.trace) if primitive.is_view and not level.is_variant else result
+
+
+def quick_view(x: Tensor, take: Callable[[Array, Any], Array], argument: object) -> Tensor | None:
+    """The fast entry for a view whose argument NumPy checks as PyTorch would. None if the operator must do the work."""
     try:
-        data = quiet().run(holding_off_fork, primitive.compute, *arrays)
-    except kernels.loading.Unavailable:
-        kernels.threshold = sys.maxsize
-        return bind(primitive, *args)
-    except MemoryError as error:
-        raise out_of_memory(primitive.name, error) from None
-    result = wrap(data if type(data) is np.ndarray else np.asarray(data))
-    return result if level is None or state.recording_from else level.record(primitive, args, result)
+        return view_of(x, take(x._data, argument)) if x._family.trace is None and not ambient_anywhere else None
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError):
+        return None
+
+
+def _on_device(primitive: Primitive, args: list[Any]) -> Array:
+    if primitive.structure is FACTORY or primitive.structure is DRAW:
+        return (_rule_for_meta(primitive) if args[0] is META else primitive.compute)(*args[1:])
+    if MetaArray not in map(type, args):
+        return holding_off_fork(primitive.compute, *args)
+    _require_one_device(primitive, args)
+    return _rule_for_meta(primitive)(*args)
+
+
+def _sets_the_layout(x: Array) -> bool:
+    """Whether NumPy lays out a map of `x` and other operands as PyTorch does."""
+    return x.ndim > 0 and (x.flags.c_contiguous or not any(x.strides))
+
+
+def _as_array(data: object) -> Array:
+    return cast(Array, data) if type(data) is MetaArray else np.asarray(data)  # NumPy gives scalars for 0-d results
+
+
+def _rule_for_meta(primitive: Primitive) -> Callable[..., Array]:
+    if primitive.shape == BY_VALUES:
+        raise NoValues(
+            f"{primitive.name}: the shape of the result depends on values, which a meta tensor lacks; run it on the CPU"
+        )
+    return primitive.shape
+
+
+def _require_one_device(primitive: Primitive, args: Sequence[object]) -> None:
+    """As in PyTorch, numbers and indices may stay on the CPU."""
+    for position, x in enumerate(args):
+        if type(x) is _ndarray and x.ndim and not (primitive.structure is GATHER and position and x.dtype.kind == "i"):
+            raise RuntimeError(
+                f'{primitive.name}: expected all tensors on the same device, but got one on "meta" and one of shape '
+                f'{list(x.shape)} on "cpu"; move one with .to(device)'
+            )
 
 
 def write(dest: Tensor, source: Tensor) -> None:
     """The one meaning of mutation. `source` has the dtype of `dest`, and broadcasts to its shape."""
-    level = outermost((dest, source))
-    if level is None:
+    level = outermost((dest, source)) if dest._family.trace or source._family.trace else None
+    if ambient_anywhere and (ambient := _ambient_outside(level)) is not None:
+        _switched_off(ambient.write, dest, source)
+    elif level is not None:
+        level.write(dest, source)
+    elif isinstance(dest._data, MetaArray):
+        storage_of(dest).version += 1
+    elif isinstance(source._data, MetaArray):
+        raise no_values("copy_")
+    else:
         storage_of(dest).version += 1  # first, as in every write: Ctrl-C must not leave a change uncounted
         dest._data[...] = source._data
-    else:
-        level.write(dest, source)
+
+
+def write_result(dest: Tensor, primitive: Primitive, *args: object) -> None:
+    """`write(dest, bind(primitive, *args))`, with no temporary if the primitive can do without."""
+    if primitive.into is None or not unobserved(dest, *args):
+        write(dest, bind(primitive, *args))
+        return
+    (storage := storage_of(dest)).version += 1
+    try:
+        primitive.into(dest._data, *[arg._data if isinstance(arg, Tensor) else arg for arg in args])
+    except IndexError:
+        storage.version -= 1  # a primitive refuses before it writes
+        raise
+
+
+def fused(kernel: kernels.Kernel, writes: Sequence[int] = ()) -> Callable[[_Composition], _Composition]:
+    """Declare a kernel whose twin is a composition of operators. Levels see the composition.
+
+    The kernel gives an array or a tuple of them, or else it `writes` to the arguments at some positions.
+    """
+
+    def decorate(composition: _Composition) -> _Composition:
+        @functools.wraps(composition)
+        def either(*args: Any) -> object:
+            if unobserved(*args):
+                for position in writes:
+                    storage_of(args[position]).version += 1
+                result = quiet().run(kernel.attempt, *[arg._data if isinstance(arg, Tensor) else arg for arg in args])
+                if result is not None:
+                    return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
+            return composition(*args)
+
+        return cast(_Composition, either)
+
+    return decorate
 
 
 def detach(input: Tensor) -> Tensor:
     """A tensor over the same memory, with the same version counter, through which no gradient flows."""
     trace = input._family.trace
-    return new_root(input._data, storage_of(input)) if trace is None else trace[0].detach(input)
+    return (
+        new_root(input._data, input._family.storage or storage_of(input)) if trace is None else trace[0].detach(input)
+    )
 
 
 def values(x: Tensor, name: str) -> Array:
     """The numbers in `x`, for operator `name`, which hands them to Python. Elsewhere `_data` is only for its shape."""
     trace = x._family.trace
+    if trace is None and isinstance(x._data, MetaArray):
+        raise no_values(name)
     return x._data if trace is None else trace[0].values(x, name)
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
-import numpy as np
-
+from ..kernels.strides import is_dense
 from .arguments import require_tensor, warn
 from .borrowing import take_over
-from .dispatch import is_recording, outermost, recording_from, write
-from .geometry import address, is_dense, overlaps_itself
+from .dispatch import is_recording, outermost, recording_from, unobserved, write
+from .geometry import address, may_overlap, overlap, overlaps_itself
 from .lazy import Deferred, deferred
 from .promotion import can_cast
 from .tensor import SOLITARY, Tensor, new_root, repoint, storage_of
@@ -23,6 +22,8 @@ Operator = Callable[Concatenate[Tensor, _Rest], Tensor]
 def require_writable(name: str, dest: Tensor, *, distinct_cells: bool = True) -> None:
     """Refuse a write that could not be right, before anything has changed."""
     data, trace = dest._data, dest._family.trace
+    if trace is None and data.flags.carray:
+        return
     if trace is not None and trace[0].is_variant:
         require_writable(name, trace[1], distinct_cells=distinct_cells)  # its own array may be only a stand-in
         return
@@ -42,7 +43,7 @@ def require_no_partial_overlap(name: str, dest: Tensor, source: object) -> None:
     if not isinstance(source, Tensor) or source is dest or SOLITARY in (dest._family, source._family):
         return
     a, b = dest._data, source._data
-    if not np.may_share_memory(a, b) or not is_dense(a) or not is_dense(b):
+    if not may_overlap(a, b) or not is_dense(a) or not is_dense(b):
         return
     if (
         address(a) != address(b)
@@ -53,8 +54,7 @@ def require_no_partial_overlap(name: str, dest: Tensor, source: object) -> None:
 
 
 def require_no_overlap(name: str, dest: Tensor, source: Tensor) -> None:
-    a, b = dest._data, source._data
-    if dest is source or (np.may_share_memory(a, b) and np.shares_memory(a, b)):
+    if dest is source or overlap(dest._data, source._data):
         raise overlap_error(name)
 
 
@@ -62,12 +62,12 @@ def overlap_error(name: str) -> RuntimeError:
     return RuntimeError(f"{name}: an input and the tensor to write overlap in memory; clone() the input first")
 
 
-def writes_directly(out: object, x: Tensor) -> bool:
-    """Whether a result with the shape and dtype of `x` can go straight into `out`, sparing `deliver` its copy."""
-    if not isinstance(out, Tensor) or out._family.trace is not None or x._family.trace is not None:
+def fits_directly(out: object, x: Tensor) -> bool:
+    """Whether a result with the shape and dtype of `x` can go straight into `out`, with nothing to check."""
+    if not isinstance(out, Tensor) or not unobserved(out, x):
         return False
     a, b = out._data, x._data
-    return a.shape == b.shape and a.dtype == b.dtype and a.flags.carray and not np.may_share_memory(a, b)
+    return a.shape == b.shape and a.dtype == b.dtype and a.flags.carray and not may_overlap(a, b)
 
 
 def owning(result: Tensor) -> Tensor:
@@ -83,6 +83,8 @@ def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False
     if out is None:
         return result if result._view is None else owning(result)
     require_tensor(name, out, "out")
+    if out.device is not result.device:
+        raise RuntimeError(f'{name}: the result is on "{result.device}" but out on "{out.device}"; pass one device')
     if out.dtype is not result.dtype and not (cast and can_cast(result.dtype, out.dtype)):
         raise RuntimeError(f"{name}: the result is {result.dtype} but out is {out.dtype}; pass an out of that dtype")
     if is_recording() and (result.requires_grad or out.requires_grad):
@@ -131,7 +133,7 @@ def update(name: str, dest: Tensor, result: Tensor) -> Tensor:
             f"{name}: a result of shape {list(result.shape)} does not fit in place into {list(dest.shape)}; "
             f"use {name.rstrip('_')} instead"
         )
-    if not can_cast(result.dtype, dest.dtype):
+    if result._data.dtype is not dest._data.dtype and not can_cast(result.dtype, dest.dtype):
         raise RuntimeError(
             f"{name}: a result of {result.dtype} can't be cast in place to {dest.dtype}; "
             f"convert the tensor first, or use {name.rstrip('_')}"

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from ..kernels.strides import inverse, memory_order, reach
 from .attributes import channels_last, channels_last_3d, contiguous_format, memory_format, preserve_format
+from .meta import Memory, MetaArray, frame_of
 from .tensor import Array, Shape
+
+_may_share_memory = inspect.unwrap(np.may_share_memory)  # without the search for overrides
 
 
 def address(x: Array) -> int:
-    pointer: int = x.__array_interface__["data"][0]
+    pointer: int = frame_of(x).__array_interface__["data"][0]
     return pointer
+
+
+def may_overlap(a: Array, b: Array) -> bool:
+    """Whether the stretches of memory that two arrays span meet."""
+    return _may_share_memory(frame_of(a), frame_of(b))
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Whether two arrays share a cell."""
+    return may_overlap(a, b) and np.shares_memory(frame_of(a), frame_of(b))
 
 
 def extent(x: Array) -> int:
@@ -24,29 +39,19 @@ def extent(x: Array) -> int:
 def restride(x: Array, shape: Shape, strides: Sequence[int], offset: int = 0, dtype: np.dtype | None = None) -> Array:
     """A view that starts `offset` bytes from the start of `x`. The caller answers for its staying in the memory."""
     dtype = x.dtype if dtype is None else dtype
-    if x.flags.c_contiguous and 0 not in shape and 0 <= offset <= x.nbytes - reach(shape, strides) - dtype.itemsize:
-        return np.ndarray(shape, dtype, x, offset, strides)  # five times as quick
-    return np.asarray(_Memory(x, shape, tuple(strides), offset, dtype.itemsize)).view(dtype)
+    if isinstance(x, MetaArray):
+        return cast(Array, MetaArray(restride(x.frame, shape, strides, offset, dtype)))
+    if offset >= 0 and x.size and 0 not in shape and x.flags.c_contiguous:
+        try:
+            return np.ndarray(shape, dtype, x, offset, strides)  # five times as quick, if it lies within `x`
+        except (TypeError, ValueError):
+            pass
+    return np.asarray(Memory(x, address(x) + offset, x.flags.writeable, shape, strides, dtype.itemsize)).view(dtype)
 
 
 def bytes_of(x: Array) -> Array:
     """All the memory that `x` spans, gaps included."""
     return restride(x, (extent(x),), (1,), 0, np.dtype(np.uint8))
-
-
-class _Memory:
-    """Any stretch of the memory that `base` keeps alive, as NumPy's array interface describes it."""
-
-    def __init__(self, base: Array, shape: Shape, strides: Shape, offset: int, itemsize: int) -> None:
-        self.base = base
-        data = address(base) + offset, not base.flags.writeable
-        self.__array_interface__ = {
-            "version": 3,
-            "data": data,
-            "shape": shape,
-            "strides": strides,
-            "typestr": f"|V{itemsize}",
-        }
 
 
 def contiguous_strides(shape: Shape) -> Shape:
@@ -77,11 +82,6 @@ def overlaps_itself(x: Array) -> bool:
     return False
 
 
-def is_dense(x: Array) -> bool:
-    """Whether the cells fill a block of memory, in any order."""
-    return x.flags.forc or x.transpose(memory_order(x.shape, x.strides)).flags.c_contiguous
-
-
 def lies_channels_last(x: Array) -> bool:
     """Whether the dims of a batch of images or volumes lie in memory with dim 1 innermost, gaps or not."""
     if x.ndim not in (4, 5):
@@ -103,7 +103,5 @@ def dim_order(name: str, x: Array, format: memory_format) -> list[int]:
     return [0, *range(2, ndim), 1]
 
 
-def empty_in_order(
-    shape: Shape, dtype: np.dtype, order: Sequence[int], allocate: Callable[..., Array] = np.empty
-) -> Array:
-    return allocate([shape[dim] for dim in order], dtype).transpose(inverse(order))
+def empty_in_order(shape: Shape, dtype: np.dtype, order: Sequence[int]) -> Array:
+    return np.empty([shape[dim] for dim in order], dtype).transpose(inverse(order))

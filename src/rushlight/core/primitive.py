@@ -1,21 +1,21 @@
 """Primitives: the few operations that touch arrays. Every other operator is composed of them.
 
-A primitive is a NumPy function with a derivative rule for each differentiable operand:
+A primitive is described once, and NumPy, the transforms, the meta device and the kernels all read that description:
 
-    @primitive(LINEAR, x=lambda grad, diagonal: triu(grad, diagonal))
-    def _triu(x: Array, diagonal: int) -> Array: ...
+    @primitive(OPAQUE, LINEAR, shape=same, x=lambda grad, dims: bind(flip_p, grad, dims))
+    def flip_p(x: Array, dims: Shape) -> Array: ...
 
-A rule is written with Tensor operators, so it can itself be differentiated and batched. After the gradient, its
-parameters name what it needs, and only that is saved: any parameter of the function, `result`, or these facts about
-its own operand: `input_shape`, and its `position` among the arguments.
+Its *body* is a NumPy function with one result. Arguments that are typed as arrays are *operands*. The others are
+*parameters*: plain data, never functions. One that computes several results packs them into one array.
 
-An operand without a rule is a constant, also in the rules of the others.
+Each differentiable operand has a *rule*, written with Tensor operators, so that it can be differentiated and batched in
+turn. After the gradient, a rule's parameters name what it needs, and only that is saved: any argument of the body,
+`result`, or these facts about its own operand: `input_shape`, and its `position` among the arguments. An operand
+without a rule is a constant, also in the rules of the others.
 
-A primitive must act on trailing dims and broadcast over leading ones, so pass dims as negative numbers. Then vmap
-needs no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each, or else
+A body acts on trailing dims and broadcasts over leading ones, so dims are passed as negative numbers. Then vmap needs
+no rule for it. Where that cannot be, `batch` gets the operands with the mapped dim in front of each, or else
 `batch=LOOP` runs the examples one by one.
-
-A primitive has one result. One that computes several packs them into one array, for its operator to take apart.
 """
 
 from __future__ import annotations
@@ -23,23 +23,26 @@ from __future__ import annotations
 import contextvars
 import enum
 import functools
+import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Final, Literal, TypeVar, cast
+from typing import ClassVar, Final, Literal
 
 import numpy as np
 
-from .. import kernels
+from ..kernels import Kernel
+from ..kernels.parts import elementwise, leading_order
+from ..kernels.strides import reduced
+from . import shapes
+from .meta import MetaArray, hollow
+from .precision import in_float32, is_narrow
 from .tensor import Array, Shape, Tensor
 
-if TYPE_CHECKING:
-    from types import CodeType
-
-_Value = TypeVar("_Value")
 Rule = Callable[..., Tensor]
 Compute = Callable[..., Array]
+Into = Callable[..., object]
+ShapeRule = Compute | Literal["values"]
+BatchRule = Rule | Literal["loop"]
 Source = int | slice | str  # where a rule's parameter lies among (*arguments, result), or the name of a fact
-
-_FLOAT32 = np.dtype(np.float32)
 
 # NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
 _quiet = contextvars.Context()
@@ -47,21 +50,34 @@ _quiet.run(np.seterr, all="ignore")
 quiet = _quiet.copy
 
 
+class Structure(enum.Enum):
+    """How the cells of a result follow from those of the operands."""
+
+    MAP = enum.auto()  # each from the same cell of operands that broadcast
+    REDUCTION = enum.auto()  # each from the cells along `dims`; it takes `keepdim` too
+    VIEW = enum.auto()  # they are cells of the one operand
+    GATHER = enum.auto()  # they are picked from, or put at, places that integer operands name
+    CONTRACTION = enum.auto()  # each is a sum of products
+    FACTORY = enum.auto()  # from no operand. It is bound to a device, then `shape`, `dtype` and other parameters
+    DRAW = enum.auto()  # a factory of random numbers, whose next parameter is the generator
+    OPAQUE = enum.auto()  # in any other way
+
+
 class Kind(enum.Enum):
     """What a primitive's rules mean. One rule serves both reverse and forward mode."""
 
-    CONSTANT = enum.auto()  # no derivative
     POINTWISE = enum.auto()  # a rule multiplies by a partial derivative, so it is the forward rule too
     LINEAR = enum.auto()  # a rule is the transpose; forward mode applies the primitive to the tangents
-    VIEW = enum.auto()  # linear, and the result lies in the first operand's memory
     MULTILINEAR = enum.auto()  # linear in each operand: forward mode substitutes one tangent at a time
     GENERAL = enum.auto()  # a rule is the vector-Jacobian product; forward mode transposes it
 
 
-CONSTANT, POINTWISE, LINEAR, VIEW, MULTILINEAR, GENERAL = Kind
-
+MAP, REDUCTION, VIEW, GATHER, CONTRACTION, FACTORY, DRAW, OPAQUE = Structure
+POINTWISE, LINEAR, MULTILINEAR, GENERAL = Kind
+_USUAL_KIND = {MAP: POINTWISE, VIEW: LINEAR, GATHER: LINEAR, CONTRACTION: MULTILINEAR}
 
 LOOP: Final = "loop"  # the batch rule that is always right, and slow
+BY_VALUES: Final = "values"  # the shape rule of a primitive whose result's shape depends on its operands' values
 
 
 class BoundRule:
@@ -69,7 +85,7 @@ class BoundRule:
 
     def __init__(self, function: Rule, places: dict[str, Source]) -> None:
         self.function = function
-        self.sources = [places.get(name, name) for name in parameters_of(function.__code__)[0][1:]]
+        self.sources = [places.get(name, name) for name in parameters_of(function)[0][1:]]
         self.places = [source for source in self.sources if isinstance(source, int)]
         self.starred = next((source for source in self.sources if isinstance(source, slice)), None)
         self.reads_places_only = len(self.places) == len(self.sources)
@@ -85,28 +101,76 @@ class BoundRule:
 
 
 class Primitive:
-    """A function on arrays, with what the transforms need to know about it.
+    """A function on arrays, with all that its readers need to know about it.
 
-    `widen` computes half types in float32 and rounds once. `jvp` replaces the derived forward rule: it gets one
-    tangent or None for each argument, then the result, then the arguments.
+    shape   its shape rule: see `shapes.py`. Maps, reductions, views and factories have theirs already
+    widen   compute half types in float32, and round once
+    kernel  a compiled twin of the body
+    small   operands with fewer elements than this are no work for a kernel or a second thread
+    into    `into(out, *args)` computes straight into `out`, which may be the first operand
+    jvp     the forward rule, if it cannot be derived. It gets each argument's tangent, the result, then the arguments
     """
 
+    all: ClassVar[list[Primitive]] = []
+
     def __init__(
-        self, function: Compute, kind: Kind, rules: dict[str, Rule], *, name: str = "", widen: bool = False,
-        jvp: Rule | None = None, batch: Rule | Literal["loop"] | None = None,
+        self, body: Compute, structure: Structure, kind: Kind | None = None, *, name: str = "",
+        shape: ShapeRule | None = None, widen: bool = False, kernel: Kernel | None = None, into: Into | None = None,
+        jvp: Rule | None = None, batch: BatchRule | None = None, small: int = 1024, **rules: Rule,
     ) -> None:  # fmt: skip
-        self.name = name or function.__name__.lstrip("_")
-        self.function, self.kind, self.rules, self.jvp, self.batch = function, kind, rules, jvp, batch
-        self.widens_rules = widen and kind is GENERAL  # such a rule has several steps, and may count or add up
-        self.compute = in_float32(self.name, function) if widen else function
-        self.is_view = kind is VIEW
-        if isinstance(function, np.ufunc):
-            self.parameters, self.variadic, operands = ("x", "y")[: function.nin], False, function.nin
+        self.name = name or body.__name__.strip("_").removesuffix("_p")
+        self.body, self.structure, self.kind = body, structure, kind or _USUAL_KIND.get(structure, GENERAL)
+        self.shape, self.rules, self.jvp, self.batch = shape or self._usual_shape_rule(), rules, jvp, batch
+        self.widen, self.kernel, self.into = widen, kernel, into
+        if isinstance(body, np.ufunc):
+            self.parameters, self.variadic, operands = ("x", "y")[: body.nin], False, body.nin
         else:
-            self.parameters, self.variadic = parameters_of(function.__code__)
-            operands = sum("Array" in function.__annotations__[parameter] for parameter in self.parameters)
+            self.parameters, self.variadic = parameters_of(body)
+            operands = sum("Array" in body.__annotations__[parameter] for parameter in self.parameters)
+        self.is_view = structure is VIEW
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
+        self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
+        self.small = small
         self._bound: list[BoundRule | None] = []
+        self.all.append(self)
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"
+
+    def compute(self, *args: object) -> Array:
+        """The result for NumPy arrays of any size, dtype and layout."""
+        if self.kernel is not None and (result := self.kernel.attempt(*args)) is not None:
+            return result
+        body = self.body
+        if self.widen:
+            for arg in args:
+                if type(arg) is np.ndarray and arg.itemsize <= 2 and is_narrow(arg.dtype):
+                    body = functools.partial(in_float32, self.name, body if self.structure is MAP else self.compute)
+                    break
+        return elementwise(body, *args) if self.structure is MAP else body(*args)
+
+    def _usual_shape_rule(self) -> Compute:
+        if self.structure in (GATHER, CONTRACTION, OPAQUE):
+            raise TypeError(f"{self.name}: its structure does not say what shape it gives; pass shape=")
+        if self.structure in (FACTORY, DRAW):
+            return lambda shape, dtype, *others: hollow(shape, dtype._numpy)
+        return self._mapped if self.structure is MAP else self._reduced if self.structure is REDUCTION else self.body
+
+    def _mapped(self, *args: Array) -> Array:
+        operands = [arg for arg in args if isinstance(arg, (np.ndarray, MetaArray))]
+        shape = shapes.batch_shape(0, *operands)
+        return hollow(shape, self._dtype_for(args), leading_order(shape, operands))
+
+    def _reduced(self, *args: Array) -> Array:
+        given = dict(zip(self.parameters, args))
+        operands = [arg for arg in args if isinstance(arg, (np.ndarray, MetaArray))]
+        shape = reduced(shapes.batch_shape(0, *operands), given["dims"], given.get("keepdim", False))  # type: ignore[arg-type]
+        return hollow(shape, self._dtype_for(args))
+
+    def _dtype_for(self, args: Sequence[object]) -> np.dtype:
+        """The body knows best, so try it on one element."""
+        ones = [np.ones((1,) * x.ndim, x.dtype) if isinstance(x, (np.ndarray, MetaArray)) else x for x in args]
+        return np.asarray(in_float32(self.name, self.body, *ones) if self.widen else self.body(*ones)).dtype
 
     def rules_for(self, count: int) -> list[BoundRule | None]:
         """For each of so many arguments its rule, or None if nothing flows to it."""
@@ -122,66 +186,14 @@ class Primitive:
 
 
 def primitive(
-    kind: Kind,
-    *,
-    name: str = "",
-    widen: bool = False,
-    jvp: Rule | None = None,
-    batch: Rule | Literal["loop"] | None = None,
-    **rules: Rule,
+    structure: Structure, kind: Kind | None = None, **traits: str | int | Kernel | Callable[..., object]
 ) -> Callable[[Compute], Primitive]:
-    """Make a function a Primitive. Each rule is passed under the name of its operand."""
-    return functools.partial(Primitive, kind=kind, rules=rules, name=name, widen=widen, jvp=jvp, batch=batch)
+    """`Primitive` as a decorator. Each rule is passed under the name of its operand."""
+    return lambda body: Primitive(body, structure, kind, **traits)  # type: ignore[arg-type]
 
 
-def parameters_of(code: CodeType) -> tuple[tuple[str, ...], bool]:
+def parameters_of(function: Callable[..., object]) -> tuple[tuple[str, ...], bool]:
     """A function's positional parameters, and whether the last is starred."""
+    code = inspect.unwrap(function).__code__
     variadic = bool(code.co_flags & 0x04)
     return code.co_varnames[: code.co_argcount + variadic], variadic
-
-
-def is_half(dtype: np.dtype) -> bool:
-    return dtype.itemsize == 2 and dtype.kind not in "iu"
-
-
-def is_float8(dtype: np.dtype) -> bool:
-    return dtype.itemsize == 1 and dtype.kind not in "biu"
-
-
-def widened_all(values: Sequence[_Value]) -> list[_Value]:
-    """Arguments for a rule, with the half tensors in float32."""
-    return [cast(_Value, x.float()) if isinstance(x, Tensor) and is_half(x._data.dtype) else x for x in values]
-
-
-def is_narrow(dtype: np.dtype) -> bool:
-    """Whether it is a floating type with too few bits to add up or count in."""
-    return dtype.itemsize <= 2 and dtype.kind not in "biu"
-
-
-def converted(x: Array, dtype: np.dtype) -> Array:
-    """`x.astype(dtype)`. NumPy converts half types one element at a time."""
-    if x.size and x.dtype.char + dtype.char in ("ef", "fe", "Ef", "fE") and kernels.repays(4 * x.size):
-        result = kernels.elementwise.apply("copy", x, dtype=dtype)
-        if result is not None:
-            return result
-    return x.astype(dtype, "C" if is_row_major(x) else "K")  # "K" would make an expanded dim the fastest
-
-
-def is_row_major(x: Array) -> bool:
-    """Whether the dims that move through memory do so in order, gaps or not."""
-    return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
-
-
-def in_float32(name: str, function: Compute) -> Compute:
-    def compute(*args: object) -> Array:
-        for arg in args:
-            if type(arg) is np.ndarray and arg.itemsize <= 2 and is_narrow(half := arg.dtype):
-                if is_float8(half):
-                    raise NotImplementedError(f"{name}: torch.{half} only stores numbers; use .float() first")
-                break
-        else:
-            return function(*args)
-        result = function(*[converted(a, _FLOAT32) if type(a) is np.ndarray and a.dtype == half else a for a in args])
-        return converted(np.asarray(result), half) if result.dtype == _FLOAT32 else result
-
-    return compute

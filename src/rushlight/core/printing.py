@@ -14,6 +14,7 @@ import numpy as np
 
 from . import dispatch, dtypes
 from .arguments import as_int
+from .meta import NoValues
 from .tensor import Array, Number, Tensor
 from .variant import variant_of
 
@@ -93,8 +94,11 @@ def tensor_repr(x: Tensor) -> str:
     if (variant := variant_of(x)) is not None:
         return variant.describe(x)
     options, default = _options, dtypes.get_default_dtype()
+    notes = ["device='meta'"] * x.is_meta
     try:
         data = dispatch.values(x, "repr")
+    except NoValues:
+        body, show_size, show_dtype = "...", True, x.dtype is not default
     except RuntimeError:  # under vmap, a tensor stands for many examples at once
         body, show_size, show_dtype = "<batched>", True, True
     else:
@@ -103,7 +107,7 @@ def tensor_repr(x: Tensor) -> str:
             show_dtype = x.dtype not in (default, default.to_complex(), dtypes.int64, dtypes.bool_)
         else:
             body, show_size, show_dtype = "[]", x.ndim != 1, x.dtype is not default
-    notes = [f"size={tuple(x.shape)}"] * show_size + [f"dtype={x.dtype}"] * show_dtype
+    notes += [f"size={tuple(x.shape)}"] * show_size + [f"dtype={x.dtype}"] * show_dtype
     if x.grad_fn is not None:
         notes.append(f"grad_fn=<{x.grad_fn.name()}>")
     elif x.requires_grad:

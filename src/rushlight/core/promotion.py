@@ -84,6 +84,8 @@ def wrap_number(name: str, number: Number, to: dtype) -> Number:
 
 def fit_number(name: str, number: Number, to: dtype) -> Number:
     """`number` as a value to store in a tensor. One that the dtype cannot hold is an error."""
+    if to._category == FLOATING and type(number) is float and -6e4 < number < 6e4 and to.itemsize > 1:
+        return number
     if to._category == BOOLEAN:
         return bool(number)
     if to._category == COMPLEX:

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 
-from .attributes import CPU, DeviceLike, Size
+from . import attributes
+from .attributes import CPU, META, DeviceLike, Size
 from .dtypes import FROM_NUMPY, dtype
+from .meta import MetaArray, hollow
 
 if TYPE_CHECKING:
     from ..levels.graph import Leaf
@@ -59,7 +61,7 @@ SOLITARY = Family(np.empty(0))
 
 
 class Tensor(Methods):
-    """An n-dimensional array of one dtype, with strides, on the CPU."""
+    """An n-dimensional array of one dtype, with strides."""
 
     __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_view")
     __module__ = "rushlight"
@@ -78,9 +80,22 @@ class Tensor(Methods):
 
         def __new__(cls, *args: object, device: DeviceLike = None) -> Self: ...
 
-    device = CPU
-    is_cpu = True
-    is_cuda = is_mps = is_xpu = is_meta = False
+    is_cuda = is_mps = is_xpu = False
+
+    @property
+    def device(self) -> attributes.device:
+        """Where the tensor lives."""
+        return META if isinstance(self._data, MetaArray) else CPU
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the tensor is on the CPU."""
+        return self.device is CPU
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether the tensor is on the meta device, where it has no values."""
+        return self.device is META
 
     @property
     def shape(self) -> Size:
@@ -121,6 +136,11 @@ def wrap(data: Array) -> Tensor:
     tensor = _new(Tensor)
     tensor._data, tensor._family, tensor._view = data, SOLITARY, None
     return tensor
+
+
+def beside(x: Tensor, constant: Array) -> Tensor:
+    """A tensor of `constant` on the device of `x`."""
+    return wrap(hollow(constant.shape, constant.dtype) if isinstance(x._data, MetaArray) else constant)
 
 
 def new_root(data: Array, storage: Storage | None = None, trace: Trace | None = None) -> Tensor:

@@ -1,18 +1,18 @@
 """What named, quantized, nested and sparse tensors have in common.
 
 A variant is a level that never ends, between the tape and the transforms. Its layer holds a plain tensor, through which
-gradients flow, and the names, scales or structure. It sees every primitive, and refuses those that it does not know, so
-nothing is dropped silently and plain tensors pay nothing.
+gradients flow, and the names, scales or structure. It sees every primitive on its tensors, and carries it out or
+refuses it. A program that makes no such tensor pays nothing.
 """
 
 from __future__ import annotations
 
 import abc
-import sys
 from collections.abc import Callable
 from typing import NoReturn, cast
 
 from .dispatch import Level, Payload, detach
+from .interception import calling_operator, intercept_all_operators
 from .tensor import Array, Tensor, repoint
 
 Recipe = tuple[Callable[..., Tensor], tuple[object, ...]]
@@ -36,6 +36,10 @@ class Variant(Level[Payload]):
     def recipe(self, x: Tensor) -> Recipe:
         """A public function and its arguments, from which pickle makes the tensor again."""
 
+    def box(self, inner: Tensor, payload: Payload | None, data: Array | None = None) -> Tensor:
+        intercept_all_operators()  # a refusal comes from a primitive, and should name the user's operator
+        return super().box(inner, payload, data)
+
     def parts(self, x: Tensor) -> tuple[Tensor, Payload]:
         """`peel`, for a tensor that must be of this kind."""
         inner, payload = self.peel(x)
@@ -43,21 +47,21 @@ class Variant(Level[Payload]):
             raise RuntimeError(f"{calling_operator()}: needs a {self.kind} tensor, and this one is not")
         return inner, payload
 
-    def dress_gradient(self, plain: Tensor, payload: Payload) -> Tensor:
+    def wrap_gradient(self, plain: Tensor, payload: Payload) -> Tensor:
         return self.rebox(plain, payload)
 
-    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
-        """`undressed_as`, where this is the outermost layer of the two."""
-        self.refuse(" as a gradient")
+    def unwrap_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+        """`unwrap_like`, where this is the outermost layer of the two."""
+        self.refuse(" as a gradient", "backward")
 
     def has(self, x: Tensor) -> bool:
         while (trace := x._family.trace) is not None and trace[0] is not self:
             x = trace[1]
         return trace is not None
 
-    def refuse(self, detail: str = "") -> NoReturn:
+    def refuse(self, detail: str = "", name: str = "") -> NoReturn:
         raise NotImplementedError(
-            f"{calling_operator()}: not supported for {self.kind} tensors{detail}; {self.way_out}"
+            f"{name or calling_operator()}: not supported for {self.kind} tensors{detail}; {self.way_out}"
         )
 
     def require_outside_transforms(self, x: Tensor) -> Tensor:
@@ -76,7 +80,7 @@ class Variant(Level[Payload]):
         return self.rebox(detach(inner), payload)
 
     def values(self, x: Tensor, name: str) -> Array:
-        self.refuse()
+        self.refuse(name=name)
 
     def repoint(self, x: Tensor, view: Tensor, name: str) -> None:
         self.check_write(x, name)
@@ -88,45 +92,28 @@ def variant_of(x: Tensor) -> Variant[object] | None:
     return cast(Variant[object], trace[0]) if trace is not None and trace[0].is_variant else None
 
 
-def undressed(x: Tensor) -> Tensor:
+def unwrapped(x: Tensor) -> Tensor:
     """The plain tensor inside any variants. It is the one that requires grad."""
     while (trace := x._family.trace) is not None and trace[0].is_variant:
         x = trace[1]
     return x
 
 
-def dressed_as(x: Tensor, plain: Tensor) -> Tensor:
-    """The reverse of `undressed`: a gradient has the names or the structure of its tensor."""
+def wrap_like(x: Tensor, plain: Tensor) -> Tensor:
+    """The reverse of `unwrapped`: a gradient has the names or the structure of its tensor."""
     if (variant := variant_of(x)) is None:
         return plain
     inner, payload = variant.parts(x)
-    return variant.dress_gradient(dressed_as(inner, plain), payload)
+    return variant.wrap_gradient(wrap_like(inner, plain), payload)
 
 
-def undressed_as(x: Tensor, grad: Tensor) -> Tensor:
-    """A user's gradient for `x`, as one for `undressed(x)`: cell for cell, whatever its own structure."""
+def unwrap_like(x: Tensor, grad: Tensor) -> Tensor:
+    """A user's gradient for `x`, as one for `unwrapped(x)`: cell for cell, whatever its own structure."""
     variants = [variant for variant in (variant_of(x), variant_of(grad)) if variant is not None]
-    return max(variants, key=lambda variant: variant.rank).undress_gradient(x, grad) if variants else grad
+    return max(variants, key=lambda variant: variant.rank).unwrap_gradient(x, grad) if variants else grad
 
 
 def require_strides(x: Tensor) -> Tensor:
     if (variant := variant_of(x)) is not None and not variant.has_strides:
         variant.refuse(", which have no strides")
     return x
-
-
-def calling_operator() -> str:
-    """The operator that the user called, for an error that is raised far below it."""
-    frame, name = sys._getframe(), "operator"
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("rushlight."):
-        function, given = frame.f_code.co_name, frame.f_locals.get("name")
-        if ".nn.modules." in frame.f_globals["__name__"] or ".func." in frame.f_globals["__name__"]:
-            break
-        if "<locals>" in frame.f_code.co_qualname:  # made by a factory, which knows its name
-            name = given if isinstance(given, str) else name
-        elif function == "bind":
-            name = frame.f_locals["primitive"].name
-        elif function[0] not in "_<":
-            name = function.removesuffix("_method")
-        frame = frame.f_back
-    return name

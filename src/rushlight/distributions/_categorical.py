@@ -97,7 +97,7 @@ class Categorical(Choice):
         return self._entropy_of_one_choice()
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return enumerated(self, arange(self._num_events), expand)
+        return enumerated(self, arange(self._num_events, device=self.probs.device), expand)
 
 
 class OneHotCategorical(Choice):
@@ -128,7 +128,7 @@ class OneHotCategorical(Choice):
         return self._entropy_of_one_choice()
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return enumerated(self, eye(self._num_events, dtype=self.probs.dtype), expand)
+        return enumerated(self, eye(self._num_events, dtype=self.probs.dtype, device=self.probs.device), expand)
 
 
 class OneHotCategoricalStraightThrough(OneHotCategorical):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.attributes import CPU
 from ..core.tensor import Tensor
 from ..ops.convert import as_tensor
 from ..ops.random import randint
@@ -44,10 +45,10 @@ class VonMises(Distribution):
         return 1 - i1e(self.concentration) / i0e(self.concentration)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        source = np.random.default_rng(int(randint(1 << 62, ())))
+        source = np.random.default_rng(int(randint(1 << 62, (), device=CPU)))
         loc, concentration = (x.detach().double().numpy() for x in (self.loc, self.concentration))
         angles = source.vonmises(loc, concentration, self._extended_shape(sample_shape))
-        return as_tensor((angles + np.pi) % (2 * np.pi) - np.pi, self.loc.dtype)
+        return as_tensor((angles + np.pi) % (2 * np.pi) - np.pi, self.loc.dtype, device=CPU)
 
     def log_prob(self, value: Tensor) -> Tensor:
         half_chord = ((self._checked(value) - self.loc) / 2).sin()  # 1 - cos would round small angles away

@@ -98,7 +98,7 @@ class Bernoulli(Trials, ExponentialFamily):
         return -self._log_chance(self.probs, 1 - self.probs)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return enumerated(self, arange(2, dtype=self.probs.dtype), expand)
+        return enumerated(self, arange(2, dtype=self.probs.dtype, device=self.probs.device), expand)
 
 
 class Geometric(Trials):
@@ -192,7 +192,7 @@ class Binomial(_CountedTrials):
         least, most = int(self.total_count.min()), int(self.total_count.max())
         if least != most:
             raise NotImplementedError(f"Binomial: total_count runs from {least} to {most}; use one for the whole batch")
-        return enumerated(self, arange(most + 1, dtype=self.total_count.dtype), expand)
+        return enumerated(self, arange(most + 1, dtype=self.total_count.dtype, device=self.total_count.device), expand)
 
 
 class NegativeBinomial(_CountedTrials):

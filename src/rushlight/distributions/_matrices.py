@@ -23,7 +23,7 @@ __all__ = ["LKJCholesky", "Wishart"]
 
 def _countdown(first: Tensor, size: int) -> Tensor:
     """`first, first - 1, ...` along a new last dim."""
-    return first.unsqueeze(-1) - arange(size, dtype=first.dtype)
+    return first.unsqueeze(-1) - arange(size, dtype=first.dtype, device=first.device)
 
 
 def _bartlett(degrees: Tensor) -> Tensor:

@@ -29,7 +29,7 @@ def half_log_det(lower: Tensor) -> Tensor:
 
 
 def _identity(like: Tensor) -> Tensor:
-    return eye(like.shape[-1], dtype=like.dtype)
+    return eye(like.shape[-1], dtype=like.dtype, device=like.device)
 
 
 def as_scale_tril(name: str, matrix: Tensor) -> Tensor:

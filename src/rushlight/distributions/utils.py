@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..autograd.modes import enable_grad
+from ..core.attributes import CPU
 from ..core.dtypes import finfo, get_default_dtype
 from ..core.tensor import Tensor
 from ..ops.combine import broadcast_tensors
@@ -44,7 +45,8 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
         if not isinstance(value, Tensor | numbers.Number):
             raise ValueError(f"broadcast_all: got a {type(value).__name__}; pass tensors or numbers")
     dtype = next((x.dtype for x in values if isinstance(x, Tensor) and x.is_floating_point()), get_default_dtype())
-    tensors = tuple(x if isinstance(x, Tensor) else tensor(x, dtype=dtype) for x in values)
+    device = next((x.device for x in values if isinstance(x, Tensor)), None)
+    tensors = tuple(x if isinstance(x, Tensor) else tensor(x, dtype=dtype, device=device) for x in values)
     return tensors if len({x.shape for x in tensors}) == 1 else broadcast_tensors(*tensors)
 
 
@@ -70,14 +72,14 @@ def tril_matrix_to_vec(mat: Tensor, diag: int = 0) -> Tensor:
     size = mat.shape[-1]
     if not -size <= diag < size:
         raise ValueError(f"tril_matrix_to_vec: diag is {diag}; pass one from {-size} to {size - 1}")
-    rows, columns = tril_indices(size, size, diag)
+    rows, columns = tril_indices(size, size, diag, device=CPU)
     return mat[..., rows, columns]
 
 
 def vec_to_tril_matrix(vec: Tensor, diag: int = 0) -> Tensor:
     """The inverse of `tril_matrix_to_vec`, with zeros above the diagonal."""
     size = _triangle_side(vec.shape[-1], diag)
-    rows, columns = tril_indices(size, size, diag)
+    rows, columns = tril_indices(size, size, diag, device=CPU)
     matrix = vec.new_zeros((*vec.shape[:-1], size, size))
     matrix[..., rows, columns] = vec
     return matrix

@@ -164,7 +164,7 @@ def _basis(name: str, tree: Tree) -> Tree:
     total, start, parts = sum(x.numel() for x in tensors), 0, []
     for x in tensors:
         part = zeros_as(x.expand(total, *x.shape))
-        part.view(total, x.numel())[start : start + x.numel()] = eye(x.numel(), dtype=x.dtype)
+        part.view(total, x.numel())[start : start + x.numel()] = eye(x.numel(), dtype=x.dtype, device=x.device)
         parts.append(part)
         start += x.numel()
     return with_leaves(tree, parts)

@@ -1,86 +1,96 @@
 """Compiled loops over NumPy arrays. Private, and ignorant of Tensor.
 
-Importing numba takes longer than most programs spend in small operators, so callers ask `wanted` first and only
-then touch a kernel module, which loads on first use.
+The rest of the library only *declares* a `Kernel` beside its NumPy twin. `Kernel.attempt` chooses between the two, and
+is the one place from which numba is loaded.
 """
 
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import sys
-from types import ModuleType
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from . import loading
 
-if TYPE_CHECKING:
-    import numpy as np
+_Twin = TypeVar("_Twin", bound=Callable[..., object])
 
-    from . import bincount as bincount
-    from . import cholesky as cholesky
-    from . import copy as copy
-    from . import elementwise as elementwise
-    from . import isnan as isnan
-    from . import lstm as lstm
-    from . import nonzero as nonzero
-    from . import normalize as normalize
-    from . import product as product
-    from . import random as random
-    from . import rows as rows
-    from . import triangular as triangular
-    from . import updates as updates
-    from . import windows as windows
-
-_MODULES = (
-    "bincount", "cholesky", "copy", "elementwise", "isnan", "lstm", "nonzero", "normalize", "product", "random",
-    "rows", "triangular", "updates", "windows",
-)  # fmt: skip
-_THRESHOLDS = {"auto": 1 << 16, "always": 1, "never": sys.maxsize}
+USUAL_THRESHOLD = 1 << 16
+_THRESHOLDS = {"auto": USUAL_THRESHOLD, "always": 1, "never": sys.maxsize}
 _mode = os.environ.get("RUSHLIGHT_KERNELS") or "auto"
 if _mode not in _THRESHOLDS:
     raise ValueError(f"RUSHLIGHT_KERNELS is {_mode!r}; set it to one of {', '.join(_THRESHOLDS)}")
 
-threshold = _THRESHOLDS[_mode]
+threshold = _THRESHOLDS[_mode]  # the work, in NumPy's passes over one element, from which a kernel pays
 _WORK_TO_LOAD = 1500  # in thresholds: a third of the time that importing numba takes, as busy programs go on
 _work_done = 0.0
+_has_warned = False
 
 
-def wanted(elements: float) -> bool:
-    """Whether an input of this size should take a kernel rather than NumPy."""
-    return elements >= threshold and not sys.is_finalizing() and _numba_works()  # a late `__del__` cannot import
+class Kernel:
+    """A function of this package, such as "rows.softmax", and when it should take the place of its twin.
+
+    It gets any `fixed` arguments and then the twin's, and may still decline with None.
+
+    work        what the twin has to do: its passes over the first argument, or a function of all the arguments
+    takes       the dtypes of the first argument, as NumPy's letters; or None for any
+    when        a further test of the arguments
+    deferrable  it gives the twin's very bits, so it can wait until numba is loaded or the program has proved busy.
+                Any other is chosen by its arguments alone, so that the same input always gives the same bits
+    """
+
+    def __init__(
+        self, name: str, work: float | Callable[..., float] = 1, *, takes: str | None = "f",
+        when: Callable[..., object] | None = None, deferrable: bool = False, fixed: tuple[object, ...] = (),
+    ) -> None:  # fmt: skip
+        self.name, self.work, self.takes, self.when, self.deferrable = name, work, takes, when, deferrable
+        self.fixed = fixed
+        self._function: Callable[..., Any] | None = None
+
+    def attempt(self, *args: Any) -> Any:  # the arguments and the result are those of any twin
+        """The kernel's result, or None if the twin should run."""
+        work = self.work(*args) if callable(self.work) else self.work * args[0].size
+        if work < threshold or (self.takes and args[0].dtype.char not in self.takes):
+            return None
+        if (self.when and not self.when(*args)) or (self.deferrable and not _is_busy(work)):
+            return None
+        if sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
+            return None
+        try:
+            if self._function is None:
+                self._function = functools.partial(loading.load(self.name), *self.fixed)
+            return self._function(*args)
+        except loading.Unavailable as error:
+            self._function = lambda *args: None
+            _warn_once(self.name, error)
+            return None
+
+    def with_twin(self, twin: _Twin) -> _Twin:
+        """For a routine that the bodies of several primitives share."""
+
+        @functools.wraps(twin)
+        def either(*args: object) -> object:
+            result = self.attempt(*args)
+            return twin(*args) if result is None else result
+
+        return cast(_Twin, either)
 
 
-def wanted_for(x: np.ndarray, cost: float = 1) -> bool:
-    """`wanted` for the kernels that compute, which take float32. `cost` is NumPy's work for each element, in passes."""
-    return x.size * cost >= threshold and x.dtype.char == "f" and x.size > 0 and wanted(threshold)
-
-
-def repays(work: float) -> bool:
-    """`wanted` for a kernel that gives NumPy's very bits, and so can wait until a program has shown that it is busy."""
+def _is_busy(work: float) -> bool:
     global _work_done
-    if work < threshold:
-        return False
     _work_done += work
-    return (_work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules) and wanted(threshold)
+    return _work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules
 
 
-def earned(x: np.ndarray, cost: float = 1) -> bool:
-    """`repays` for the kernels that take float32."""
-    return x.dtype.char == "f" and x.size > 0 and repays(x.size * cost)
-
-
-@functools.cache
-def _numba_works() -> bool:
-    try:
-        loading.build(loading._import_numba)
-    except loading.Unavailable:
-        return False
-    return True
-
-
-def __getattr__(name: str) -> ModuleType:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return loading.build(importlib.import_module, f"{__name__}.{name}")
+def _warn_once(name: str, error: loading.Unavailable) -> None:
+    global _has_warned
+    if error.args and not _has_warned:
+        _has_warned = True
+        warnings.warn(
+            f"rushlight cannot build the kernel {name} ({error}), so NumPy does its work, and that of any other that "
+            "fails, more slowly; install a numba that works, or set RUSHLIGHT_KERNELS=never",
+            RuntimeWarning,
+            stacklevel=2,
+        )

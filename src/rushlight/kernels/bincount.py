@@ -13,7 +13,7 @@ from .cores import get_num_threads
 from .jit import Array, helper
 from .layout import at, span
 from .simd import prefetcher, rarely
-from .threads import Kernel, grain_for
+from .threads import Loop, grain_for
 
 # Neighbouring values go to different copies of a small histogram, or equal ones would wait on each other's stores.
 _COPIES = 4
@@ -25,19 +25,30 @@ _SAMPLE = 256
 _PART = 1 << 15  # the fewest values that are worth a histogram of their own
 
 
-def bincount(x: Array, weights: Array | None) -> tuple[Array | None, int]:
-    """The histogram of `x`, and its largest value, where a negative one counts as 2**63 or more.
+def counts(x: Array, minlength: int) -> Array | None:
+    return bincount(x, None, minlength)
 
-    There is no histogram if it would be much longer than `x`: zeroing one for each thread would then cost more than
-    it saves. Weights are float32 or float64.
+
+def bincount(x: Array, weights: Array | None, minlength: int) -> Array | None:
+    """The histogram of `x`. Weights are float32 or float64.
+
+    It declines negative values, and a histogram much longer than `x`: zeroing one for each thread would then cost more
+    than it saves.
     """
-    most = max(2 * len(x), _SAMPLE)
+    x, most = x.astype(np.uint8) if x.dtype.kind == "b" else x, max(2 * len(x), _SAMPLE)
     sampled = int(np.maximum.reduce(x[:: len(x) // _SAMPLE + 1]))
-    counts, top = _try_bins(x, weights, min(max(sampled + sampled // 16 + 1, _SAMPLE), most))
-    return _try_bins(x, weights, top + 1) if counts is None and top < most else (counts, top)
+    found, top = _try_bins(x, weights, min(max(sampled + sampled // 16 + 1, _SAMPLE), most))
+    if found is None and top < most:
+        found, _ = _try_bins(x, weights, top + 1)
+    if found is None or len(found) >= minlength:
+        return found
+    padded = np.zeros(minlength, found.dtype)
+    padded[: len(found)] = found
+    return padded
 
 
 def _try_bins(x: Array, weights: Array | None, bins: int) -> tuple[Array | None, int]:
+    """The histogram if it fits, and the largest value, where a negative one counts as 2**63 or more."""
     carried = weights is None and bins > _MANY_BINS
     counter = np.dtype(np.uint8 if carried else np.uint32 if weights is None else np.float64)
     wanted = 16 if weights is not None else get_num_threads() * (8 if bins <= 4096 else 1)
@@ -64,7 +75,7 @@ def _strided(x: Array) -> tuple[Array, int | None]:
     return (x, None) if x.flags.c_contiguous else (span(x), x.strides[0] // x.itemsize)
 
 
-@Kernel
+@Loop
 def _count(
     start: int, stop: int, x: Array, step: int | None, weights: Array | None, weight_step: int | None, grain: int,
     bins: int, spread: int | None, partial: Array, carries: Array | None, tops: Array,
@@ -108,7 +119,7 @@ def _value(x: Array, i: int, step: int | None) -> np.uint64:
     return np.uint64(np.int64(_item(x, i, step)))
 
 
-@Kernel
+@Loop
 def _add_up(start: int, stop: int, partial: Array, spread: int | None, out: Array) -> None:
     copies = 1 if spread is None else _COPIES
     for part in range(len(partial)):

@@ -7,17 +7,17 @@ import math
 from .jit import Array
 from .layout import at
 from .memory import empty
-from .threads import Kernel, grain_for
+from .threads import Loop, grain_for
 
 
-def factors(x: Array) -> Array:
-    """From the lower triangles. Where a matrix is not positive definite, a diagonal cell is 0 or NaN."""
-    out, size = empty(x.shape, x.dtype), x.shape[-1]
+def factors(x: Array, from_upper: bool) -> Array:
+    """Where a matrix is not positive definite, a diagonal cell is 0 or NaN."""
+    x, out, size = x.mT if from_upper else x, empty(x.shape, x.dtype), x.shape[-1]
     _factors(x.size // size**2, grain_for(2 * size**3), x.ravel(), out.ravel(), size)
     return out
 
 
-@Kernel
+@Loop
 def _factors(start: int, stop: int, x: Array, out: Array, size: int) -> None:
     for base in range(start * size * size, stop * size * size, size * size):
         for j in range(size):

@@ -14,7 +14,7 @@ from .layout import locate, span
 from .memo import memoized
 from .memory import empty
 from .strides import inverse, memory_order, merged
-from .threads import Kernel, Plan
+from .threads import Loop, Plan
 from .vector import CARRIERS, WIDTH, Vector, absolute, fma, load, nearest, negated, repeated, select, splat, sqrt, store
 
 _PIECE = 1 << 13  # elements in a unit of work
@@ -97,7 +97,7 @@ def _fetch(x: Array, start: int, step: int, i: int, count: int) -> Vector:
 
 
 @functools.cache
-def _kernel(name: str) -> Kernel:
+def _kernel(name: str) -> Loop:
     function = helper(FUNCTIONS[name])
 
     def body(start: int, stop: int, out: Array, x: Array, y: Array, z: Array, dims: Array, run: Array) -> None:
@@ -117,7 +117,7 @@ def _kernel(name: str) -> Kernel:
                 a, b = _fetch(x, at_x, x_step, whole, n), _fetch(y, at_y, y_step, whole, n)
                 store(out, row * length + whole, n, function(a, b, _fetch(z, at_z, z_step, whole, n)))
 
-    return Kernel(body, name)
+    return Loop(body, name)
 
 
 Geometry = tuple[tuple[int, ...], tuple[int, ...], np.dtype]  # shape, strides, dtype
@@ -145,7 +145,28 @@ def _plan(name: str, dtype: np.dtype, *operands: Geometry) -> tuple[Plan, tuple[
     return plan, tuple([shape[dim] for dim in order]), inverse(order)
 
 
-def apply(name: str, *operands: Array, dtype: np.dtype = _FLOAT32) -> Array | None:
+def apply(name: str, may_decline: bool, *args: Array | float | None) -> Array | None:
+    """A function of arrays and numbers, in the narrowest dtype among them. A missing bound of a clamp is infinite."""
+    bounds = math.nan, -math.inf, math.inf
+    operands = [
+        x if isinstance(x, np.ndarray) else np.array(bound if x is None else x, _FLOAT32)
+        for x, bound in zip(args, bounds)
+    ]
+    dtype = next((x.dtype for x in operands if x.itemsize == 2), _FLOAT32)
+    if (result := _run(name, dtype, *operands)) is not None or may_decline:
+        return result
+    return _run(name, dtype, *[x.copy("K") for x in operands])  # a copy costs less than NumPy's passes
+
+
+def converted(x: Array, dtype: np.dtype) -> Array | None:
+    return _run("copy", dtype, x)
+
+
+def where(condition: Array, x: Array, y: Array) -> Array | None:
+    return _run("where", _FLOAT32, condition, x, y)
+
+
+def _run(name: str, dtype: np.dtype, *operands: Array) -> Array | None:
     """None if the CPU cannot convert the dtypes, or the layouts leave no run that is worth a vector."""
     if (found := _plan(name, dtype, *[(x.shape, x.strides, x.dtype) for x in operands])) is None:
         return None

@@ -17,9 +17,13 @@ from .memo import memoized
 from .memory import empty
 from .simd import LANES, prefetch_lanes, test_one, test_to_bits, test_to_bytes
 from .strides import inverse, memory_order, merged
-from .threads import Kernel, Plan, grain_for
+from .threads import Loop, Plan, grain_for
 
 _BOOL = np.dtype(bool)
+
+
+def isnan(x: Array) -> Array:
+    return flags(x, nan=True)
 
 
 def flags(x: Array, *, nan: bool) -> Array:
@@ -54,7 +58,7 @@ def _parts(x: Array) -> Array:
 
 @memoized
 def _plan(
-    kernel: Kernel, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, nan: bool
+    kernel: Loop, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, nan: bool
 ) -> tuple[Plan, tuple[int, ...], list[int] | None]:
     """A run over the cells in memory order, in the longest rows they form; the shape in that order; the way back."""
     order, dims = memory_order(shape, strides), dims_of(shape, strides, dtype.itemsize)
@@ -67,7 +71,7 @@ def _plan(
     return run, tuple(shape[dim] for dim in order), None if order == sorted(order) else inverse(order)
 
 
-@Kernel
+@Loop
 def _test(
     start: int, stop: int, x: Array, out: Array, rows: Array, length: int, step: int, mask: int, limit: int | None
 ) -> None:
@@ -86,7 +90,7 @@ def _test(
         start, row, column = start + count, row + 1, 0
 
 
-@Kernel
+@Loop
 def _search(
     start: int, stop: int, x: Array, found: Array, rows: Array, length: int, step: int, mask: int, limit: int
 ) -> None:

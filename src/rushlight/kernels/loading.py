@@ -15,10 +15,11 @@ from .forking import holding_off_fork, watch_forks
 _Result = TypeVar("_Result")
 
 _lock = threading.RLock()
+_failure: tuple[object, ...] | None = None
 
 
 class Unavailable(Exception):
-    """A kernel cannot be built, so its twin must serve. It has a cause unless numba is absent or switched off."""
+    """A kernel cannot be built, so its twin must serve. It says why, unless numba is absent or switched off."""
 
 
 def build(step: Callable[..., _Result], *args: object) -> _Result:
@@ -53,6 +54,20 @@ def _interrupts_deferred() -> Iterator[None]:
 
 
 @functools.cache
+def require_numba() -> None:
+    """A step for `build`. A failed import is never tried again, since it leaves modules half made."""
+    global _failure
+    if _failure is None:
+        try:
+            _import_numba()
+            return
+        except BaseException as error:
+            _failure = error.args if isinstance(error, Unavailable) else (f"importing numba ended in {error!r}",)
+            if not isinstance(error, Exception):
+                raise
+    raise Unavailable(*_failure)
+
+
 def _import_numba() -> None:
     importlib.import_module("logging")  # numba logs, and that module's fork hook takes its lock
     watch_forks()
@@ -69,5 +84,5 @@ def _import_numba() -> None:
 def load(name: str) -> Callable[..., object]:
     """A function of this package, by a name such as "rows.softmax"."""
     module, _, function = name.partition(".")
-    build(_import_numba)
+    build(require_numba)
     return getattr(build(importlib.import_module, f"{__package__}.{module}"), function)

@@ -10,7 +10,7 @@ from .functions import sigmoid, tanh
 from .jit import Array, helper
 from .product import TILES, tile_product
 from .simd import stack_array
-from .threads import Kernel, grain_for
+from .threads import Loop, grain_for
 from .vector import WIDTH, Vector, fma, load, store
 
 _HEIGHT, _VECTORS = 4, TILES[-1][1]  # a tile of few rows, since the threads share out the batch
@@ -33,20 +33,34 @@ def _advance(gates: Array, cell: Array, new_hidden: Array, new_cell: Array, size
         store(new_cell, i, size - i, state)
 
 
-def step(gates: Array, cell: Array) -> Array:
+def _fit(gates: Array, cell: Array) -> bool:
+    return gates.shape == (*cell.shape[:-1], 4 * cell.shape[-1]) and gates.dtype == cell.dtype
+
+
+def step(gates: Array, cell: Array) -> Array | None:
     """The new hidden and cell states, side by side."""
+    if not _fit(gates, cell):
+        return None
     out, size = np.empty((*cell.shape[:-1], 2 * cell.shape[-1]), cell.dtype), cell.shape[-1]
     _step(cell.size // size, grain_for(64 * size), gates.ravel(), cell.ravel(), out.ravel(), size)
     return out
 
 
-@Kernel
+@Loop
 def _step(start: int, stop: int, gates: Array, cell: Array, out: Array, size: int) -> None:
     for row in range(start, stop):
         _advance(gates[4 * row * size :], cell[row * size :], out[2 * row * size :], out[(2 * row + 1) * size :], size)
 
 
-def step_backward(grad: Array, gates: Array, cell: Array) -> tuple[Array, Array]:
+def gates_gradient(grad: Array, gates: Array, cell: Array, result: Array) -> Array | None:
+    return _gradients(grad, gates, cell)[0] if _fit(gates, cell) else None
+
+
+def cell_gradient(grad: Array, gates: Array, cell: Array, result: Array) -> Array | None:
+    return _gradients(grad, gates, cell)[1] if _fit(gates, cell) else None
+
+
+def _gradients(grad: Array, gates: Array, cell: Array) -> tuple[Array, Array]:
     """The gradients of the gates and of the old cell state."""
     to_gates, to_cell, size = np.empty(gates.shape, gates.dtype), np.empty(cell.shape, cell.dtype), cell.shape[-1]
     arrays = [each.ravel() for each in (grad, gates, cell, to_gates, to_cell)]
@@ -54,7 +68,7 @@ def step_backward(grad: Array, gates: Array, cell: Array) -> tuple[Array, Array]
     return to_gates, to_cell
 
 
-@Kernel
+@Loop
 def _step_backward(
     start: int, stop: int, grad: Array, gates: Array, cell: Array, to_gates: Array, to_cell: Array, size: int
 ) -> None:
@@ -72,12 +86,15 @@ def _step_backward(
             store(to_cell, base + i, n, by_cell * keep)
 
 
-def sweep(gates: Array, weight: Array, hidden: Array, cell: Array) -> tuple[Array, Array]:
-    """Every step's hidden state, and the last cell state. `gates` has the input's share, and is overwritten.
+def sweep(
+    fed: Array, hidden: Array, cell: Array, weight: Array, bias: Array | None, steps: int, back: bool
+) -> tuple[Array, Array, Array]:
+    """Every step's hidden state, and the last hidden and cell states. `fed` has the input's share of the gates.
 
     The sequences do not meet, so each thread takes some of them through all the steps, and waits for no other.
     """
-    (steps, batch, _), size = gates.shape, hidden.shape[1]
+    (batch, size), order = hidden.shape, -1 if back else 1
+    gates = np.add(fed.reshape(steps, batch, -1)[::order], 0 if bias is None else bias, order="C")
     panels = np.zeros((-(-4 * size // _PANEL) * _PANEL, size), weight.dtype)
     panels[: 4 * size] = weight
     states, cell = np.empty((steps + 1, batch, size), gates.dtype), cell.copy()
@@ -86,10 +103,10 @@ def sweep(gates: Array, weight: Array, hidden: Array, cell: Array) -> tuple[Arra
     arrays = gates, panels.reshape(-1, _PANEL, size).mT, states, cell, rows, np.arange(size)
     grain = -(-batch // (_HEIGHT * get_num_threads())) * _HEIGHT
     _sweep(batch, grain, *[each.ravel() for each in arrays], steps, batch)
-    return states[1:], cell
+    return states[1:][::order].reshape(-1, size).copy(), states[-1].copy(), cell
 
 
-@Kernel
+@Loop
 def _sweep(
     start: int, stop: int, gates: Array, panels: Array, states: Array, cell: Array, rows: Array, depth: Array,
     steps: int, batch: int,

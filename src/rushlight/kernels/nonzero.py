@@ -16,7 +16,7 @@ from .layout import BITS, at
 from .memory import empty
 from .simd import LANES, add_eight, count_ones, lowest_one, prefetch_lanes, stack_array, test_one, test_to_bits
 from .strides import memory_order
-from .threads import Kernel
+from .threads import Loop
 
 _BLOCK = LANES * LANES  # cells whose bitmap one comparison scans for words with hits
 _GRAIN = 16  # blocks in a chunk
@@ -27,17 +27,17 @@ _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stabl
 
 
 def nonzero(x: Array) -> Array:
-    """The coordinates of the nonzero cells in row-major order, as an int64 array of shape (ndim, hits)."""
+    """The coordinates of the nonzero cells in row-major order, as an int64 array of shape (hits, ndim)."""
     bitmap, counts = _bitmap(x)
     ends = np.add.accumulate(counts)
     out = empty((x.ndim, int(ends[-1])), ends.dtype)
     if out.size:
         _unpack(len(bitmap) // LANES, _GRAIN, bitmap, ends, np.array(x.shape, np.int64), out)
-    return out
+    return out.T
 
 
-def count_nonzero(x: Array) -> int:
-    return int(_bitmap(x.transpose(memory_order(x.shape, x.strides)))[1].sum())
+def count_nonzero(x: Array) -> Array:
+    return np.asarray(_bitmap(x.transpose(memory_order(x.shape, x.strides)))[1].sum())
 
 
 def _bitmap(x: Array) -> tuple[Array, Array]:
@@ -52,7 +52,7 @@ def _bitmap(x: Array) -> tuple[Array, Array]:
     return bitmap, counts
 
 
-@Kernel
+@Loop
 def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Array) -> None:
     hits = 0
     whole_words = min(stop * LANES, len(x) // LANES)
@@ -69,7 +69,7 @@ def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Arr
     counts[start // _GRAIN] = hits
 
 
-@Kernel
+@Loop
 def _unpack(start: int, stop: int, bitmap: Array, ends: Array, shape: Array, out: Array) -> None:
     positions = _new_positions()
     written = ends[start // _GRAIN - 1] if start else 0

@@ -13,12 +13,14 @@ import numpy as np
 from .jit import Array, helper
 from .layout import at
 from .memory import empty
-from .threads import Kernel, grain_for
+from .strides import as_sets, reduced
+from .threads import Loop, grain_for
 from .vector import WIDTH, Vector, fma, load, load_or, splat, store, total
 
 _BLOCK = 64 * WIDTH  # elements that are added in float32 before the sum moves on in float64
 _ROWS = 64  # likewise, down a column
 Sizes = tuple[int, int, int]
+Over = tuple[tuple[int, ...], float, bool]  # the dims of a set, epsilon, and whether to subtract the mean
 
 
 @helper
@@ -53,7 +55,7 @@ def _parameter(values: Array, by_set: int, index: int, i: int, count: int) -> Ve
     return splat(values[at(min(index, len(values) - 1))]) if by_set else load(values, i, count)
 
 
-def _launch(kernel: Kernel, x: Array, *args: Array | float) -> None:
+def _launch(kernel: Loop, x: Array, *args: Array | float) -> None:
     kernel(x.shape[1], grain_for(2 * x.nbytes // x.shape[1]), x.ravel(), *x.shape, *args)
 
 
@@ -62,19 +64,21 @@ def sums(x: Array) -> Array:
     return out
 
 
-@Kernel
+@Loop
 def _sums(start: int, stop: int, x: Array, runs: int, sets: int, length: int, out: Array) -> None:
     for index in range(start, stop):
         out[index] = _moments(x, index, (runs, sets, length), 0.0)[0] * (runs * length)
 
 
-def variances(x: Array) -> Array:
-    """In float64, and with no correction."""
-    _launch(_variances, x, out := np.empty(x.shape[1]))
-    return out
+def sum_of_squares(x: Array, dims: tuple[int, ...], keepdim: bool) -> Array | None:
+    """Of the distances from the mean, in float64."""
+    if (sets := as_sets(x, dims)) is None:
+        return None
+    _launch(_variances, sets, variances := np.empty(sets.shape[1]))
+    return (variances * (x.size // len(variances))).reshape(reduced(x.shape, dims, keepdim))
 
 
-@Kernel
+@Loop
 def _variances(start: int, stop: int, x: Array, runs: int, sets: int, length: int, out: Array) -> None:
     for index in range(start, stop):
         out[index] = _statistics(x, index, (runs, sets, length), 1)[1]
@@ -84,13 +88,27 @@ def _with_default(values: Array | None, default: float, by_set: bool) -> tuple[A
     return (np.full(1, default, np.float32), 1) if values is None else (values.ravel(), int(by_set))
 
 
-def forward(x: Array, weight: Array | None, bias: Array | None, by_set: bool, eps: float, centred: bool) -> Array:
-    out, affine = empty(x.shape, x.dtype), (*_with_default(weight, 1, by_set), *_with_default(bias, 0, by_set))
-    _launch(_forward, x, out.ravel(), *affine, float(eps), int(centred))
+def _as_sets(x: Array, dims: tuple[int, ...], *parameters: Array | None) -> tuple[Array, bool] | None:
+    """`x` as sets, and whether the parameters have one number for each set rather than for each position."""
+    given = [each for each in parameters if each is not None]
+    if any(each.dtype != x.dtype for each in given) or (sets := as_sets(np.ascontiguousarray(x), dims)) is None:
+        return None
+    shapes, last = {each.shape for each in given}, x.shape[-len(dims) :]
+    if len(sets) == 1 and shapes <= {last} and math.prod(last) == sets.shape[2]:
+        return sets, False
+    return (sets, True) if shapes <= {(sets.shape[1], 1)} and x.shape[-2:] == sets.shape[1:] else None
+
+
+def forward(x: Array, weight: Array | None, bias: Array | None, over: Over) -> Array | None:
+    if (found := _as_sets(x, over[0], weight, bias)) is None:
+        return None
+    (sets, by_set), out = found, empty(x.shape, x.dtype)
+    affine = (*_with_default(weight, 1, by_set), *_with_default(bias, 0, by_set))
+    _launch(_forward, sets, out.ravel(), *affine, float(over[1]), int(over[2]))
     return out
 
 
-@Kernel
+@Loop
 def _forward(
     start: int, stop: int, x: Array, runs: int, sets: int, length: int, out: Array, weight: Array, weight_by_set: int,
     bias: Array, bias_by_set: int, eps: float, centred: int,
@@ -105,21 +123,36 @@ def _forward(
                 store(out, base + i, n, fma((load(x, base + i, n) - mean) * scale, w, b))
 
 
-def backward(x: Array, grad: Array, weight: Array | None, by_set: bool, eps: float, centred: bool) -> Array:
-    """The gradient of `x`."""
-    out = empty(x.shape, x.dtype)
-    _launch(_backward, x, grad.ravel(), out.ravel(), *_with_default(weight, 1, by_set), float(eps), int(centred))
+def _are_alike(grad: Array, x: Array) -> bool:
+    """Under vmap a parameter can have a dim that `x` lacks, and then the gradient has it too."""
+    return grad.shape == x.shape and grad.dtype == x.dtype
+
+
+def input_gradient(grad: Array, x: Array, weight: Array | None, over: Over) -> Array | None:
+    if not _are_alike(grad, x):
+        return None
+    if (found := _as_sets(x, over[0], weight)) is None:
+        return None if weight is None else input_gradient(grad * weight, x, None, over)  # as in a group norm
+    (sets, by_set), out = found, empty(x.shape, x.dtype)
+    _launch(_backward, sets, grad.ravel(), out.ravel(), *_with_default(weight, 1, by_set), float(over[1]), int(over[2]))
     return out
 
 
-def weight_gradient(x: Array, grad: Array, eps: float, centred: bool) -> Array:
-    """For a weight that has one number for each set."""
-    out = np.empty(x.shape[1], x.dtype)
-    _launch(_backward, x, grad.ravel(), out, *_with_default(None, 1, True), float(eps), int(centred))
-    return out
+def weight_gradient(grad: Array, x: Array, weight: Array, over: Over) -> Array | None:
+    if not _are_alike(grad, x) or (found := _as_sets(x, over[0], weight)) is None:
+        return None
+    (sets, by_set), settings = found, (float(over[1]), int(over[2]))
+    if by_set:
+        out = np.empty(weight.shape, x.dtype)
+        _launch(_backward, sets, grad.ravel(), out.ravel(), *_with_default(None, 1, True), *settings)
+        return out
+    partial = np.empty((-(-sets.shape[1] // _ROWS), weight.size), x.dtype)
+    grain = grain_for(8 * _ROWS * weight.size)
+    _row_weight_gradient(len(partial), grain, sets.ravel(), *sets.shape, grad.ravel(), partial.ravel(), *settings)
+    return np.add.reduce(partial, 0, np.float64).astype(x.dtype).reshape(weight.shape)
 
 
-@Kernel
+@Loop
 def _backward(
     start: int, stop: int, x: Array, runs: int, sets: int, length: int, grad: Array, out: Array, weight: Array,
     by_set: int, eps: float, centred: int,
@@ -144,36 +177,12 @@ def _backward(
                 store(out, base + i, length - i, (g - level - (load(x, base + i, length - i) - mean) * tilt) * scale)
 
 
-def row_weight_gradient(x: Array, grad: Array, eps: float, centred: bool) -> Array:
-    """For a weight that has one number for each position, where each set is one run."""
-    _, sets, length = x.shape
-    partial = np.empty((-(-sets // _ROWS), length), x.dtype)
-    _row_weight_gradient(
-        len(partial),
-        grain_for(8 * _ROWS * length),
-        x.ravel(),
-        *x.shape,
-        grad.ravel(),
-        partial.ravel(),
-        float(eps),
-        int(centred),
-    )
-    return np.add.reduce(partial, 0, np.float64).astype(x.dtype)
-
-
-@Kernel
+@Loop
 def _row_weight_gradient(
-    start: int,
-    stop: int,
-    x: Array,
-    runs: int,
-    sets: int,
-    length: int,
-    grad: Array,
-    out: Array,
-    eps: float,
+    start: int, stop: int, x: Array, runs: int, sets: int, length: int, grad: Array, out: Array, eps: float,
     centred: int,
-) -> None:
+) -> None:  # fmt: skip
+    """For a weight that has one number for each position, where each set is one run."""
     for index in range(start * _ROWS, min(stop * _ROWS, sets)):
         mean, variance = _statistics(x, index, (runs, sets, length), centred)
         scale, base, to = 1 / math.sqrt(variance + eps), index * length, index // _ROWS * length

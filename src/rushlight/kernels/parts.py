@@ -19,8 +19,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from . import Kernel
 from .cores import get_num_threads, is_sharing
 from .forking import holding_off_fork
+from .strides import inverse, is_row_major, memory_order
 
 Key = tuple[int | slice, ...]
 _Item = TypeVar("_Item")
@@ -73,6 +75,36 @@ def in_parts(
 
     share_out(run, cut(lead, int(PART / cost / unit)))
     return out
+
+
+def elementwise(function: Callable[..., np.ndarray], *args: object) -> np.ndarray:
+    """`in_parts` for a map. As in PyTorch, the result is laid out like the first full-size operand."""
+    for arg in args:
+        if type(arg) is np.ndarray and not (arg.flags.c_contiguous or is_row_major(arg)):
+            break
+    else:
+        return in_parts(function, *args)
+    arrays = [arg for arg in args if type(arg) is np.ndarray]
+    if (order := leading_order(np.broadcast(*arrays).shape, arrays)) is None:
+        return in_parts(function, *args)
+    turned = {id(x): _along_memory(x[(None,) * (len(order) - x.ndim)].transpose(order)) for x in arrays if x.ndim}
+    result = in_parts(function, *[turned.get(id(arg), arg) for arg in args])
+    return np.ascontiguousarray(result).transpose(inverse(order))
+
+
+def leading_order(shape: Sequence[int], operands: Sequence[np.ndarray]) -> list[int] | None:
+    """The dim order of the first operand that has the whole shape, if one has."""
+    return next((memory_order(shape, x.strides) for x in operands if x.shape == shape and any(x.strides)), None)
+
+
+def _lies_across(x: np.ndarray) -> bool:
+    return x.shape[-1] > 1 and x.strides[-1] >= 64 and x.itemsize in x.strides
+
+
+@Kernel("copy.contiguous", takes=None, when=_lies_across, deferrable=True).with_twin
+def _along_memory(x: np.ndarray) -> np.ndarray:
+    """A tiled copy is quicker than reading across the grain, which misses the cache at every element."""
+    return x
 
 
 def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from llvmlite import ir
@@ -23,7 +23,7 @@ from .llvm import I64, Emitter, Operand, instruction
 from .memo import memoized
 from .memory import empty
 from .simd import square_transposer, stack_array
-from .threads import Kernel, Plan
+from .threads import Loop, Plan
 from .vector import FLOATS, HAS_AVX512, WIDTH, call, load, store
 
 # The tiles, as rows by vectors, that fit the registers: 32 wide ones with AVX-512, and a quarter as much room without.
@@ -91,7 +91,7 @@ def _move(
 
 
 @functools.cache
-def _kernel(height: int, vectors: int) -> Kernel:
+def _kernel(height: int, vectors: int) -> Loop:
     multiply, width = tile_product(height, vectors), vectors * WIDTH
     new_panel, new_block = stack_array(types.float32, _DEPTH * width), stack_array(types.float32, _HEIGHT * width)
 
@@ -127,7 +127,7 @@ def _kernel(height: int, vectors: int) -> Kernel:
             steps, shape = ((1, width), (wide, tall)) if transposed else ((width, 1), (tall, wide))
             _move(out, to, out_step, block, 0, steps, shape[0], shape[1])
 
-    return Kernel(body, f"tile{height}x{vectors}")
+    return Loop(body, f"tile{height}x{vectors}")
 
 
 class Product(NamedTuple):
@@ -168,8 +168,16 @@ def offsets(shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:
     ).ravel()
 
 
-def matmul(x: Array, y: Array, bias: Array | None = None) -> Array:
+def linear(x: Array, weight: Array, bias: Array | None) -> Array | None:
+    return matmul(x, weight.T, bias)
+
+
+def matmul(x: Array, y: Array, bias: Array | None = None) -> Array | None:
     """`x @ y + bias` for arrays that are not empty, where the bias is a row."""
+    if not BEATS_BLAS:
+        return None
+    if y.ndim == 2 < x.ndim:
+        return cast(Array, matmul(x.reshape(-1, len(y)), y, bias)).reshape(*x.shape[:-1], -1)
     plan, shape, swapped = _matmul_plan(x.shape, x.strides, y.shape, y.strides)
     out, (a, b) = empty(shape, _FLOAT32), (y, x) if swapped else (x, y)
     plan(span(a), span(b), out.ravel(), NO_BIAS if bias is None else bias.ravel())

@@ -6,7 +6,7 @@ import numpy as np
 
 from .jit import Array, helper
 from .layout import at
-from .threads import Kernel, grain_for
+from .threads import Loop, grain_for
 
 _WORDS, _LAG = 624, 397  # of the Mersenne Twister
 
@@ -29,7 +29,7 @@ def _twisted(here: np.uint32, following: np.uint32, ahead: np.uint32) -> np.uint
     return np.uint32(ahead ^ joined >> 1 ^ (0x9908B0DF if joined & 1 else 0))
 
 
-@Kernel
+@Loop
 def _words(start: int, stop: int, key: Array, position: int, out: Array) -> None:
     done = 0
     while done < len(out):
@@ -50,14 +50,14 @@ def _words(start: int, stop: int, key: Array, position: int, out: Array) -> None
         done, position = done + count, position + count
 
 
-def fractions(words: Array, wide: bool) -> Array:
+def fractions(twister: np.random.MT19937, count: int, wide: bool) -> Array:
     """Numbers in [0, 1): a float32 from the low bits of each word, or a float64 from those of each pair."""
-    out = np.empty(len(words) // 2, np.float64) if wide else np.empty(len(words), np.float32)
-    _fractions(len(out), grain_for(8), words, out, 1 if wide else None)
+    out = np.empty(count, np.float64 if wide else np.float32)
+    _fractions(count, grain_for(8), words(twister, count * (1 + wide)), out, 1 if wide else None)
     return out
 
 
-@Kernel
+@Loop
 def _fractions(start: int, stop: int, words: Array, out: Array, wide: int | None) -> None:
     for i in range(start, stop):
         if wide is None:
@@ -72,7 +72,7 @@ def shuffled(ahead: Array) -> Array:
     return order
 
 
-@Kernel
+@Loop
 def _shuffle(start: int, stop: int, order: Array, ahead: Array) -> None:
     for i in range(len(ahead)):
         order[i], order[i + ahead[i]] = order[i + ahead[i]], order[i]

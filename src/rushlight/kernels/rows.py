@@ -1,4 +1,4 @@
-"""Kernels that work along each row of a contiguous float32 array: softmax and its kin, scans, top-k and sums."""
+"""Kernels that work along each row of a float32 array: softmax and its kin, scans and top-k."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .functions import exp
 from .jit import Array, helper
 from .layout import at
 from .memory import empty
-from .threads import Kernel, grain_for
+from .threads import Loop, grain_for
 from .vector import WIDTH, fma, load, load_or, peak, select, splat, store, total
 
 SOFTMAX, LOG_SOFTMAX, LOGSUMEXP, ATTENTION = range(4)
@@ -23,15 +23,31 @@ def _rows(x: Array) -> tuple[int, int]:
     return x.size // x.shape[-1], grain_for(2 * x.shape[-1] * x.itemsize)
 
 
-def softmax(x: Array, kind: int, scale: float = 1.0, diagonal: int | None = None) -> Array:
-    """For ATTENTION, of `x * scale` up to a diagonal of each matrix; and a row that is all -inf gives zeros."""
-    out = empty((*x.shape[:-1], 1) if kind == LOGSUMEXP else x.shape, x.dtype)
+def softmax(x: Array, dim: int) -> Array:
+    return _exponentials(x, SOFTMAX)
+
+
+def log_softmax(x: Array, dim: int) -> Array:
+    return _exponentials(x, LOG_SOFTMAX)
+
+
+def logsumexp(x: Array, dims: tuple[int], keepdim: bool) -> Array:
+    return _exponentials(x, LOGSUMEXP).reshape(x.shape[:-1] + (1,) * keepdim)
+
+
+def attention_softmax(x: Array, scale: float, diagonal: int | None) -> Array:
+    """Of `x * scale`, up to a diagonal of each matrix. A row that is all -inf gives zeros."""
+    return _exponentials(x, ATTENTION, scale, diagonal)
+
+
+def _exponentials(x: Array, kind: int, scale: float = 1.0, diagonal: int | None = None) -> Array:
+    out = empty(x.shape[:-1] if kind == LOGSUMEXP else x.shape, x.dtype)
     band = (1, x.shape[-1]) if diagonal is None else (x.shape[-2], diagonal)
     _softmax(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], kind, max(float(scale), _TINY), *band)
     return out
 
 
-@Kernel
+@Loop
 def _softmax(
     start: int, stop: int, x: Array, out: Array, size: int, kind: int, scale: float, height: int, diagonal: int
 ) -> None:
@@ -64,13 +80,19 @@ def _softmax(
                 store(out, base + i, size - i, load(out, base + i, length - i) * share)
 
 
-def softmax_backward(grad: Array, y: Array, scale: float = 1.0) -> Array:
+def softmax_backward(grad: Array, y: Array, dim: int) -> Array | None:
+    return scaled_softmax_backward(grad, y, 1.0)
+
+
+def scaled_softmax_backward(grad: Array, y: Array, scale: float) -> Array | None:
+    if grad.shape != y.shape or grad.dtype != y.dtype:
+        return None
     out = empty(y.shape, y.dtype)
     _softmax_backward(*_rows(y), grad.ravel(), y.ravel(), out.ravel(), y.shape[-1], float(scale))
     return out
 
 
-@Kernel
+@Loop
 def _softmax_backward(start: int, stop: int, grad: Array, y: Array, out: Array, size: int, scale: float) -> None:
     for base in range(start * size, stop * size, size):
         sums = splat(0)
@@ -83,13 +105,13 @@ def _softmax_backward(start: int, stop: int, grad: Array, y: Array, out: Array, 
             )
 
 
-def cumsum(x: Array) -> Array:
+def cumsum(x: Array, dim: int) -> Array:
     out = empty(x.shape, x.dtype)
     _cumsum(*_rows(x), x.ravel(), out.ravel(), x.shape[-1])
     return out
 
 
-@Kernel
+@Loop
 def _cumsum(start: int, stop: int, x: Array, out: Array, size: int) -> None:
     for row in range(start, stop, 2):  # two at a time, since each addition waits for the one before
         upper, lower, a, b = row * size, min(row + 1, stop - 1) * size, -0.0, -0.0
@@ -98,11 +120,12 @@ def _cumsum(start: int, stop: int, x: Array, out: Array, size: int) -> None:
             out[at(upper + i)], out[at(lower + i)] = a, b
 
 
-def top_positions(x: Array, k: int, largest: bool) -> Array:
+def top_positions(x: Array, dim: int, k: int, largest: bool) -> Array:
     """For a small `k`. NaN is the largest, and the first of equals wins."""
-    out = np.empty((*x.shape[:-1], k), np.int64)
-    _top_positions(*_rows(x), x.ravel(), out.ravel(), x.shape[-1], k, int(largest))
-    return out
+    rows = x.swapaxes(dim, -1)
+    out = np.empty((*rows.shape[:-1], k), np.int64)
+    _top_positions(*_rows(rows), rows.ravel(), out.ravel(), rows.shape[-1], k, int(largest))
+    return np.ascontiguousarray(out.swapaxes(dim, -1))
 
 
 @helper
@@ -110,7 +133,7 @@ def _beats(a: float, b: float, largest: int) -> bool:
     return (not a <= b and b == b) if largest else (not b <= a and a == a)
 
 
-@Kernel
+@Loop
 def _top_positions(start: int, stop: int, x: Array, out: Array, size: int, k: int, largest: int) -> None:
     for row in range(start, stop):
         values, best, last = x[row * size :], out[row * k :], x[0]
@@ -123,28 +146,3 @@ def _top_positions(start: int, stop: int, x: Array, out: Array, size: int, k: in
                     place -= 1
                 best[at(place)] = i
                 last = values[at(best[at(min(i, k - 1))])]
-
-
-def sum_down(x: Array) -> Array:
-    """The sum over the middle dim of a 3-d array."""
-    outer, rows, size = x.shape
-    abreast = math.lcm(size, 4 * WIDTH) // size if size < 4 * WIDTH and rows >= 16 * _BLOCK else 1  # narrow rows
-    width = abreast * size
-    blocks = -(-rows // (abreast * _BLOCK))
-    partial = np.empty((outer, blocks * abreast, size), x.dtype)
-    grain = grain_for(min(rows * size, _BLOCK * width) * 4)
-    _sum_down(outer * blocks, grain, x.ravel(), partial.ravel(), rows * size, width)
-    return partial[:, 0] if rows <= _BLOCK else np.add.reduce(partial, 1, np.float64).astype(x.dtype)
-
-
-@Kernel
-def _sum_down(start: int, stop: int, x: Array, out: Array, cells: int, width: int) -> None:
-    """Each matrix has so many cells, in rows of which the last may be short."""
-    for unit in range(start, stop):
-        matrix, block = divmod(unit, -(-cells // (_BLOCK * width)))
-        top = block * _BLOCK * width
-        for row in range(top, min(top + _BLOCK * width, cells), 2 * width):  # two at a time, for half the stores
-            base, left, so_far = matrix * cells + row, cells - row, width if row > top else 0
-            for i in range(0, width, WIDTH):
-                pair = load(x, base + i, min(width, left) - i) + load(x, base + width + i, min(width, left - width) - i)
-                store(out, unit * width + i, width - i, load(out, unit * width + i, so_far - i) + pair)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 Dim = tuple[int, ...]  # a size, then its stride in one array or more
 
@@ -33,3 +36,35 @@ def merged(dims: Iterable[Dim]) -> list[Dim]:
         elif size != 1:
             result.append((size, *strides))
     return result
+
+
+def is_row_major(x: np.ndarray) -> bool:
+    """Whether the dims that move through memory do so in order, gaps or not."""
+    return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
+
+
+def is_dense(x: np.ndarray) -> bool:
+    """Whether the cells fill a block of memory, in any order."""
+    return x.flags.forc or x.transpose(memory_order(x.shape, x.strides)).flags.c_contiguous
+
+
+def reduced(shape: Sequence[int], dims: Sequence[int], keepdim: bool) -> tuple[int, ...]:
+    """The shape that is left by a reduction over dims, which count from the end."""
+    return tuple([1 if dim in dims else n for dim, n in enumerate(shape, -len(shape)) if keepdim or dim not in dims])
+
+
+def as_sets(x: np.ndarray, dims: Sequence[int]) -> np.ndarray | None:
+    """A view (runs, sets, length) in which the outer dims are `dims`, as the kernels take it; None if there is none."""
+    kept = [dim for dim in range(-x.ndim, 0) if dim not in dims and x.shape[dim] > 1] or [-x.ndim - 1]
+    length, sets = (
+        math.prod(x.shape[x.ndim + kept[-1] + 1 :]),
+        math.prod(x.shape[max(x.ndim + kept[0], 0) : x.ndim + kept[-1] + 1]),
+    )
+    in_one_block = sets * math.prod([x.shape[dim] for dim in dims]) == x.size
+    return x.reshape(-1, sets, length) if in_one_block and length >= 8 and x.flags.c_contiguous else None
+
+
+def copy_order(x: np.ndarray, order: Sequence[int] | None) -> list[int]:
+    """The dim order of a copy of `x`: its own, or row-major but for the last dims, which lie in `order`."""
+    batch = 0 if order is None else x.ndim - len(order)
+    return memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]

@@ -31,7 +31,7 @@ _CHUNK_BYTES = 1 << 16
 Plan = Callable[..., None]
 
 
-class Kernel:
+class Loop:
     """A function `body(start, stop, *args)`, called as `kernel(total, grain, *args)`.
 
     The body runs on every `grain`-sized piece of `range(total)`, in any order and on any thread. Arguments are

@@ -16,7 +16,7 @@ from .memo import memoized
 from .memory import empty
 from .simd import zero_run
 from .strides import memory_order
-from .threads import Kernel, Plan, grain_for
+from .threads import Loop, Plan, grain_for
 
 # Short rows cost more in loop overhead than in bytes, so small matrices stream through a repeating bit mask.
 _SMALL_MATRIX_BYTES = 1 << 14
@@ -34,6 +34,13 @@ def band(x: Array, low: int, high: int, fill: bytes, out: Array | None = None) -
     else:
         fill_outside_band(contiguous(x, out), low, high, fill)
     return out
+
+
+def band_into(out: Array, x: Array, low: int, high: int, fill: bytes) -> Array:
+    if out is not x:
+        return band(x, low, high, fill, out)
+    fill_outside_band(x, low, high, fill)
+    return x
 
 
 def fill_outside_band(x: Array, low: int, high: int, fill: bytes) -> None:
@@ -70,7 +77,7 @@ def _plan_strips(
     return _copy_band.plan(strips, grain, (bits, bits), *constants, tiled)
 
 
-@Kernel
+@Loop
 def _copy_band(
     start: int, stop: int, x: Array, out: Array, batch: Array, rows: int, columns: int, row_step: int,
     column_step: int, height: int, low: int, high: int, fill: Array | None, tiled: int | None,
@@ -85,7 +92,7 @@ def _copy_band(
         _fill_strip(out, to, columns, 1, count, columns, top + low, top + high, fill)
 
 
-@Kernel
+@Loop
 def _fill_band(
     start: int, stop: int, x: Array, batch: Array, rows: int, columns: int, row_step: int, column_step: int,
     height: int, low: int, high: int, fill: Array | None,
@@ -142,7 +149,7 @@ def _plan_mask(shape: tuple[int, ...], low: int, high: int, fill: bytes, in_plac
     return _mask.plan(total, grain, (BITS[1], BITS[1]), keep, pattern)
 
 
-@Kernel
+@Loop
 def _mask(start: int, stop: int, out: Array, x: Array | None, keep: Array, fill: Array | None) -> None:
     """Mask the bytes of `x` into `out`, or those of `out` in place."""
     for origin in range(start, stop, len(keep)):

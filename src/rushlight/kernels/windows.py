@@ -1,51 +1,48 @@
-"""Sliding windows over contiguous float32 arrays of shape (examples, channels, ...). All but `pad` take them padded."""
+"""Sliding windows over float32 arrays of shape (examples, channels, ...)."""
 
 from __future__ import annotations
 
 import math
 import operator
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .copy import contiguous
 from .jit import Array, helper
 from .layout import at
 from .memo import memoized
 from .product import NO_BIAS, Product, offsets
-from .threads import Kernel, Plan, grain_for
+from .threads import Loop, Plan, grain_for
 from .vector import WIDTH, Vector, even_lanes, fma, load, select, splat, store, total
+
+if TYPE_CHECKING:
+    from ..ops.sliding import Sliding
 
 Shape = tuple[int, ...]
 
 
-class Windows(NamedTuple):
-    """Each field has one entry for each spatial dim."""
-
-    padded: Shape
-    output: Shape
-    kernel: Shape
-    stride: Shape
-    dilation: Shape
-
-    def _offsets(self, counts: Shape, factors: Shape) -> Array:
-        return offsets(counts, tuple(math.prod(self.padded[dim + 1 :]) * each for dim, each in enumerate(factors)))
-
-    @property
-    def positions(self) -> Array:
-        """Where in a channel each window starts."""
-        return self._offsets(self.output, self.stride)
-
-    def taps(self, channels: int = 1) -> Array:
-        """How far from its start each cell of a window lies."""
-        return np.add.outer(
-            np.arange(channels) * math.prod(self.padded), self._offsets(self.kernel, self.dilation)
-        ).ravel()
+def _offsets(windows: Sliding, counts: Shape, factors: Shape) -> Array:
+    return offsets(counts, tuple(math.prod(windows.padded[dim + 1 :]) * each for dim, each in enumerate(factors)))
 
 
-def pad(x: Array, before: Shape, shape: Shape, value: float) -> Array:
-    """The last dims of `x` grown to `shape`, with so many cells of `value` before them, and the rest after."""
-    out = np.empty(x.shape[: -len(shape)] + shape, x.dtype)
-    _pad_plan(x.shape, before, shape, float(value))(x.ravel(), out.ravel())
+def _positions(windows: Sliding) -> Array:
+    """Where in a padded channel each window starts."""
+    return _offsets(windows, windows.output, windows.stride)
+
+
+def _taps(windows: Sliding, channels: int = 1) -> Array:
+    """How far from its start each cell of a window lies."""
+    cells = _offsets(windows, windows.kernel, windows.dilation)
+    return np.add.outer(np.arange(channels) * math.prod(windows.padded), cells).ravel()
+
+
+def pad(x: Array, windows: Sliding, value: float) -> Array:
+    x = x if x.flags.c_contiguous else contiguous(x)
+    if windows.padded == windows.input:
+        return x
+    out = np.empty(x.shape[: -len(windows.padded)] + windows.padded, x.dtype)
+    _pad_plan(x.shape, windows.padding, windows.padded, float(value))(x.ravel(), out.ravel())
     return out
 
 
@@ -57,7 +54,7 @@ def _pad_plan(given: Shape, before: Shape, shape: Shape, value: float) -> Plan:
     return _pad.plan(planes, grain_for(size * 8), (np.dtype(np.float32),) * 2, rows, given[-1], size, value)
 
 
-@Kernel
+@Loop
 def _pad(start: int, stop: int, x: Array, out: Array, rows: Array, width: int, size: int, value: float) -> None:
     for plane in range(start, stop):
         for i in range(0, size, WIDTH):
@@ -68,29 +65,41 @@ def _pad(start: int, stop: int, x: Array, out: Array, rows: Array, width: int, s
                 store(out, to + j, width - j, load(x, source + j, width - j))
 
 
-def convolve(x: Array, w: Array, bias: Array | None, out: Array, windows: Windows, groups: int) -> None:
-    plan = _convolve_plan(windows, len(x), len(w), w.shape[1], groups)
-    plan(x.ravel(), w.ravel(), out.ravel(), NO_BIAS if bias is None else bias.ravel())
+def convolve(x: Array, w: Array, windows: Sliding, groups: int, bias: Array | None) -> Array:
+    out = np.empty((len(x), len(w), *windows.output), x.dtype)
+    for examples, padded in windows.padded_blocks(x):
+        if windows.is_depthwise(x.shape[1], len(w), groups):
+            _each_channel(padded, w, bias, out[examples], windows)
+        else:
+            plan = _convolve_plan(windows, len(padded), len(w), w.shape[1], groups)
+            plan(padded.ravel(), w.ravel(), out[examples].ravel(), NO_BIAS if bias is None else bias.ravel())
+    return out
 
 
 @memoized
-def _convolve_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
-    positions, taps, each = windows.positions, windows.taps(channels), filters // groups
+def _convolve_plan(windows: Sliding, examples: int, filters: int, channels: int, groups: int) -> Plan:
+    positions, taps, each = _positions(windows), _taps(windows, channels), filters // groups
     group, pair = np.tile(np.arange(groups), examples), np.arange(examples * groups)
     starts = pair * channels * math.prod(windows.padded), group * each * len(taps), pair * each * len(positions)
     table = np.stack([*starts, group * each], 1)
     return Product(table, positions, taps, each, (1, len(taps)), len(positions), transposed=True).plan()
 
 
-def filter_gradient(x: Array, grad: Array, windows: Windows, groups: int) -> Array:
-    out = np.empty((grad.shape[1], x.shape[1] // groups, *windows.kernel), x.dtype)
-    _gradient_plan(windows, len(x), len(out), out.shape[1], groups)(x.ravel(), grad.ravel(), out.ravel(), NO_BIAS)
-    return out
+def filter_gradient(x: Array, grad: Array, windows: Sliding, groups: int) -> Array:
+    total = np.zeros((grad.shape[1], x.shape[1] // groups, *windows.kernel), x.dtype)
+    for examples, padded in windows.padded_blocks(x):
+        if windows.is_depthwise(x.shape[1], len(total), groups):
+            total += _depthwise_gradient(padded, grad[examples], windows)
+        else:
+            plan = _gradient_plan(windows, len(padded), len(total), total.shape[1], groups)
+            plan(padded.ravel(), grad[examples].ravel(), (part := np.empty_like(total)).ravel(), NO_BIAS)
+            total += part
+    return total
 
 
 @memoized
-def _gradient_plan(windows: Windows, examples: int, filters: int, channels: int, groups: int) -> Plan:
-    positions, taps, each, group = windows.positions, windows.taps(channels), filters // groups, np.arange(groups)
+def _gradient_plan(windows: Sliding, examples: int, filters: int, channels: int, groups: int) -> Plan:
+    positions, taps, each, group = _positions(windows), _taps(windows, channels), filters // groups, np.arange(groups)
     steps = channels * math.prod(windows.padded), each * len(positions), each * len(taps), 0
     terms = examples, groups * steps[0], groups * steps[1]
     return Product(
@@ -98,7 +107,7 @@ def _gradient_plan(windows: Windows, examples: int, filters: int, channels: int,
     ).plan()
 
 
-def add_windows(out: Array, columns: Array, windows: Windows, rows: slice) -> None:
+def add_windows(columns: Array, out: Array, rows: slice, windows: Sliding) -> Array:
     """Add to the cells of the windows of some output rows. `columns` is (examples, channels, *kernel, rows, ...)."""
     (tops, taps), size = _rows_and_taps(windows), math.prod(windows.padded)
     if len(windows.output) == 1:
@@ -107,9 +116,10 @@ def add_windows(out: Array, columns: Array, windows: Windows, rows: slice) -> No
         tops, width = tops.reshape(windows.output[0], -1)[rows].ravel(), windows.output[-1]
     grain, geometry = grain_for(len(taps) * len(tops) * width * 8), (tops, taps, size, width, windows.stride[-1])
     _add_windows(out.size // size, grain, columns.ravel(), out.ravel(), *geometry)
+    return out
 
 
-@Kernel
+@Loop
 def _add_windows(
     start: int, stop: int, columns: Array, out: Array, tops: Array, taps: Array, size: int, width: int, step: int
 ) -> None:
@@ -122,7 +132,14 @@ def _add_windows(
                 source += width
 
 
-def per_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windows: Windows) -> None:
+def max_pool(x: Array, windows: Sliding) -> Array:
+    out = np.empty(x.shape[: -len(windows.input)] + windows.output, x.dtype)
+    for examples, padded in windows.padded_blocks(x, -math.inf):
+        _each_channel(padded, None, None, out[examples], windows)
+    return out
+
+
+def _each_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windows: Sliding) -> None:
     """A depthwise convolution, or without filters the maximum. The last stride must be 1 or 2."""
     filters = (None, None) if w is None else (w.ravel(), np.zeros(len(w), w.dtype) if bias is None else bias.ravel())
     size, planes = math.prod(windows.padded), out.size // math.prod(windows.output)
@@ -131,8 +148,8 @@ def per_channel(x: Array, w: Array | None, bias: Array | None, out: Array, windo
 
 
 @memoized
-def _rows_and_taps(windows: Windows) -> tuple[Array, Array]:
-    return windows.positions[:: windows.output[-1]].copy(), windows.taps()
+def _rows_and_taps(windows: Sliding) -> tuple[Array, Array]:
+    return _positions(windows)[:: windows.output[-1]].copy(), _taps(windows)
 
 
 @helper
@@ -149,7 +166,7 @@ def _taken_in(so_far: Vector, v: Vector, w: Array | None, index: int) -> Vector:
     return fma(v, w[at(index)], so_far)
 
 
-@Kernel
+@Loop
 def _per_channel(
     start: int, stop: int, x: Array, out: Array, w: Array | None, bias: Array | None, rows: Array, taps: Array,
     size: int, width: int, step: int,
@@ -176,15 +193,14 @@ def _per_channel(
                 store(out, to + four[3] * width, n, d)
 
 
-def channel_gradient(x: Array, grad: Array, windows: Windows) -> Array:
-    """The gradient of the filters of `per_channel`."""
+def _depthwise_gradient(x: Array, grad: Array, windows: Sliding) -> Array:
     out, size = np.empty((*x.shape[:2], 1, *windows.kernel), x.dtype), math.prod(windows.padded)
     geometry = *_rows_and_taps(windows), size, windows.output[-1], windows.stride[-1]
     _channel_gradient(x.size // size, grain_for(size * 8), x.ravel(), grad.ravel(), out.ravel(), *geometry)
     return out.sum(0)
 
 
-@Kernel
+@Loop
 def _channel_gradient(
     start: int, stop: int, x: Array, grad: Array, out: Array, rows: Array, taps: Array, size: int, width: int, step: int
 ) -> None:
@@ -203,15 +219,15 @@ def _channel_gradient(
             out[plane * len(taps) + tap] = total(sums)
 
 
-def to_maxima(x: Array, grad: Array, cells: Array, windows: Windows) -> Array:
-    """Add each window's gradient to its maximum. `x` is not padded: `cells` numbers it, with -1 all around."""
+def to_maxima(grad: Array, x: Array, windows: Sliding) -> Array:
+    """Add each window's gradient to its maximum."""
     out, size = np.empty(x.shape, x.dtype), math.prod(x.shape[-len(windows.padded) :])
-    geometry = cells.ravel(), windows.positions, windows.taps(), size
+    geometry = windows.numbered_cells().ravel(), _positions(windows), _taps(windows), size
     _to_maxima(x.size // size, grain_for(size * 8), x.ravel(), grad.ravel(), out.ravel(), *geometry)
     return out
 
 
-@Kernel
+@Loop
 def _to_maxima(
     start: int, stop: int, x: Array, grad: Array, out: Array, cells: Array, positions: Array, taps: Array, size: int
 ) -> None:

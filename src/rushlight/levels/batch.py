@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..core.dispatch import Level, bind, detach, state, write
+from ..core.dispatch import Ambient, Level, bind, detach, write
 from ..core.forms import require_writable
-from ..core.primitive import LOOP, Primitive
-from ..core.tensor import Array, Shape, Tensor
+from ..core.primitive import DRAW, LOOP, Primitive
+from ..core.tensor import Array, Tensor, beside
 from ..ops.join import stack
 from ..ops.window import retaken
 
@@ -20,20 +20,21 @@ Randomness = Literal["error", "same", "different"]
 class Batch(Level[bool]):
     def __init__(self, size: int, randomness: Randomness = "error") -> None:
         super().__init__()
-        self.size, self.randomness = size, randomness
+        self.size, self.randomness, self._draws = size, randomness, _Draws(self)
 
     def __enter__(self) -> Self:
-        state.random_hooks += (self.draw,)
+        self._draws.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        state.random_hooks = state.random_hooks[:-1]
+        self._draws.__exit__()
         super().__exit__()
 
     def batch(self, examples: Tensor) -> Tensor:
         """The wrapper for the examples along the first dim of a tensor."""
         data = examples._data
-        return self.box(examples, True, data[0, ...] if self.size else np.empty(data.shape[1:], data.dtype))
+        one = data[0, ...] if self.size else beside(examples, np.empty(data.shape[1:], data.dtype))._data
+        return self.box(examples, True, one)
 
     def unbatch(self, x: Tensor) -> Tensor:
         """All the examples of `x`, along a first dim. If `x` is the same for all, it is repeated."""
@@ -93,11 +94,23 @@ class Batch(Level[bool]):
             "it; use tensor operators such as where"
         )
 
-    def draw(self, name: str, inner_draw: Callable[[Shape], Tensor], shape: Shape) -> Tensor:
-        if self.randomness == "error":
-            raise RuntimeError(f'vmap: {name} draws random numbers; pass randomness="same" or randomness="different"')
-        return inner_draw(shape) if self.randomness == "same" else self.batch(inner_draw((self.size, *shape)))
-
     def _require_running(self, name: str) -> None:
         if not self.running:
             raise RuntimeError(f"{name}: this tensor escaped from a vmap that has ended; return it from the function")
+
+
+class _Draws(Ambient):
+    """A draw has no operand by which to find the vmap, but must know whether its examples get the same numbers."""
+
+    def __init__(self, level: Batch) -> None:
+        self.level, self.rank = level, level.rank - 0.5
+
+    def apply(self, primitive: Primitive, args: Sequence[Any]) -> Tensor:
+        if primitive.structure is not DRAW or self.level.randomness == "same":
+            return bind(primitive, *args)
+        if self.level.randomness == "error":
+            raise RuntimeError(
+                f'vmap: the function draws random numbers ({primitive.name}); pass randomness="same" or "different"'
+            )
+        device, shape, *others = args
+        return self.level.batch(bind(primitive, device, (self.level.size, *shape), *others))

@@ -6,11 +6,11 @@ import functools
 import operator
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..core.dispatch import Level, bind, recording_from, state, write
-from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, BoundRule, Primitive, widened_all
-from ..core.tensor import Tensor, wrap
+from ..core.precision import widened_all
+from ..core.primitive import GENERAL, MULTILINEAR, POINTWISE, BoundRule, Primitive
+from ..core.tensor import Tensor
+from ..ops.create import full_p
 from ..ops.window import overwritten, retaken
 from .graph import Leaf, backpropagate, conform
 from .reverse import Reverse
@@ -49,7 +49,7 @@ class Forward(Level[Tensor]):
 
 def zeros_as(x: Tensor) -> Tensor:
     """Zeros in the shape and dtype of `x`, with none of its layers."""
-    return wrap(np.zeros(x._data.shape, x._data.dtype))
+    return bind(full_p, x.device, x._data.shape, x.dtype, 0, None)
 
 
 def _like(result: Tensor, tangent: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ class Functional(Level[bool]):
             return self.own(bind(primitive, *self.peel_all(args)[0]))
         x = args[0]
         assert isinstance(x, Tensor)
-        return self._cells(x._family, primitive.compute(x._data, *args[1:]), bool(self.peel(x)[1]))
+        return self._cells(x._family, primitive.body(x._data, *args[1:]), bool(self.peel(x)[1]))
 
     def _cells(self, family: Family, view: Array, detached: bool) -> Tensor:
         cells = Window(family.root, view).read(self.peel(root_of(family))[0])

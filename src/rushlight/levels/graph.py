@@ -17,13 +17,15 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
-from ..core.dispatch import Level
+from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
-from ..core.geometry import is_dense
-from ..core.primitive import POINTWISE, Primitive, quiet, widened_all
-from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, family_of, storage_of, wrap
+from ..core.precision import widened_all
+from ..core.primitive import POINTWISE, Primitive, quiet
+from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, beside, family_of, storage_of
 from ..core.variant import variant_of
+from ..kernels.strides import is_dense
 from ..ops.reduce import summed_to
+from ..ops.slicing import slice_p
 
 if TYPE_CHECKING:
     from traceback import StackSummary
@@ -88,7 +90,7 @@ class Node:
             grad = conform(grad, self.shape, self.dtype)
         if so_far is None:
             return grad
-        if is_spare(so_far) and grad._family.trace is None:
+        if is_spare(so_far) and unobserved(grad):
             quiet().run(np.add, so_far._data, grad._data, so_far._data)
             return so_far
         return so_far + grad
@@ -161,9 +163,9 @@ class Step(Node):
         return self.primitive.name
 
     def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
-        if self.operator != "slice" or self.saved is None or not is_spare(so_far) or grad._family.trace is not None:
+        if self.primitive is not slice_p or self.saved is None or not is_spare(so_far) or not unobserved(grad):
             return False
-        cells = self.primitive.compute(so_far._data, self.saved[1])
+        cells = slice_p.body(so_far._data, self.saved[1])
         quiet().run(np.add, cells, grad._data, cells)
         return True
 
@@ -208,8 +210,8 @@ class Write(Node):
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         (old, source), window = wanted, self.window
         if window is None:
-            return wrap(np.zeros((), self.dtype)).expand(self.shape) if old else None, grad
-        zero = wrap(np.zeros((), window.dtype))
+            return beside(grad, np.zeros((), self.dtype)).expand(self.shape) if old else None, grad
+        zero = beside(grad, np.zeros((), window.dtype))
         return window.write(grad, zero) if old else None, window.read(grad) if source else None
 
     def name(self) -> str:
@@ -314,7 +316,7 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
         if not isinstance(new, Tensor):
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")
         if (variant := variant_of(new)) is not None:
-            new = variant.undress_gradient(grad, new)
+            new = variant.unwrap_gradient(grad, new)
         if new.shape != grad.shape or new.dtype is not grad.dtype:
             raise RuntimeError(
                 f"backward: a hook turned a gradient of {grad.dtype} {list(grad.shape)} into {new.dtype} "

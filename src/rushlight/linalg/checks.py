@@ -7,7 +7,8 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Tensor
 from ..ops.matmul import require_same_dtype
 from ..ops.svd import LinAlgError
@@ -61,11 +62,21 @@ def raise_failure(info: Array, name: str, complaint: str) -> Array:
     return info
 
 
-@primitive(CONSTANT)
-def _check(info: Array, name: str, complaint: str) -> Array:
+@primitive(OPAQUE, shape=same)
+def check_p(info: Array, name: str, complaint: str) -> Array:
     """A primitive, so that it sees the values under vmap too."""
     return raise_failure(info, name, complaint)
 
 
 def require_success(name: str, info: Tensor, complaint: str) -> None:
-    bind(_check, info, name, complaint)
+    bind(check_p, info, name, complaint)
+
+
+def info_like(a: Array) -> Array:
+    """The shape rule of a primitive that reports on each matrix, as LAPACK's `info` does."""
+    return like(a, a.shape[:-2], np.int32)
+
+
+def solution_like(a: Array, b: Array, *others: object) -> Array:
+    """The shape rule of a solver."""
+    return like(b, batch_shape(2, a, b) + b.shape[-2:])

@@ -11,9 +11,11 @@ import numpy as np
 
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import like, same
 from ..core.tensor import Array, Tensor
 from ..ops.join import stack
+from ..ops.packing import packed_like
 from .checks import require_square
 from .elimination import eliminate
 from .inverses import invert
@@ -33,8 +35,8 @@ def _cofactors_rule(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
     return (grad * inverse).sum((-2, -1), keepdim=True) * cofactors - cofactors @ grad.mT @ inverse
 
 
-@primitive(GENERAL, a=_cofactors_rule)
-def _cofactors(a: Array) -> Array:
+@primitive(OPAQUE, shape=same, a=_cofactors_rule)
+def cofactors_p(a: Array) -> Array:
     """The derivative of the determinant. A singular matrix has one too, which the SVD gives without a division."""
     with contextlib.suppress(np.linalg.LinAlgError):
         return np.linalg.det(a)[..., None, None] * np.linalg.inv(a).mT
@@ -44,8 +46,10 @@ def _cofactors(a: Array) -> Array:
     return np.where(finite, np.linalg.det(u @ vh)[..., None, None] * ((u * others[..., None, :]) @ vh).conj(), np.nan)
 
 
-@primitive(GENERAL, a=lambda grad, a: grad[..., None, None] * bind(_cofactors, a).conj())
-def _det(a: Array) -> Array:
+@primitive(
+    OPAQUE, shape=lambda a: like(a, a.shape[:-2]), a=lambda grad, a: grad[..., None, None] * bind(cofactors_p, a).conj()
+)
+def det_p(a: Array) -> Array:
     if a.shape[-1] > _SMALL or a.dtype.char in "fF":
         return np.linalg.det(a)
     # NumPy goes through float64 logarithms, which shows in the last digits: 2 * eye(3) would give 7.999999999999998.
@@ -56,7 +60,7 @@ def _det(a: Array) -> Array:
 
 def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The determinant of each matrix."""
-    return deliver("linalg.det", bind(_det, require_square("linalg.det", A)), out)
+    return deliver("linalg.det", bind(det_p, require_square("linalg.det", A)), out)
 
 
 def _slogdet_rule(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
@@ -72,14 +76,14 @@ def _slogdet_tangent(tangents: Sequence[Tensor], result: Tensor, a: Tensor) -> T
     return stack([turn, change.real], -1)
 
 
-@primitive(GENERAL, a=_slogdet_rule, jvp=_slogdet_tangent)
-def _slogdet(a: Array) -> Array:
+@primitive(OPAQUE, shape=lambda a: packed_like(a, 2), a=_slogdet_rule, jvp=_slogdet_tangent)
+def slogdet_p(a: Array) -> Array:
     return np.stack(np.linalg.slogdet(a), -1)
 
 
 def slogdet(A: Tensor, *, out: Sequence[Tensor] | None = None) -> SignedLog:
     """The sign of each determinant and the logarithm of its size, which does not overflow as `det` can."""
-    sign, size = bind(_slogdet, require_square("linalg.slogdet", A)).unbind(-1)
+    sign, size = bind(slogdet_p, require_square("linalg.slogdet", A)).unbind(-1)
     return SignedLog(*deliver_all("linalg.slogdet", (sign.clone(), size.real.clone()), out))
 
 

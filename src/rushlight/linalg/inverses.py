@@ -11,9 +11,18 @@ import numpy as np
 from ..core.arguments import Dims, as_int, require_tensor, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import same
 from ..core.tensor import Array, Tensor
-from .checks import first_failure, holds_vectors, raise_failure, require_square, require_system
+from .checks import (
+    first_failure,
+    holds_vectors,
+    info_like,
+    raise_failure,
+    require_square,
+    require_system,
+    solution_like,
+)
 from .elimination import eliminate, side_by_side, solve_regardless
 
 _SINGULAR = "is singular: its pivot {} is zero; use pinv or lstsq, or add a small multiple of the identity"
@@ -33,8 +42,8 @@ class InverseResult(NamedTuple):
     info: Tensor
 
 
-@primitive(CONSTANT)
-def _singularity(a: Array) -> Array:
+@primitive(OPAQUE, shape=info_like)
+def singularity_p(a: Array) -> Array:
     """LAPACK decides whether a matrix is singular, but NumPy does not pass on where: that is the smallest pivot."""
     singular = np.asarray(np.linalg.slogdet(a).sign == 0)
     if not singular.any():
@@ -44,28 +53,29 @@ def _singularity(a: Array) -> Array:
 
 
 @primitive(
-    GENERAL,
-    a=lambda grad, a, result: -bind(_solve, a.mH, grad, None) @ result.mH,
-    b=lambda grad, a: bind(_solve, a.mH, grad, None),
+    OPAQUE,
+    shape=solution_like,
+    a=lambda grad, a, result: -bind(solve_p, a.mH, grad, None) @ result.mH,
+    b=lambda grad, a: bind(solve_p, a.mH, grad, None),
 )
-def _solve(a: Array, b: Array, name: str | None) -> Array:
+def solve_p(a: Array, b: Array, name: str | None) -> Array:
     """A singular matrix is an error of operator `name`. Without a name, it gives infinities or NaNs."""
     try:
         return side_by_side(np.linalg.solve, a, b)
     except np.linalg.LinAlgError:
         if name:
-            raise_failure(_singularity.compute(a), name, _SINGULAR)
+            raise_failure(singularity_p.compute(a), name, _SINGULAR)
         return solve_regardless(a, b)
 
 
-@primitive(GENERAL, a=lambda grad, result: -result.mH @ grad @ result.mH)
-def _inverse(a: Array, name: str | None) -> Array:
-    return _solve.compute(a, np.eye(a.shape[-1], dtype=a.dtype), name)
+@primitive(OPAQUE, shape=same, a=lambda grad, result: -result.mH @ grad @ result.mH)
+def inverse_p(a: Array, name: str | None) -> Array:
+    return solve_p.compute(a, np.eye(a.shape[-1], dtype=a.dtype), name)
 
 
 def invert(a: Tensor, name: str | None = None) -> Tensor:
     """A singular matrix is an error of operator `name`. Without a name, it gives infinities or NaNs."""
-    return bind(_inverse, a, name)
+    return bind(inverse_p, a, name)
 
 
 def _solution(name: str, a: Tensor, b: Tensor, left: bool, check: bool) -> Tensor:
@@ -74,8 +84,8 @@ def _solution(name: str, a: Tensor, b: Tensor, left: bool, check: bool) -> Tenso
         raise RuntimeError(f"{name}: left=False needs matrices, but B has the shape {list(b.shape)}; use unsqueeze(-2)")
     require_system(name, a, b := b[..., None] if vectors else b, left)
     if not left:
-        return bind(_solve, a.mT, b.mT, name if check else None).mT
-    x = bind(_solve, a, b, name if check else None)
+        return bind(solve_p, a.mT, b.mT, name if check else None).mT
+    x = bind(solve_p, a, b, name if check else None)
     return x.squeeze(-1) if vectors else x
 
 
@@ -94,7 +104,7 @@ def solve_ex(
     """`solve` that reports in `info` which matrices are singular."""
     name = "linalg.solve_ex"
     x = _solution(name, A, B, left, check_errors)
-    return SolveResult(*deliver_all(name, (x, bind(_singularity, A if left else A.mT)), out))
+    return SolveResult(*deliver_all(name, (x, bind(singularity_p, A if left else A.mT)), out))
 
 
 def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -106,7 +116,7 @@ def inv_ex(A: Tensor, *, check_errors: bool = False, out: Sequence[Tensor] | Non
     """`inv` that reports in `info` which matrices are singular."""
     name = "linalg.inv_ex"
     inverse = invert(require_square(name, A), name if check_errors else None)
-    return InverseResult(*deliver_all(name, (inverse, bind(_singularity, A)), out))
+    return InverseResult(*deliver_all(name, (inverse, bind(singularity_p, A)), out))
 
 
 def _as_square(name: str, x: Tensor, split: int) -> Tensor:

@@ -50,7 +50,9 @@ def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None =
     name = "cholesky_inverse"
     zeros = require_square(name, input).diagonal(0, -2, -1) == 0
     require_success(name, zeros.sum(-1), "has {} zeros on its diagonal; pass the factor of an invertible matrix")
-    return deliver(name, cholesky_solve(eye(input.shape[-1], dtype=input.dtype), input, upper), out)
+    return deliver(
+        name, cholesky_solve(eye(input.shape[-1], dtype=input.dtype, device=input.device), input, upper), out
+    )
 
 
 def det(input: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ def svd_lowrank(
     if x.shape[-2] < x.shape[-1]:
         v, s, u = svd_lowrank(x.mH, q, niter)
         return u, s, v
-    basis = qr(x @ randn(x.shape[-1], q, dtype=x.dtype)).Q
+    basis = qr(x @ randn(x.shape[-1], q, dtype=x.dtype, device=x.device)).Q
     for _ in range(niter):
         basis = qr(x @ qr(x.mH @ basis).Q).Q
     u, s, vh = svd(basis.mH @ x, full_matrices=False)

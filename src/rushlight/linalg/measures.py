@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from ..core import dtypes
 from ..core.arguments import Dims, as_ints, numpy_names, require_tensor
 from ..core.forms import deliver
+from ..core.precision import widened
 from ..core.tensor import Tensor
 from ..ops import products, slicing
 from ..ops.matmul import require_same_dtype
 from ..ops.norm import matrix_norm, require_inexact, vector_norm
-from ..ops.reduce import widened
 from ..ops.spellings import also_named
 from ..ops.svd import singular_values
 from .checks import require_matrices, require_square

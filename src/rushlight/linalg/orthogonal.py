@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ import numpy as np
 from ..core.arguments import require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor
 from ..ops.create import empty, eye
 from ..ops.diagonals import diag_embed
 from ..ops.join import cat
 from ..ops.matmul import require_same_dtype
-from ..ops.packing import pack_arrays, unpack
+from ..ops.packing import pack_arrays, packed_like, unpack
 from .checks import require_matrices, require_system
 from .triangular import divide_left, divide_right
 
@@ -57,8 +59,12 @@ def _qr_rule(grad: Tensor, result: Tensor, input_shape: Shape, complete: bool) -
     return _pulled_back(*_factors(result, input_shape, complete), *_factors(grad, input_shape, complete))
 
 
-@primitive(GENERAL, x=_qr_rule)
-def _qr(x: Array, complete: bool) -> Array:
+@primitive(
+    OPAQUE,
+    shape=lambda x, complete: packed_like(x, sum(x.shape[-2:]) * (x.shape[-2] if complete else min(x.shape[-2:]))),
+    x=_qr_rule,
+)
+def qr_p(x: Array, complete: bool) -> Array:
     return pack_arrays(x.shape[:-2], *np.linalg.qr(x, "complete" if complete else "reduced"))
 
 
@@ -67,8 +73,8 @@ def _r_rule(grad: Tensor, x: Tensor) -> Tensor:
     return _pulled_back(q, r, q.new_zeros(q.shape), grad)
 
 
-@primitive(GENERAL, name="qr", x=_r_rule)
-def _r(x: Array) -> Array:
+@primitive(OPAQUE, shape=lambda x: like(x, resized(x.shape, -2, min(x.shape[-2:]))), x=_r_rule)
+def qr_r_p(x: Array) -> Array:
     return np.asarray(np.linalg.qr(x, "r"))
 
 
@@ -79,8 +85,8 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Sequence[Tensor] | None = None)
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f'{name}: mode is {mode!r}; pass "reduced", "complete" or "r"')
     if mode == "r":
-        return QR(*deliver_all(name, (empty(0, dtype=A.dtype), bind(_r, A)), out))
-    factors = _factors(bind(_qr, A, mode == "complete"), A.shape, mode == "complete")
+        return QR(*deliver_all(name, (empty(0, dtype=A.dtype, device=A.device), bind(qr_r_p, A)), out))
+    factors = _factors(bind(qr_p, A, mode == "complete"), A.shape, mode == "complete")
     return QR(*deliver_all(name, [factor.clone() for factor in factors], out))
 
 
@@ -88,8 +94,8 @@ def _geqrf_rule(grad: Tensor) -> Tensor:
     raise NotImplementedError("geqrf: has no derivative; use linalg.qr")
 
 
-@primitive(GENERAL, x=_geqrf_rule)
-def _geqrf(x: Array) -> Array:
+@primitive(OPAQUE, shape=lambda x: packed_like(x, math.prod(x.shape[-2:]) + min(x.shape[-2:])), x=_geqrf_rule)
+def geqrf_p(x: Array) -> Array:
     transposed, scales = np.linalg.qr(x, "raw")
     return pack_arrays(x.shape[:-2], transposed.mT, scales)
 
@@ -97,7 +103,7 @@ def _geqrf(x: Array) -> Array:
 def geqrf(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Reflections:
     """The QR factorisation with `Q` left as reflections, for `linalg.householder_product` and `ormqr`."""
     shape = require_matrices("geqrf", input).shape[-2:]
-    parts = unpack(bind(_geqrf, input), shape, (min(shape),))
+    parts = unpack(bind(geqrf_p, input), shape, (min(shape),))
     return Reflections(*deliver_all("geqrf", [part.clone() for part in parts], out))
 
 
@@ -109,7 +115,7 @@ def _as_update(name: str, x: Tensor, tau: Tensor) -> tuple[Tensor, Tensor]:
             f"{name}: tau of shape {list(tau.shape)} does not suit {list(x.shape)}; "
             f"pass up to {min(x.shape[-2:])} scales for each matrix"
         )
-    v = x[..., : tau.shape[-1]].tril(-1) + eye(x.shape[-2], tau.shape[-1], dtype=x.dtype)
+    v = x[..., : tau.shape[-1]].tril(-1) + eye(x.shape[-2], tau.shape[-1], dtype=x.dtype, device=x.device)
     scaled = tau[..., None] * v.mH
     return v, divide_left(scaled @ v, scaled, upper=True, unit=True)
 
@@ -120,7 +126,7 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None
     (v, w), (m, n) = _as_update(name, input, tau), input.shape[-2:]
     if m < n:
         raise RuntimeError(f"{name}: the shape {list(input.shape)} is wider than tall; pass the first {m} columns")
-    return deliver(name, eye(m, n, dtype=input.dtype) - v @ w[..., :n], out)
+    return deliver(name, eye(m, n, dtype=input.dtype, device=input.device) - v @ w[..., :n], out)
 
 
 def ormqr(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor
 from ..ops.create import arange, empty, eye
 from ..ops.join import cat
-from ..ops.packing import pack_arrays, unpack
-from .checks import first_failure, require_matrices, require_square, require_success, require_system
+from ..ops.packing import pack_arrays, packed_like, unpack
+from .checks import first_failure, info_like, require_matrices, require_square, require_success, require_system
 from .elimination import eliminate, row_order
 from .triangular import divide_left, divide_right
 
@@ -46,8 +48,8 @@ class PLU(NamedTuple):
     U: Tensor
 
 
-@primitive(CONSTANT)
-def _row_order(pivots: Array, name: str, rows: int, inverse: bool) -> Array:
+@primitive(OPAQUE, shape=lambda pivots, name, rows, inverse: like(pivots, resized(pivots.shape, -1, rows), np.int64))
+def row_order_p(pivots: Array, name: str, rows: int, inverse: bool) -> Array:
     if (wrong := pivots[(pivots < 1) | (pivots > rows)]).size:
         raise RuntimeError(f"{name}: a pivot is {wrong[0]}; pass those of lu_factor, which run from 1 to {rows}")
     order = row_order(pivots, rows)
@@ -56,7 +58,7 @@ def _row_order(pivots: Array, name: str, rows: int, inverse: bool) -> Array:
 
 def _swapped(name: str, x: Tensor, pivots: Tensor, *, back: bool = False) -> Tensor:
     """`P.mT @ x`, or `P @ x` if `back`."""
-    order = bind(_row_order, pivots, name, x.shape[-2], back)[..., None]
+    order = bind(row_order_p, pivots, name, x.shape[-2], back)[..., None]
     return x[(None,) * (order.ndim - x.ndim)].take_along_dim(order[(None,) * (x.ndim - order.ndim)], -2)
 
 
@@ -66,7 +68,7 @@ def _parts(packed: Tensor, shape: Shape) -> list[Tensor]:
 
 def _triangles(lu: Tensor) -> tuple[Tensor, Tensor]:
     k = min(lu.shape[-2:])
-    return lu[..., :k].tril(-1) + eye(lu.shape[-2], k, dtype=lu.dtype), lu[..., :k, :].triu()
+    return lu[..., :k].tril(-1) + eye(lu.shape[-2], k, dtype=lu.dtype, device=lu.device), lu[..., :k, :].triu()
 
 
 def _lu_rule(grad: Tensor, result: Tensor, input_shape: Shape) -> Tensor:
@@ -83,20 +85,20 @@ def _lu_rule(grad: Tensor, result: Tensor, input_shape: Shape) -> Tensor:
     return _swapped("lu", whole, pivots.real.int(), back=True)
 
 
-@primitive(GENERAL, x=_lu_rule)
-def _lu(x: Array, pivot: bool) -> Array:
+@primitive(OPAQUE, shape=lambda x, pivot: packed_like(x, math.prod(x.shape[-2:]) + min(x.shape[-2:])), x=_lu_rule)
+def lu_p(x: Array, pivot: bool) -> Array:
     lu, pivots = eliminate(x, pivot)
     return pack_arrays(x.shape[:-2], lu, pivots.astype(x.dtype))
 
 
-@primitive(CONSTANT)
-def _zero_pivot(lu: Array) -> Array:
+@primitive(OPAQUE, shape=info_like)
+def zero_pivot_p(lu: Array) -> Array:
     return first_failure(np.diagonal(lu, 0, -2, -1) == 0)
 
 
 def _factor(name: str, x: Tensor, pivot: bool, check: bool) -> tuple[Tensor, Tensor, Tensor]:
-    lu, pivots = _parts(bind(_lu, require_matrices(name, x), pivot), x.shape)
-    info = bind(_zero_pivot, lu)
+    lu, pivots = _parts(bind(lu_p, require_matrices(name, x), pivot), x.shape)
+    info = bind(zero_pivot_p, lu)
     if check:
         require_success(name, info, _SINGULAR)
     return lu.clone(), pivots.real.int(), info
@@ -131,10 +133,13 @@ def lu_unpack(
     """`P`, `L` and `U` from the results of `linalg.lu_factor`. Those that are not asked for are empty."""
     name = "lu_unpack"
     rows, dtype = require_matrices(name, LU_data, any_dtype=True).shape[-2], LU_data.dtype
-    permutation, lower, upper = [empty(0, dtype=dtype) for _ in range(3)]
+    permutation, lower, upper = [empty(0, dtype=dtype, device=LU_data.device) for _ in range(3)]
     if unpack_pivots:
         _require_pivots(name, LU_data, LU_pivots)
-        permutation = (arange(rows)[:, None] == bind(_row_order, LU_pivots, name, rows, False)[..., None, :]).to(dtype)
+        permutation = (
+            arange(rows, device=LU_data.device)[:, None]
+            == bind(row_order_p, LU_pivots, name, rows, False)[..., None, :]
+        ).to(dtype)
     if unpack_data:
         lower, upper = _triangles(LU_data)
     return PLU(*deliver_all(name, (permutation, lower, upper), out))

@@ -9,7 +9,8 @@ import numpy as np
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import same
 from ..core.tensor import Array, Tensor
 from ..ops.create import eye
 from ..ops.join import cat
@@ -28,7 +29,7 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     n = as_int(name, "n", n)
     require_square(name, input, any_dtype=n >= 0)
     if n == 0:
-        ones = input.new_zeros(input.shape) + eye(input.shape[-1], dtype=input.dtype)
+        ones = input.new_zeros(input.shape) + eye(input.shape[-1], dtype=input.dtype, device=input.device)
         return deliver(name, with_zero_gradient(ones, input), out)
     result = base = input if n > 0 else invert(input, name)
     for bit in f"{abs(n):b}"[1:]:
@@ -41,13 +42,17 @@ def _exp_along(x: Tensor, direction: Tensor) -> Tensor:
     scale = direction.detach().abs().sum((-2, -1), keepdim=True)  # a long direction would cost precision
     scale, size = scale.where((scale > 0) & scale.isfinite(), 1), x.shape[-1]
     blocks = cat([cat([x, direction / scale], -1), cat([x.new_zeros(x.shape), x], -1)], -2)
-    return bind(_matrix_exp, blocks)[..., :size, size:] * scale
+    return bind(matrix_exp_p, blocks)[..., :size, size:] * scale
 
 
 @primitive(
-    GENERAL, widen=True, x=lambda grad, x: _exp_along(x.mH, grad), jvp=lambda tangents, _, x: _exp_along(x, tangents[0])
+    OPAQUE,
+    shape=same,
+    widen=True,
+    x=lambda grad, x: _exp_along(x.mH, grad),
+    jvp=lambda tangents, _, x: _exp_along(x, tangents[0]),
 )
-def _matrix_exp(x: Array) -> Array:
+def matrix_exp_p(x: Array) -> Array:
     """Halve each matrix until it is small, approximate its exponential, and square that as many times."""
     if x.shape[-1] <= 1:
         return np.exp(x)
@@ -70,7 +75,7 @@ def _matrix_exp(x: Array) -> Array:
 def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of each matrix: the sum of `matrix_power(input, k) / k!` over all `k`."""
     name = "linalg.matrix_exp"
-    return bind(_matrix_exp, require_inexact(name, require_square(name, input, any_dtype=True)))
+    return bind(matrix_exp_p, require_inexact(name, require_square(name, input, any_dtype=True)))
 
 
 def rising_powers(x: Tensor, count: int) -> Tensor:

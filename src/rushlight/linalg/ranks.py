@@ -11,8 +11,9 @@ from ..core import dtypes
 from ..core.arguments import require_broadcasts_to
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import CONSTANT, GENERAL, LOOP, primitive
+from ..core.primitive import BY_VALUES, LOOP, OPAQUE, primitive
 from ..core.promotion import promote_types
+from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
 from ..ops.convert import as_tensor
 from ..ops.create import empty
@@ -38,7 +39,7 @@ def _tolerances(name: str, x: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple
     def per_matrix(tolerance: float | Tensor) -> Tensor:
         if isinstance(tolerance, complex) or (isinstance(tolerance, Tensor) and tolerance.is_complex()):
             raise RuntimeError(f"{name}: a tolerance is complex; pass a real one")
-        wide = as_tensor(tolerance, dtypes.float64).detach()
+        wide = as_tensor(tolerance, dtypes.float64, device=x.device).detach()
         require_broadcasts_to(name, wide.shape, x.shape[:-2])
         return wide[..., None, None]
 
@@ -79,8 +80,10 @@ def _pinv_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
     return left - x @ (result @ left) + right - right @ (result @ x) - result.mH @ (grad @ result.mH)
 
 
-@primitive(GENERAL, x=_pinv_rule)
-def _pinv(x: Array, atol: Array, rtol: Array, hermitian: bool) -> Array:
+@primitive(
+    OPAQUE, shape=lambda x, atol, rtol, _: like(x, batch_shape(2, x, atol, rtol) + x.shape[:-3:-1]), x=_pinv_rule
+)
+def pinv_p(x: Array, atol: Array, rtol: Array, hermitian: bool) -> Array:
     u, s, vh = np.linalg.svd(require_finite("linalg.pinv", x), full_matrices=False, hermitian=hermitian)
     s = s[..., None, :]
     return (vh.mT.conj() * np.where(s > np.maximum(atol, rtol * s[..., :1]), 1 / s, 0)) @ u.mT.conj()
@@ -93,11 +96,11 @@ def pinv(
     """The Moore-Penrose pseudoinverse. Singular values count as in `matrix_rank`; `rcond` is `rtol`."""
     name = "linalg.pinv"
     x = (require_square if hermitian else require_matrices)(name, input)
-    return deliver(name, bind(_pinv, x, *_tolerances(name, x, atol, _one_of(name, rcond, rtol)), hermitian), out)
+    return deliver(name, bind(pinv_p, x, *_tolerances(name, x, atol, _one_of(name, rcond, rtol)), hermitian), out)
 
 
-@primitive(CONSTANT, name="linalg.lstsq", batch=LOOP)
-def _if_all(full: Array) -> Array:
+@primitive(OPAQUE, shape=BY_VALUES, batch=LOOP)
+def if_all_p(full: Array) -> Array:
     """One element if all hold, and else none. Unlike a value, a shape can be read under vmap."""
     return np.zeros(int(full.all()), bool)
 
@@ -123,13 +126,13 @@ def lstsq(
         rcond = dtypes.finfo(input.dtype).eps
     tolerances = _tolerances(name, input, None, 0.0 if driver == "gels" else rcond)
     (m, n), wide = input.shape[-2:], promote_types(input.dtype, dtypes.float64)  # a pseudoinverse magnifies rounding
-    solution = (bind(_pinv, input.to(wide), *tolerances, False) @ b.to(wide)).to(input.dtype)
-    residuals, sizes = [empty(0, dtype=input.dtype.to_real()) for _ in range(2)]
-    rank = empty(0, dtype=dtypes.int64)
+    solution = (bind(pinv_p, input.to(wide), *tolerances, False) @ b.to(wide)).to(input.dtype)
+    residuals, sizes = [empty(0, dtype=input.dtype.to_real(), device=input.device) for _ in range(2)]
+    rank = empty(0, dtype=dtypes.int64, device=input.device)
     if driver != "gels":
         found = singular_values(input.detach()).expand(*solution.shape[:-2], min(m, n)).clone()
         rank, sizes = _rank(found, *tolerances), sizes if driver == "gelsy" else found
-    if m > n and driver != "gelsy" and bind(_if_all, rank == n).numel():
+    if m > n and driver != "gelsy" and bind(if_all_p, rank == n).numel():
         errors = input @ solution - b
         residuals = (errors * errors.conj()).real.sum(-2)
     return LeastSquares(

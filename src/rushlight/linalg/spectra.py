@@ -9,11 +9,18 @@ import numpy as np
 
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
 from ..core.tensor import Array, Tensor
 from ..ops.diagonals import diag_embed
-from ..ops.packing import pack, pack_arrays, unpack
-from ..ops.svd import over_gaps, require_finite, require_no_turning, singular_factors, singular_values, spectrum
+from ..ops.packing import pack, pack_arrays, packed_like, unpack
+from ..ops.svd import (
+    over_gaps,
+    require_finite,
+    require_no_turning,
+    singular_factors,
+    singular_values,
+    spectrum_primitive,
+)
 from .checks import require_matrices, require_square
 from .inverses import invert
 
@@ -55,14 +62,17 @@ def _finite_triangle(name: str, x: Array, triangle: Triangle) -> Array:
     return x if np.isfinite(x).all() else require_finite(name, np.tril(x) if triangle == "L" else np.triu(x))
 
 
-@primitive(GENERAL, x=_eigh_rule, jvp=_eigh_tangent)
-def _eigh(x: Array, triangle: Triangle) -> Array:
+@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1)), x=_eigh_rule, jvp=_eigh_tangent)
+def eigh_p(x: Array, triangle: Triangle) -> Array:
     return pack_arrays(x.shape[:-2], *np.linalg.eigh(_finite_triangle("linalg.eigh", x, triangle), triangle))
 
 
 def _eigh_sides(x: Tensor, triangle: Triangle) -> tuple[Tensor, Tensor]:
-    v = _pairs(bind(_eigh, x, triangle), x.shape[-1])[1]
+    v = _pairs(bind(eigh_p, x, triangle), x.shape[-1])[1]
     return v, v.mH
+
+
+eigh_spectrum_p = spectrum_primitive("eigh_spectrum", _eigh_sides)
 
 
 def _eigvalsh_rule(grad: Tensor, x: Tensor, triangle: Triangle) -> Tensor:
@@ -70,8 +80,8 @@ def _eigvalsh_rule(grad: Tensor, x: Tensor, triangle: Triangle) -> Tensor:
     return (v * grad[..., None, :]) @ vh
 
 
-@primitive(GENERAL, x=_eigvalsh_rule)
-def _eigvalsh(x: Array, triangle: Triangle) -> Array:
+@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1], x.real.dtype), x=_eigvalsh_rule)
+def eigvalsh_p(x: Array, triangle: Triangle) -> Array:
     return np.linalg.eigvalsh(_finite_triangle("linalg.eigvalsh", x, triangle), triangle)
 
 
@@ -84,15 +94,15 @@ def _triangle(name: str, given: str) -> Triangle:
 def eigh(input: Tensor, UPLO: str = "L", *, out: Sequence[Tensor] | None = None) -> Eigenpairs:
     """The rising eigenvalues and the eigenvectors of Hermitian matrices, read from the "L"ower or "U"pper triangle."""
     name, triangle = "linalg.eigh", _triangle("linalg.eigh", UPLO)
-    values, v = _pairs(bind(_eigh, require_square(name, input), triangle), input.shape[-1])
-    values = spectrum(input, values.real, v, v.mH, lambda x: _eigh_sides(x, triangle))
+    values, v = _pairs(bind(eigh_p, require_square(name, input), triangle), input.shape[-1])
+    values = bind(eigh_spectrum_p, input, values.real[..., None, :], v, v.mH, (triangle,))
     return Eigenpairs(*deliver_all(name, (values, v.clone()), out))
 
 
 def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of `eigh` alone."""
     name = "linalg.eigvalsh"
-    return deliver(name, bind(_eigvalsh, require_square(name, input), _triangle(name, UPLO)), out)
+    return deliver(name, bind(eigvalsh_p, require_square(name, input), _triangle(name, UPLO)), out)
 
 
 def _eig_rule(grad: Tensor, result: Tensor, input_shape: Sequence[int]) -> Tensor:
@@ -102,29 +112,32 @@ def _eig_rule(grad: Tensor, result: Tensor, input_shape: Sequence[int]) -> Tenso
     return invert(v).mH @ (over_gaps(overlaps, values.conj()) + diag_embed(to_values)) @ v.mH
 
 
-def _as_complex(x: Array) -> Array:
-    return x.astype(np.promote_types(x.dtype, np.complex64), copy=False)
+def _complex(dtype: np.dtype) -> np.dtype:
+    return np.promote_types(dtype, np.complex64)
 
 
-@primitive(GENERAL, x=_eig_rule)
-def _eig(x: Array) -> Array:
-    return _as_complex(pack_arrays(x.shape[:-2], *np.linalg.eig(require_finite("linalg.eig", x))))
+@primitive(OPAQUE, shape=lambda x: packed_like(x, x.shape[-1] * (x.shape[-1] + 1), _complex(x.dtype)), x=_eig_rule)
+def eig_p(x: Array) -> Array:
+    return pack_arrays(x.shape[:-2], *np.linalg.eig(require_finite("linalg.eig", x))).astype(_complex(x.dtype))
 
 
 def _eig_sides(x: Tensor) -> tuple[Tensor, Tensor]:
-    v = _pairs(bind(_eig, x), x.shape[-1])[1]
+    v = _pairs(bind(eig_p, x), x.shape[-1])[1]
     return invert(v).mH, v.mH
 
 
-@primitive(CONSTANT)
-def _eigvals(x: Array) -> Array:
-    return _as_complex(np.linalg.eigvals(require_finite("linalg.eigvals", x)))
+eig_spectrum_p = spectrum_primitive("eig_spectrum", _eig_sides)
+
+
+@primitive(OPAQUE, shape=lambda x: packed_like(x, x.shape[-1], _complex(x.dtype)))
+def eigvals_p(x: Array) -> Array:
+    return np.linalg.eigvals(require_finite("linalg.eigvals", x)).astype(_complex(x.dtype))
 
 
 def eig(input: Tensor, *, out: Sequence[Tensor] | None = None) -> Eigenpairs:
     """The eigenvalues and eigenvectors of square matrices: always complex, and in no particular order."""
-    values, v = _pairs(bind(_eig, require_square("linalg.eig", input)), input.shape[-1])
-    values = spectrum(input, values, invert(v.detach()).mH, v.mH, _eig_sides)
+    values, v = _pairs(bind(eig_p, require_square("linalg.eig", input)), input.shape[-1])
+    values = bind(eig_spectrum_p, input, values[..., None, :], invert(v.detach()).mH, v.mH, ())
     return Eigenpairs(*deliver_all("linalg.eig", (values, v.clone()), out))
 
 
@@ -132,7 +145,7 @@ def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of `eig` alone."""
     # A derivative needs the vectors from the same run: another might list the values in another order.
     is_plain = require_square("linalg.eigvals", input)._family.trace is None
-    return deliver("linalg.eigvals", bind(_eigvals, input) if is_plain else eig(input).eigenvalues, out)
+    return deliver("linalg.eigvals", bind(eigvals_p, input) if is_plain else eig(input).eigenvalues, out)
 
 
 def _require_no_driver(name: str, driver: str | None) -> None:

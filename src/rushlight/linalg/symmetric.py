@@ -11,10 +11,11 @@ from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
 from ..ops.numerics import scipy_module
-from ..ops.packing import pack_arrays, unpack
+from ..ops.packing import pack_arrays, packed_like, unpack
 from ..ops.pointwise import no_rule
 from .checks import require_square, require_success, require_system
 
@@ -40,8 +41,10 @@ def _lapack(name: str, step: str, x: Array, hermitian: bool) -> Callable[..., tu
     return found
 
 
-@primitive(GENERAL, name="linalg.ldl_factor", x=no_rule("linalg.ldl_factor", "A"))
-def _factor(x: Array, hermitian: bool) -> Array:
+@primitive(
+    OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1) + 1), x=no_rule("linalg.ldl_factor", "A")
+)
+def ldl_factor_p(x: Array, hermitian: bool) -> Array:
     factor, batch = _lapack("linalg.ldl_factor", "trf", x, hermitian), x.shape[:-2]
     ld, pivots, info = np.tril(x), np.zeros(x.shape[:-1], x.dtype), np.zeros(batch, x.dtype)
     for each in np.ndindex(batch) if x.size else ():
@@ -49,8 +52,13 @@ def _factor(x: Array, hermitian: bool) -> Array:
     return pack_arrays(batch, ld, pivots, info)
 
 
-@primitive(GENERAL, name="linalg.ldl_solve", ld=no_rule("linalg.ldl_solve", "LD"), b=no_rule("linalg.ldl_solve", "B"))
-def _solve(ld: Array, pivots: Array, b: Array, hermitian: bool) -> Array:
+@primitive(
+    OPAQUE,
+    shape=lambda ld, pivots, b, _: like(b, batch_shape(2, ld, pivots, b) + b.shape[-2:]),
+    ld=no_rule("linalg.ldl_solve", "LD"),
+    b=no_rule("linalg.ldl_solve", "B"),
+)
+def ldl_solve_p(ld: Array, pivots: Array, b: Array, hermitian: bool) -> Array:
     """The pivots come as a column, so that all operands have their batch in the same dims."""
     name, size, pivots = "linalg.ldl_solve", ld.shape[-1], pivots[..., 0]
     # LAPACK follows the pivots unchecked, and takes the row after a negative one for the rest of its block.
@@ -69,7 +77,7 @@ def _solve(ld: Array, pivots: Array, b: Array, hermitian: bool) -> Array:
 
 def _factors(name: str, x: Tensor, hermitian: bool, check: bool) -> tuple[Tensor, Tensor, Tensor]:
     size = require_square(name, x).shape[-1]
-    ld, pivots, info = unpack(bind(_factor, x, hermitian), (size, size), (size,), ())
+    ld, pivots, info = unpack(bind(ldl_factor_p, x, hermitian), (size, size), (size,), ())
     if check:
         require_success(name, info.real.int(), "is singular: pivot {} is zero; use ldl_factor_ex to factor it anyway")
     return ld.clone(), pivots.real.int(), info.real.int()
@@ -101,4 +109,4 @@ def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False,
             f"{name}: got pivots of {pivots.dtype} {list(pivots.shape)}; pass those of ldl_factor: "
             f"integers {list(LD.shape[:-1])}"
         )
-    return deliver(name, bind(_solve, LD, pivots.long()[..., None], B, hermitian), out)
+    return deliver(name, bind(ldl_solve_p, LD, pivots.long()[..., None], B, hermitian), out)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import kernels
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import same
 from ..core.tensor import Array, Tensor
-from .checks import first_failure, require_square, require_success, require_system
+from ..kernels import Kernel
+from .checks import first_failure, info_like, require_square, require_success, require_system, solution_like
 from .elimination import cholesky_regardless, side_by_side, substitute
 
 _INDEFINITE = (
@@ -34,14 +35,19 @@ def _triangle_rule(grad: Tensor, a: Tensor, result: Tensor, upper: bool, unit: b
     return full.triu(int(unit)) if upper else full.tril(-int(unit))
 
 
-@primitive(GENERAL, a=_triangle_rule, b=lambda grad, a, upper, unit: divide_left(a.mH, grad, not upper, unit))
-def _solve_triangular(a: Array, b: Array, upper: bool, unit: bool) -> Array:
+@primitive(
+    OPAQUE,
+    shape=solution_like,
+    a=_triangle_rule,
+    b=lambda grad, a, upper, unit: divide_left(a.mH, grad, not upper, unit),
+)
+def solve_triangular_p(a: Array, b: Array, upper: bool, unit: bool) -> Array:
     return side_by_side(functools.partial(substitute, upper=upper, unit=unit), a, b)
 
 
 def divide_left(a: Tensor, b: Tensor, upper: bool, unit: bool = False) -> Tensor:
     """`inv(a) @ b` for a triangular `a`."""
-    return bind(_solve_triangular, a, b, bool(upper), bool(unit))
+    return bind(solve_triangular_p, a, b, bool(upper), bool(unit))
 
 
 def divide_right(b: Tensor, a: Tensor, upper: bool, unit: bool = False) -> Tensor:
@@ -72,26 +78,30 @@ def _cholesky_tangent(tangents: Sequence[Tensor], result: Tensor, *_: object) ->
     return result @ ((inner.tril() + inner.tril(-1)) / 2)
 
 
-@primitive(GENERAL, x=_cholesky_rule, jvp=_cholesky_tangent)
-def _cholesky(x: Array, from_upper: bool) -> Array:
+@primitive(
+    OPAQUE,
+    shape=same,
+    kernel=Kernel("cholesky.factors", when=lambda x, _: x.shape[-1] <= 16),
+    x=_cholesky_rule,
+    jvp=_cholesky_tangent,
+)
+def cholesky_p(x: Array, from_upper: bool) -> Array:
     """The lower factor. Its rules take `x` for Hermitian, whichever triangle it reads."""
     x = x.mT.conj() if from_upper else x
-    if x.shape[-1] <= 16 and kernels.wanted_for(x):
-        return kernels.cholesky.factors(x)
     try:
         return np.linalg.cholesky(x)
     except np.linalg.LinAlgError:
         return cholesky_regardless(x)
 
 
-@primitive(CONSTANT)
-def _failed_minor(factor: Array) -> Array:
+@primitive(OPAQUE, shape=info_like)
+def failed_minor_p(factor: Array) -> Array:
     return first_failure(~(np.diagonal(factor, 0, -2, -1).real > 0))
 
 
 def _factor(name: str, x: Tensor, upper: bool, check: bool) -> tuple[Tensor, Tensor]:
-    factor = bind(_cholesky, require_square(name, x), upper)
-    info = bind(_failed_minor, factor)
+    factor = bind(cholesky_p, require_square(name, x), upper)
+    info = bind(failed_minor_p, factor)
     if check:
         require_success(name, info, _INDEFINITE)
     return factor.mH if upper else factor, info
@@ -117,17 +127,17 @@ def cholesky_ex(
 
 def _factor_rule(grad: Tensor, lower: Tensor, result: Tensor) -> Tensor:
     """As in PyTorch, it is the gradient through `lower @ lower.mH`, which has the other triangle too."""
-    half = bind(_cholesky_solve, lower, grad) @ result.mH
+    half = bind(cholesky_solve_p, lower, grad) @ result.mH
     return -(half + half.mH) @ (lower - lower.detach().triu(1))
 
 
-@primitive(GENERAL, lower=_factor_rule, b=lambda grad, lower: bind(_cholesky_solve, lower, grad))
-def _cholesky_solve(lower: Array, b: Array) -> Array:
-    return _solve_triangular.compute(lower.mT.conj(), _solve_triangular.compute(lower, b, False, False), True, False)
+@primitive(OPAQUE, shape=solution_like, lower=_factor_rule, b=lambda grad, lower: bind(cholesky_solve_p, lower, grad))
+def cholesky_solve_p(lower: Array, b: Array) -> Array:
+    return solve_triangular_p.compute(lower.mT.conj(), solve_triangular_p.compute(lower, b, False, False), True, False)
 
 
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None) -> Tensor:
     """Solve `A @ X = input`, where `input2` is the Cholesky factor of `A`."""
     name = "cholesky_solve"
     require_system(name, require_square(name, input2), input)
-    return deliver(name, bind(_cholesky_solve, input2.mH if upper else input2, input), out)
+    return deliver(name, bind(cholesky_solve_p, input2.mH if upper else input2, input), out)

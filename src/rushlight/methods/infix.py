@@ -6,15 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .. import kernels
 from ..core.arguments import require_tensor
-from ..core.dispatch import bind
-from ..core.primitive import quiet
-from ..core.tensor import Tensor, wrap
+from ..core.tensor import Tensor
 from ..ops.convert import as_tensor
-from ..ops.pointwise import Operand, Pointwise
+from ..ops.pointwise import Operand, Pointwise, binary
 
 _OPERANDS = (Tensor, float, int, complex, np.number, np.bool_)
+_COMMON, _NUMBERS = frozenset({Tensor, float, int}), frozenset({float, int})
 
 
 def infix(operator: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
@@ -23,37 +21,19 @@ def infix(operator: Callable[[Tensor, Operand], Tensor]) -> Callable[[Tensor, Op
     def method(self: Tensor, other: Operand) -> Tensor:
         if isinstance(other, _OPERANDS):
             return operator(self, other)
-        return operator(self, as_tensor(other)) if isinstance(other, np.ndarray) else NotImplemented
+        return operator(self, as_tensor(other, device=self.device)) if isinstance(other, np.ndarray) else NotImplemented
 
     return method
 
 
-def infix_ufunc(operator: Callable[[Tensor, Operand], Tensor], op: Pointwise) -> Callable[[Tensor, Operand], Tensor]:
-    """`infix` for an operator that is just `binary(op, ...)`, with the commonest cases spelled out."""
-    general = infix(operator)
-
-    def method(self: Tensor, other: Operand) -> Tensor:
-        x = self._data
-        if x.dtype in op.direct:
-            if isinstance(other, Tensor) and (y := other._data).dtype is x.dtype:
-                is_plain = not (self._family.trace or other._family.trace)
-                if is_plain and y.size <= x.size < kernels.threshold and x.flags.c_contiguous:
-                    try:
-                        return wrap(quiet().run(op.function, x, y, out=...))
-                    except (ValueError, MemoryError):
-                        pass  # the long way round explains what is wrong
-                elif x.shape == y.shape:
-                    return bind(op, self, other)
-            elif (
-                type(other) is float
-                and x.dtype.kind == "f"
-                and self._family.trace is None
-                and x.size < kernels.threshold
-            ):
-                return wrap(quiet().run(op.function, x, other, out=...))
-        return general(self, other)
-
-    return method
+def infix_map(op: Pointwise) -> tuple[Callable[[Tensor, Operand], Tensor], Callable[[Tensor, Operand], Tensor]]:
+    """`infix` and `reflected` for an operator that is just `binary(op, ...)`, which they call without a detour."""
+    general = infix(lambda self, other: binary(op, self, other))
+    swapped = infix(lambda self, other: binary(op, other, require_tensor(op.name, self)))
+    return (
+        lambda self, other: binary(op, self, other) if type(other) in _COMMON else general(self, other),
+        lambda self, other: binary(op, other, self) if type(other) in _NUMBERS else swapped(self, other),
+    )
 
 
 def reflected(operator: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Operand], Tensor]:

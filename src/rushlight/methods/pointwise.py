@@ -9,7 +9,7 @@ from ..core.tensor import Tensor
 from ..ops import arithmetic, compare, complex, copy, logic, power
 from ._deferred import DeferredOperators
 from ._property import typed_property
-from .infix import infix, infix_ufunc, reflected
+from .infix import infix, infix_map, reflected
 
 if TYPE_CHECKING:
     from ..ops import callbacks, elementary, fused, gamma, rounding, trigonometry
@@ -67,14 +67,11 @@ class PointwiseMethods:
     __neg__ = arithmetic.neg
     __pos__ = arithmetic.positive
     __abs__ = arithmetic.abs
-    __add__, __radd__, __iadd__ = infix_ufunc(arithmetic.add, arithmetic._add), reflected(arithmetic.add), infix(add_)
-    __sub__, __rsub__, __isub__ = infix_ufunc(arithmetic.sub, arithmetic._sub), reflected(arithmetic.sub), infix(sub_)
-    __mul__, __rmul__, __imul__ = infix_ufunc(arithmetic.mul, arithmetic._mul), reflected(arithmetic.mul), infix(mul_)
-    __truediv__, __rtruediv__, __itruediv__ = (
-        infix_ufunc(arithmetic.div, arithmetic._div),
-        reflected(arithmetic.div),
-        infix(div_),
-    )
+    __add__, __radd__ = infix_map(arithmetic.add_p)
+    __mul__, __rmul__ = infix_map(arithmetic.mul_p)
+    __truediv__, __rtruediv__ = infix_map(arithmetic.div_p)
+    __sub__, __rsub__ = infix_map(arithmetic.sub_p)
+    __iadd__, __isub__, __imul__, __itruediv__ = infix(add_), infix(sub_), infix(mul_), infix(div_)
     __div__, __rdiv__, __idiv__ = __truediv__, __rtruediv__, __itruediv__
     __floordiv__, __rfloordiv__, __ifloordiv__ = (
         infix(arithmetic.floor_divide),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ..core import dtypes
 from ..core.arguments import require_tensor, warn
+from ..core.attributes import CPU
 from ..core.tensor import Number, Tensor
 from ..ops import create
 from ..ops.generator import Generator
@@ -82,7 +83,7 @@ def trunc_normal_(
 def _until_accepted(propose: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
     """Rejection sampling. `propose` gives a whole tensor of draws, and which of them are rejected."""
     kept, missing = propose()
-    while missing.any():
+    while not missing.is_meta and missing.any():
         draws, rejected = propose()
         kept, missing = draws.where(missing, kept), missing & rejected
     return kept
@@ -106,7 +107,7 @@ def zeros_(tensor: Tensor) -> Tensor:
 
 def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity, so that a linear layer passes its inputs on."""
-    _values("eye_", tensor, 2, 2).copy_(create.eye(tensor.shape[0], tensor.shape[1]))
+    _values("eye_", tensor, 2, 2).copy_(create.eye(tensor.shape[0], tensor.shape[1], device=tensor.device))
     return tensor
 
 
@@ -116,7 +117,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     outputs, inputs, *kernel = values.shape
     if outputs % groups:
         raise ValueError(f"dirac_: {outputs} filters do not divide into {groups} groups; pass the layer's groups")
-    channels = create.arange(min(outputs // groups, inputs))
+    channels = create.arange(min(outputs // groups, inputs), device=values.device)
     values.zero_().unflatten(0, (groups, -1))[:, channels, channels, *[size // 2 for size in kernel]] = 1
     return tensor
 
@@ -188,8 +189,8 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
     """Draw a matrix normally, then zero a share `sparsity` of each column."""
     values = _values("sparse_", tensor, 2, 2).normal_(0, std, generator=generator)
-    for column in values.T:
-        column[randperm(len(column), generator=generator)[: math.ceil(sparsity * len(column))]] = 0
+    for column in () if values.is_meta else values.T:
+        column[randperm(len(column), generator=generator, device=CPU)[: math.ceil(sparsity * len(column))]] = 0
     return tensor
 
 

@@ -61,7 +61,7 @@ class UninitializedTensorMixin(Tensor):
 
     def materialize(self, shape: Sequence[int], device: DeviceLike = None, dtype: dtypes.dtype | None = None) -> None:
         """Become an ordinary tensor, with uninitialised memory. It stays the same object, so optimizers follow."""
-        values, trainable = empty(shape, device=device, dtype=dtype or self.dtype), self.requires_grad
+        values, trainable = empty(shape, device=device or self.device, dtype=dtype or self.dtype), self.requires_grad
         del self._template
         object.__setattr__(self, "__class__", self.cls_to_become)
         repoint(self, values).requires_grad_(trainable)
@@ -71,6 +71,7 @@ class UninitializedTensorMixin(Tensor):
 
     if not TYPE_CHECKING:  # these stand in for attributes that a checker knows from Tensor
         _data = property(_refuse)
+        device = property(lambda self: self._template.device)
         dtype = property(lambda self: self._template.dtype)
         requires_grad = property(lambda self: self._template.requires_grad, lambda self, on: self.requires_grad_(on))
 
@@ -82,10 +83,10 @@ class UninitializedTensorMixin(Tensor):
             return self
 
         def __reduce_ex__(self, protocol: int) -> tuple[type, tuple[object, ...]]:
-            return type(self), (self.requires_grad, None, self.dtype)
+            return type(self), (self.requires_grad, self.device, self.dtype)
 
         def __deepcopy__(self, memo: dict[int, object]) -> Self:
-            return type(self)(self.requires_grad, None, self.dtype)
+            return type(self)(self.requires_grad, self.device, self.dtype)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

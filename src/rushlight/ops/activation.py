@@ -14,7 +14,7 @@ from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor
 from .erf import error_function
 from .generator import Generator
-from .pointwise import Fused, Pointwise, as_real, flat, nary, require_category, unary
+from .pointwise import MapKernel, Pointwise, as_real, flat, nary, require_category, unary
 
 __all__ = [
     "celu", "celu_", "hardshrink", "prelu", "relu", "relu_", "rrelu", "rrelu_", "selu", "selu_", "threshold",
@@ -28,28 +28,28 @@ ORDERED = FLOATS | {dtypes.INTEGER}
 # `x`, and what the forward pass saved as `y`.
 
 
-def _rectify(x: Array) -> Array:
+def _relu(x: Array) -> Array:
     return np.maximum(x, 0)
 
 
-def _unless_rectified(x: Array, y: Array) -> Array:
+def _relu_backward(x: Array, y: Array) -> Array:
     # `where` is slow on an irregular mask. Multiplying the bits is not, and it clears an infinity or a NaN too.
     return (x.view(f"i{x.itemsize}") * ~(y <= 0)).view(x.dtype)
 
 
-_relu = Pointwise(
+relu_p = Pointwise(
     "relu",
-    _rectify,
-    lambda grad, result: bind(_relu_backward, grad, result),
+    _relu,
+    lambda grad, result: bind(relu_backward_p, grad, result),
     takes=ORDERED,
-    kernel=Fused("relu", 0.5, exact=True),
+    kernel=MapKernel("relu", 0.5, deferrable=True),
 )
-_relu_backward = Pointwise(
+relu_backward_p = Pointwise(
     "relu_backward",
-    _unless_rectified,
-    lambda grad, y: bind(_relu_backward, grad, y),
+    _relu_backward,
+    lambda grad, y: bind(relu_backward_p, grad, y),
     flat,
-    kernel=Fused("relu_backward", 1, exact=True),
+    kernel=MapKernel("relu_backward", 1, deferrable=True),
 )
 
 _BELL_PEAK = 1 / math.sqrt(2 * math.pi)
@@ -68,15 +68,15 @@ def _gelu_slope(x: Array, y: Array) -> Array:
     return x * (_normal_cdf(y) + _BELL_PEAK * y * np.exp(-0.5 * y * y))
 
 
-exact_gelu = Pointwise(
-    "gelu", _gelu_value, lambda grad, x: bind(_gelu_backward, grad, x), takes=FLOATS, kernel=Fused("gelu", 8)
+gelu_p = Pointwise(
+    "gelu", _gelu_value, lambda grad, x: bind(gelu_backward_p, grad, x), takes=FLOATS, kernel=MapKernel("gelu", 8)
 )
-_gelu_backward = Pointwise(
+gelu_backward_p = Pointwise(
     "gelu_backward",
     _gelu_slope,
-    lambda grad, y: bind(_gelu_backward, grad, y),
+    lambda grad, y: bind(gelu_backward_p, grad, y),
     lambda grad, x, y: grad * x * _BELL_PEAK * (-0.5 * y * y).exp() * (2 - y * y),
-    kernel=Fused("gelu_backward", 8),
+    kernel=MapKernel("gelu_backward", 8),
 )
 
 
@@ -96,19 +96,19 @@ def _tanh_gelu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * x * (1 - t * t) * (inner_slope + y * (3 * _CUBIC * y - t * inner_slope * inner_slope))
 
 
-tanh_gelu = Pointwise(
-    "gelu",
+tanh_gelu_p = Pointwise(
+    "gelu_tanh",
     _tanh_gelu_value,
-    lambda grad, x: bind(_tanh_gelu_backward, grad, x),
+    lambda grad, x: bind(tanh_gelu_backward_p, grad, x),
     takes=FLOATS,
-    kernel=Fused("gelu_tanh", 4),
+    kernel=MapKernel("gelu_tanh", 4),
 )
-_tanh_gelu_backward = Pointwise(
-    "gelu_backward",
+tanh_gelu_backward_p = Pointwise(
+    "gelu_tanh_backward",
     _tanh_gelu_slope,
-    lambda grad, y: bind(_tanh_gelu_backward, grad, y),
+    lambda grad, y: bind(tanh_gelu_backward_p, grad, y),
     _tanh_gelu_curvature,
-    kernel=Fused("gelu_tanh_backward", 4),
+    kernel=MapKernel("gelu_tanh_backward", 4),
 )
 
 
@@ -126,15 +126,15 @@ def _silu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * x * gate * (1 - gate) * (2 + y * (1 - 2 * gate))
 
 
-real_silu = Pointwise(
-    "silu", _silu_value, lambda grad, x: bind(_silu_backward, grad, x), takes=FLOATS, kernel=Fused("silu", 2)
+silu_p = Pointwise(
+    "silu", _silu_value, lambda grad, x: bind(silu_backward_p, grad, x), takes=FLOATS, kernel=MapKernel("silu", 2)
 )
-_silu_backward = Pointwise(
+silu_backward_p = Pointwise(
     "silu_backward",
     _silu_slope,
-    lambda grad, y: bind(_silu_backward, grad, y),
+    lambda grad, y: bind(silu_backward_p, grad, y),
     _silu_curvature,
-    kernel=Fused("silu_backward", 4),
+    kernel=MapKernel("silu_backward", 4),
 )
 
 
@@ -144,21 +144,21 @@ def relu(input: Tensor) -> Tensor:
     >>> torch.tensor([-1.0, 2.0]).relu()
     tensor([0., 2.])
     """
-    return unary(_relu, input)
+    return unary(relu_p, input)
 
 
 def _above(x: Array, limit: Number, value: Number) -> Array:
     return np.where(x <= limit, x.dtype.type(value), x)
 
 
-_threshold = Pointwise("threshold", _above, lambda grad, x, limit: grad.masked_fill(x <= limit, 0), takes=ORDERED)
+threshold_p = Pointwise("threshold", _above, lambda grad, x, limit: grad.masked_fill(x <= limit, 0), takes=ORDERED)
 
 
 def threshold(input: Tensor, threshold: Number, value: Number) -> Tensor:
     """Replace with `value` whatever is not above `threshold`."""
     name, dtype = "threshold", require_tensor("threshold", input).dtype
     given = [("threshold", threshold), ("value", value)]
-    return nary(_threshold, [input], *[fit_number(name, as_number(name, *each), dtype) for each in given])
+    return nary(threshold_p, [input], *[fit_number(name, as_number(name, *each), dtype) for each in given])
 
 
 def _exponential_below_zero(x: Array, above: float, below: float, rate: float) -> Array:
@@ -169,13 +169,13 @@ def _elu_rule(grad: Tensor, x: Tensor, above: float, below: float, rate: float) 
     return grad * ((x.clamp_max(0) * rate).exp() * (below * rate)).masked_fill(x > 0, above)
 
 
-_elu = Pointwise("elu", _exponential_below_zero, _elu_rule, takes=FLOATS)
+elu_p = Pointwise("elu", _exponential_below_zero, _elu_rule, takes=FLOATS)
 
 
 def exponential_unit(name: str, x: Tensor, above: float, below: float, rate: float) -> Tensor:
     """`above * x` for a positive `x`, and else `below * expm1(rate * x)`."""
     require_category(name, require_tensor(name, x).dtype, FLOATS)
-    return nary(_elu, [x], above, below, rate)
+    return nary(elu_p, [x], above, below, rate)
 
 
 def selu(input: Tensor) -> Tensor:
@@ -195,15 +195,18 @@ def _leak(x: Array, y: Array, slope: float) -> Array:
 
 
 # Given its input twice, this is the leaky relu. Given a gradient and the input, it is the backward pass.
-_leaky = Pointwise(
-    "leaky_relu", _leak, lambda grad, y, slope: bind(_leaky, grad, y, slope), kernel=Fused("leaky_relu", 4, exact=True)
+leaky_p = Pointwise(
+    "leaky_relu",
+    _leak,
+    lambda grad, y, slope: bind(leaky_p, grad, y, slope),
+    kernel=MapKernel("leaky_relu", 4, deferrable=True),
 )
 
 
 def leaky(name: str, x: Tensor, slope: Tensor | float) -> Tensor:
     """`x` where it is positive, and else `slope * x`."""
     require_category(name, require_tensor(name, x).dtype, FLOATS)
-    return x.where(x > 0, x * slope) if isinstance(slope, Tensor) else bind(_leaky, x, x, slope)
+    return x.where(x > 0, x * slope) if isinstance(slope, Tensor) else bind(leaky_p, x, x, slope)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -227,6 +230,8 @@ def rrelu(
     if not training:
         return leaky("rrelu", input, (lower + upper) / 2)
     require_category("rrelu", require_tensor("rrelu", input).dtype, FLOATS)
+    if input.is_meta:  # how many slopes to draw depends on the values, but the shape does not
+        return leaky("rrelu", input, lower)
     leaks = input <= 0
     slopes = input.new_empty(int(leaks.sum()), dtype=dtypes.float64).uniform_(lower, upper, generator=generator)
     return input * input.new_ones(input.shape).masked_scatter(leaks, slopes.to(input.dtype))

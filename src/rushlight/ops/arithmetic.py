@@ -10,14 +10,14 @@ from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, factor_first, inplace
-from ..core.primitive import GENERAL, LINEAR, is_half, primitive
+from ..core.primitive import GENERAL
 from ..core.promotion import common_dtype, wrap_number
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import (
     INTEGRAL,
     NUMERIC,
     REAL,
-    Fused,
+    MapKernel,
     Operand,
     Pointwise,
     as_operand,
@@ -28,7 +28,7 @@ from .pointwise import (
     inplace_ufunc,
     nary,
     unary,
-)  # fmt: skip
+)
 
 __all__ = [
     "abs", "abs_", "absolute", "add", "copysign", "div", "divide", "floor_divide", "fmod", "gcd", "gcd_", "heaviside",
@@ -36,67 +36,73 @@ __all__ = [
     "sign", "sub", "subtract", "true_divide",
 ]  # fmt: skip
 
-_add = Pointwise(
-    "add", np.add, lambda grad: grad, lambda grad: grad, numbers="both", kernel=Fused("add", 0.5, exact=True)
+add_p = Pointwise(
+    "add", np.add, lambda grad: grad, lambda grad: grad, numbers="both", kernel=MapKernel("add", 0.5, deferrable=True)
 )
-_sub = Pointwise(
+
+
+class _Difference(Pointwise):
+    def dtype_for_operands(self, x: Operand, y: Operand) -> dtypes.dtype:
+        if dtypes.bool_ in (common_dtype(x), common_dtype(y)):
+            raise RuntimeError("sub: cannot subtract with a bool; use ~ or ^ on masks, or convert with .int()")
+        return super().dtype_for_operands(x, y)
+
+
+sub_p = _Difference(
     "sub",
     np.subtract,
     lambda grad: grad,
     lambda grad: -grad,
     takes=NUMERIC,
     numbers="both",
-    kernel=Fused("sub", 0.5, exact=True),
+    kernel=MapKernel("sub", 0.5, deferrable=True),
 )
-_mul = Pointwise(
+mul_p = Pointwise(
     "mul",
     np.multiply,
     lambda grad, y: grad * y,
     lambda grad, x: grad * x,
     numbers="both",
-    kernel=Fused("mul", 0.5, exact=True),
+    kernel=MapKernel("mul", 0.5, deferrable=True),
 )
-_div = Pointwise(
+div_p = Pointwise(
     "div",
     np.divide,
     lambda grad, y: grad / y,
     lambda grad, x, y: -grad * (x / y / y),
     floating=True,
     numbers="both",
-    kernel=Fused("div", 0.5, exact=True),
+    kernel=MapKernel("div", 0.5, deferrable=True),
 )
-_neg = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC, kernel=Fused("neg", 0.5, exact=True))
+neg_p = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC, kernel=MapKernel("neg", 0.5, deferrable=True))
 
 
-@primitive(LINEAR, x=lambda grad, factor: scaled(grad, factor.conjugate()))
-def _scale(x: Array, factor: Number) -> Array:
-    return _mul.compute(x, np.array(factor, np.float32 if is_half(x.dtype) else x.dtype))
+def _times(x: Array, factor: Number) -> Array:
+    return x * factor
+
+
+scale_p = Pointwise(
+    "scale", _times, lambda grad, factor: scaled(grad, factor), kernel=MapKernel("mul", 0.5, deferrable=True)
+)
 
 
 def scaled(x: Tensor, factor: Number) -> Tensor:
     """`x * factor` in the dtype of `x`. The number is no operand, so the graph saves nothing that it could free."""
-    return (
-        x * factor
-        if x._family.trace is None or x._family.trace[0].is_variant
-        else bind(_scale, x, wrap_number("mul", factor, x.dtype))
-    )
+    return bind(scale_p, x, wrap_number("mul", factor, x.dtype))
 
 
 def add(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + alpha * other`."""
     if type(alpha) is int and alpha == 1:
-        return binary(_add, input, other, out)
-    return _with_alpha(_add, input, other, alpha, out)
+        return binary(add_p, input, other, out)
+    return _with_alpha(add_p, input, other, alpha, out)
 
 
 def sub(input: Operand, other: Operand, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input - alpha * other`."""
-    for operand in (input, other):
-        if operand._data.dtype.kind == "b" if isinstance(operand, Tensor) else isinstance(operand, (bool, np.bool_)):
-            raise RuntimeError("sub: cannot subtract with a bool; use ~ or ^ on masks, or convert with .int()")
     if type(alpha) is int and alpha == 1:
-        return binary(_sub, input, other, out)
-    return _with_alpha(_sub, input, other, alpha, out)
+        return binary(sub_p, input, other, out)
+    return _with_alpha(sub_p, input, other, alpha, out)
 
 
 def rsub(input: Tensor, other: Operand, alpha: Number = 1) -> Tensor:
@@ -106,7 +112,7 @@ def rsub(input: Tensor, other: Operand, alpha: Number = 1) -> Tensor:
 
 def _with_alpha(op: Pointwise, x: Operand, y: Operand, alpha: Number, out: Tensor | None) -> Tensor:
     x, y, alpha = as_operand(op.name, x), as_operand(op.name, y), as_number(op.name, "alpha", alpha)
-    dtype = common_dtype(x, y)
+    dtype = op.dtype_for_operands(x, y)
     if common_dtype(alpha)._category > max(dtype._category, dtypes.INTEGER) or (
         isinstance(alpha, bool) and dtype is not dtypes.bool_
     ):
@@ -120,12 +126,12 @@ def _with_alpha(op: Pointwise, x: Operand, y: Operand, alpha: Number, out: Tenso
 
 def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * other`."""
-    return binary(_mul, input, other, out)
+    return binary(mul_p, input, other, out)
 
 
 def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`-input`."""
-    return unary(_neg, _not_bool("neg", input), out)
+    return unary(neg_p, _not_bool("neg", input), out)
 
 
 def positive(input: Tensor) -> Tensor:
@@ -162,17 +168,17 @@ def _truncated_modulo(x: Array, y: Array) -> Array:
     return np.fmod(x, _checked_divisor("fmod", x, y))
 
 
-_floor_div = Pointwise("floor_divide", _floor_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
-_trunc_div = Pointwise("div", _trunc_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
-_remainder = Pointwise(
+floor_div_p = Pointwise("floor_divide", _floor_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
+trunc_div_p = Pointwise("trunc_divide", _trunc_divide, flat, flat, takes=REAL & NUMERIC, numbers="both")
+remainder_p = Pointwise(
     "remainder", _modulo, lambda grad: grad, lambda grad, x, y: -grad * (x // y), takes=REAL & NUMERIC
 )
-_fmod = Pointwise(
+fmod_p = Pointwise(
     "fmod", _truncated_modulo, lambda grad: grad, lambda grad, x, y: -grad * div(x, y, rounding_mode="trunc"),
     takes=REAL & NUMERIC, numbers="second",
 )  # fmt: skip
-_gcd = Pointwise("gcd", np.gcd, takes=NUMERIC & INTEGRAL)
-_lcm = Pointwise("lcm", np.lcm, takes=NUMERIC & INTEGRAL)
+gcd_p = Pointwise("gcd", np.gcd, takes=NUMERIC & INTEGRAL)
+lcm_p = Pointwise("lcm", np.lcm, takes=NUMERIC & INTEGRAL)
 
 
 def div(
@@ -180,39 +186,39 @@ def div(
 ) -> Tensor:
     """`input / other`, in floating point; or rounded towards zero ("trunc") or down ("floor"), in the common dtype."""
     if rounding_mode is None:
-        return binary(_div, input, other, out)
+        return binary(div_p, input, other, out)
     if rounding_mode not in ("trunc", "floor"):
         raise RuntimeError(f'div: rounding_mode is {rounding_mode!r}; pass None, "trunc" or "floor"')
     if rounding_mode == "trunc" and isinstance(other, Tensor) and other.numel() > 1:
         dtype = common_dtype(as_operand("div", input), other)
         if dtype.is_floating_point and dtype.itemsize == 2:  # PyTorch rounds this quotient before it truncates it
-            return deliver_elementwise("div", binary(_div, input, other).trunc(), out, input, other)
-    return binary(_floor_div if rounding_mode == "floor" else _trunc_div, input, other, out)
+            return deliver_elementwise("div", binary(div_p, input, other).trunc(), out, input, other)
+    return binary(floor_div_p if rounding_mode == "floor" else trunc_div_p, input, other, out)
 
 
 def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input // other`: the quotient, rounded down."""
-    return binary(_floor_div, input, other, out)
+    return binary(floor_div_p, input, other, out)
 
 
 def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input % other`, which has the sign of `other`."""
-    return binary(_remainder, input, other, out)
+    return binary(remainder_p, input, other, out)
 
 
 def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The remainder that has the sign of `input`, as in C."""
-    return binary(_fmod, input, other, out)
+    return binary(fmod_p, input, other, out)
 
 
 def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The greatest common divisor of two integers."""
-    return nary(_gcd, (input, other), out=out)
+    return nary(gcd_p, (input, other), out=out)
 
 
 def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The least common multiple of two integers."""
-    return nary(_lcm, (input, other), out=out)
+    return nary(lcm_p, (input, other), out=out)
 
 
 def _unit(x: Array) -> Array:
@@ -232,34 +238,34 @@ def _sgn_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
     return 1j * result * (grad * result.conj()).imag / x.abs().where(x != 0, 1)
 
 
-_sgn = Pointwise(
+sgn_p = Pointwise(
     "sgn", _unit, _sgn_rule, kind=GENERAL, jvp=lambda tangents, result, x: _sgn_rule(tangents[0], x, result)
 )
-_sign = Pointwise("sign", _unit, flat, takes=REAL, kernel=Fused("sign", 1, exact=True))
-_copysign = Pointwise(
+sign_p = Pointwise("sign", _unit, flat, takes=REAL, kernel=MapKernel("sign", 1, deferrable=True))
+copysign_p = Pointwise(
     "copysign", np.copysign, lambda grad, x, result: grad * (sign(x) * sign(result)), flat, takes=REAL, floating=True,
     numbers="second",
 )  # fmt: skip
-_heaviside = Pointwise("heaviside", _step, flat, lambda grad, x: grad.where(x == 0, 0), takes=REAL)
-_abs = Pointwise(
+heaviside_p = Pointwise("heaviside", _step, flat, lambda grad, x: grad.where(x == 0, 0), takes=REAL)
+abs_p = Pointwise(
     "abs", np.absolute, lambda grad, x: grad * sgn(x), takes=NUMERIC, kind=GENERAL,
-    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real, kernel=Fused("abs", 0.5, exact=True),
+    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real, kernel=MapKernel("abs", 0.5, deferrable=True),
 )  # fmt: skip
 
 
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input / abs(input)`, and 0 for 0: the sign of a real number, the direction of a complex one."""
-    return unary(_sgn, input, out)
+    return unary(sgn_p, input, out)
 
 
 def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1, -1 or 0, by the sign of a real number. NaN gives 0."""
-    return unary(_sign, input, out)
+    return unary(sign_p, input, out)
 
 
 def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of `input` with the sign bit of `other`."""
-    return binary(_copysign, input, other, out)
+    return binary(copysign_p, input, other, out)
 
 
 def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -268,16 +274,16 @@ def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Te
     for other in (values,) if out is None else (values, out):
         if require_tensor("heaviside", other, "values and out").dtype is not dtype:
             raise RuntimeError(f"heaviside: the dtypes {dtype} and {other.dtype} differ; convert one with .to(dtype)")
-    return binary(_heaviside, input, values, out)
+    return binary(heaviside_p, input, values, out)
 
 
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value; for a complex number, its real magnitude."""
-    return unary(_abs, input, out)
+    return unary(abs_p, input, out)
 
 
-add_ = inplace_ufunc(factor_first(add, "alpha", 1), _add)
-mul_, div_ = inplace_ufunc(mul, _mul), inplace_ufunc(div, _div)
-sub_ = inplace_ufunc(factor_first(sub, "alpha", 1), _sub)
+add_ = inplace_ufunc(factor_first(add, "alpha", 1), add_p)
+mul_, div_ = inplace_ufunc(mul, mul_p), inplace_ufunc(div, div_p)
+sub_ = inplace_ufunc(factor_first(sub, "alpha", 1), sub_p)
 abs_, neg_, gcd_, lcm_ = inplace(abs), inplace(neg), inplace(gcd), inplace(lcm)
 absolute, divide, multiply, negative, negative_, subtract, true_divide = abs, div, mul, neg, neg_, sub, div

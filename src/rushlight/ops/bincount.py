@@ -7,68 +7,65 @@ import math
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_int, require_tensor, wrap_dim
 from ..core.dispatch import bind, require_room
-from ..core.primitive import LINEAR, primitive
-from ..core.tensor import Array, Tensor, wrap
+from ..core.primitive import BY_VALUES, LINEAR, OPAQUE, primitive
+from ..core.tensor import Array, Shape, Tensor
+from ..kernels import Kernel
 from .index import take_along
 
 __all__ = ["bincount"]
 
 _FEW_BINS = 1 << 24  # so many always fit in memory
 _numpy_bincount = inspect.unwrap(np.bincount)  # without the search for overrides, which is half of a small call
-_NATIVE_INT64 = np.dtype(np.int64).char if np.intp is np.int64 else None  # NumPy counts in the platform's integer
+_INT64, _UINT64, _INTP = map(np.dtype, (np.int64, np.uint64, np.intp))
 _NEGATIVE = 1 << 63  # read as unsigned, negative values start here, so one maximum finds them too
 
 
-@primitive(LINEAR, weights=lambda grad, x: take_along(grad, x.long(), -1))
-def _bincount(x: Array, weights: Array | None, minlength: int) -> Array:
+def _suits_kernel(x: Array, *others: int) -> bool:
+    return x.ndim == 1 and others[-1] < _FEW_BINS
+
+
+@primitive(OPAQUE, shape=BY_VALUES, kernel=Kernel("bincount.counts", takes=None, when=_suits_kernel))
+def bincount_p(x: Array, minlength: int) -> Array:
     """Count along the last dim."""
-    if x.ndim == 1 and (weights is None or weights.ndim == 1):
-        return _count(x, weights, minlength)
-    if weights is not None:
+    if x.ndim == 1:
+        return _histogram(x, None, minlength).astype(_INT64, copy=False)
+    keys, bins = _one_vector(x, minlength)
+    return bincount_p.compute(keys, math.prod(bins)).reshape(bins)
+
+
+@primitive(OPAQUE, LINEAR, shape=BY_VALUES, weights=lambda grad, x: take_along(grad, x.long(), -1))
+def weighted_bincount_p(x: Array, weights: Array, minlength: int) -> Array:
+    if x.ndim > 1 or weights.ndim > 1:
         x, weights = np.broadcast_arrays(x, weights)
-    # Give each row a range of bins of its own, and count them all at once.
+        keys, bins = _one_vector(x, minlength)
+        return weighted_bincount_p.body(keys, weights.ravel(), math.prod(bins)).reshape(bins)
+    if weights.dtype.kind != "c":
+        return _sums(x, weights, minlength).astype(weights.dtype, copy=False)
+    parts = [_sums(x, part, minlength) for part in (weights.real, weights.imag)]
+    return np.stack(parts, -1, dtype=weights.real.dtype).view(weights.dtype)[:, 0]
+
+
+def _one_vector(x: Array, minlength: int) -> tuple[Array, Shape]:
+    """Keys that give each row a range of bins of its own, so that all are counted at once; and the bins' shape."""
     batch, top = x.shape[:-1], _largest(x)
     rows, length = math.prod(batch), max(top + 1, minlength)
     _require_countable(x, top, minlength, rows)
     keys = np.add(x, np.arange(rows).reshape(*batch, 1) * length, dtype=np.int64, casting="unsafe")
-    return _count(keys.ravel(), None if weights is None else weights.ravel(), rows * length).reshape(*batch, length)
-
-
-def _count(x: Array, weights: Array | None, minlength: int) -> Array:
-    if not len(x):
-        _require_countable(x, -1, minlength)
-        return np.zeros(minlength, np.int64)
-    if weights is None:
-        return _histogram(x, None, minlength).astype(np.int64, copy=False)
-    if weights.dtype.kind != "c":
-        return _histogram(x, weights, minlength).astype(weights.dtype, copy=False)
-    parts = [_histogram(x, part, minlength) for part in (weights.real, weights.imag)]
-    return np.stack(parts, -1, dtype=weights.real.dtype).view(weights.dtype)[:, 0]
+    return keys.ravel(), (*batch, length)
 
 
 def _histogram(x: Array, weights: Array | None, minlength: int) -> Array:
     """Counts, or sums in float64."""
-    if x.dtype.kind == "b":
-        x = x.astype(np.uint8)
-    counts = None
-    if kernels.wanted(len(x)):
-        counts, top = kernels.bincount.bincount(x, weights)
-    if counts is None:
-        x = x.copy()  # NumPy counts without checking, so a value that another thread raised would overrun the bins
-        top = _largest(x)
-    if top >= _FEW_BINS or minlength >= _FEW_BINS:
-        _require_countable(x, top, minlength)
-    if counts is None:
-        return np.bincount(x.astype(np.intp, copy=False), weights, minlength)
-    if len(counts) >= minlength:
-        return counts
-    padded = np.zeros(minlength, counts.dtype)
-    padded[: len(counts)] = counts
-    return padded
+    own = x.astype(_UINT64)  # NumPy counts without checking, so a value that another thread raised would overrun
+    if minlength >= _FEW_BINS or (len(own) and own.item(own.argmax()) >= _FEW_BINS):
+        _require_countable(seen := own.astype(x.dtype), _largest(seen), minlength)
+    return _numpy_bincount(own.astype(_INTP), weights, minlength)
+
+
+_sums = Kernel("bincount.bincount", takes=None, when=_suits_kernel).with_twin(_histogram)
 
 
 def _largest(x: Array) -> int:
@@ -105,20 +102,9 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
             [0, 1, 1]])
     """
     x = require_tensor("bincount", input)._data
-    is_plain = weights is None and dim is None and input._family.trace is None and type(minlength) is int
-    if (
-        is_plain
-        and x.dtype.char == _NATIVE_INT64
-        and x.ndim == 1
-        and 0 < len(x) < kernels.threshold
-        and 0 <= minlength < _FEW_BINS
-    ):
-        x = x.copy()  # see `_histogram`
-        if x.item(x.argmax()) < _FEW_BINS and x.item(x.argmin()) >= 0:
-            return wrap(_numpy_bincount(x, None, minlength))
     if x.dtype.kind not in "iub":
         raise NotImplementedError(f"bincount: cannot count {input.dtype} values; convert them with .long()")
-    if as_int("bincount", "minlength", minlength) < 0:
+    if (minlength := as_int("bincount", "minlength", minlength)) < 0:
         raise RuntimeError(f"bincount: minlength should be >= 0, but it is {minlength}")
     if x.ndim != 1 and (dim is None or x.ndim == 0):
         raise RuntimeError(
@@ -128,10 +114,16 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0, *
     if weights is not None:
         weights = _checked_weights(input, require_tensor("bincount", weights, "weights"))
     if dim is None:
-        return bind(_bincount, input, weights, int(minlength))
+        return (
+            bind(bincount_p, input, minlength)
+            if weights is None
+            else bind(weighted_bincount_p, input, weights, minlength)
+        )
     dim = wrap_dim("bincount", dim, x.ndim)
-    moved = None if weights is None else weights.movedim(dim, -1)
-    return bind(_bincount, input.movedim(dim, -1), moved, int(minlength)).movedim(-1, dim).contiguous()
+    rows = input.movedim(dim, -1)
+    if weights is None:
+        return bind(bincount_p, rows, minlength).movedim(-1, dim).contiguous()
+    return bind(weighted_bincount_p, rows, weights.movedim(dim, -1), minlength).movedim(-1, dim).contiguous()
 
 
 def _checked_weights(input: Tensor, weights: Tensor) -> Tensor | None:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tensor, wrap_dim, wrap_dims
 from ..core.forms import deliver, owning
+from ..core.precision import widened
 from ..core.promotion import at_least_floating, common_dtype
 from ..core.tensor import Number, Tensor
 from .arithmetic import scaled
 from .join import cat
-from .reduce import widened
 from .spellings import also_named
 
 __all__ = ["cumulative_trapezoid", "diff", "gradient", "trapezoid", "trapz"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..core.arguments import as_number, require_broadcasts_to, require_tensor
+from ..core.attributes import CPU
 from ..core.dispatch import values
 from ..core.forms import require_writable, update
 from ..core.tensor import Number, Tensor
@@ -22,7 +23,7 @@ def _replace_each(name: str, function: Callable[..., Number], dest: Tensor, *oth
         columns.append(values(x.expand(dest.shape), name).ravel().tolist())
     require_writable(name, dest)
     results = [as_number(name, "the function's result", result) for result in map(function, *columns)]
-    return update(name, dest, tensor(results, dtype=dest.dtype).view(dest.shape))
+    return update(name, dest, tensor(results, dtype=dest.dtype, device=CPU).view(dest.shape))
 
 
 def apply_(input: Tensor, callable: Callable[..., Number]) -> Tensor:

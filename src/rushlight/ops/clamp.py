@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import inplace
-from ..core.primitive import POINTWISE, primitive
+from ..core.primitive import MAP, primitive
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Tensor
 from .complex import view_as_complex, view_as_real
-from .pointwise import REAL, Fused, Operand, as_operand, as_real, deliver_elementwise, on_all_threads, require_category
+from .pointwise import REAL, MapKernel, Operand, as_operand, as_real, deliver_elementwise, require_category
 
 __all__ = [
     "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clip", "clip_", "nan_to_num",
@@ -38,19 +35,12 @@ def _high_rule(grad: Tensor, x: Tensor, low: Operand | None, high: Tensor) -> Te
     return grad.where(x > high if low is None else (x > high) | (high < low), 0)
 
 
-def _clip(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
+@primitive(
+    MAP, widen=True, x=_input_rule, low=_low_rule, high=_high_rule, kernel=MapKernel("clamp", 1, deferrable=True)
+)
+def clamp_p(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
     raised = x if low is None else np.maximum(low, x)  # of 0.0 and -0.0 it gives the second, so `x` stays
     return raised if high is None else np.minimum(high, raised)
-
-
-_clip_large = Fused("clamp", 1, exact=True).before(on_all_threads(_clip))
-
-
-@primitive(POINTWISE, widen=True, x=_input_rule, low=_low_rule, high=_high_rule)
-def _clamp(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
-    if x.size < kernels.threshold or x.dtype.kind != "f":
-        return _clip(x, low, high)
-    return _clip_large(x, -math.inf if low is None else low, math.inf if high is None else high)
 
 
 def clamp(
@@ -75,13 +65,13 @@ def _bounded(name: str, x: Tensor, low: Operand | None, high: Operand | None, ou
         raise RuntimeError(f"{name}: no bound was given; pass min, max or both")
     dtype = require_tensor(name, x).dtype
     if dtype.is_floating_point and _fits_any_float(low) and _fits_any_float(high):
-        result = bind(_clamp, x, low, high)
+        result = bind(clamp_p, x, low, high)
     else:
         given = [as_operand(name, bound) for bound in (low, high) if bound is not None]
         broadcast(name, x._data.shape, *[bound._data.shape for bound in given if isinstance(bound, Tensor)])
         dtype = common_dtype(x, *given)
         require_category(name, dtype, REAL)
-        result = bind(_clamp, x.to(dtype), _as_bound(name, low, dtype), _as_bound(name, high, dtype))
+        result = bind(clamp_p, x.to(dtype), _as_bound(name, low, dtype), _as_bound(name, high, dtype))
     return result if out is None else deliver_elementwise(name, result, out, x, low, high)
 
 
@@ -95,8 +85,8 @@ def _as_bound(name: str, bound: Operand | None, dtype: dtypes.dtype) -> Operand 
     return None if bound is None else fit_or_saturate(name, as_number(name, "a bound", bound), dtype)
 
 
-@primitive(POINTWISE, widen=True, x=lambda grad, x: grad.where(x.isfinite(), 0))
-def _nan_to_num(x: Array, nan: float, posinf: float, neginf: float) -> Array:
+@primitive(MAP, widen=True, x=lambda grad, x: grad.where(x.isfinite(), 0))
+def nan_to_num_p(x: Array, nan: float, posinf: float, neginf: float) -> Array:
     if np.isfinite(x).all():  # the usual case, at a fraction of the cost
         return x.copy("K")
     return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
@@ -114,7 +104,7 @@ def nan_to_num(
         default if value is None else as_real(name, role, value)
         for role, value, default in [("nan", nan, 0), ("posinf", posinf, largest), ("neginf", neginf, -largest)]
     ]
-    result = bind(_nan_to_num, view_as_real(input) if dtype.is_complex else input, *replacements)
+    result = bind(nan_to_num_p, view_as_real(input) if dtype.is_complex else input, *replacements)
     return deliver_elementwise(name, view_as_complex(result) if dtype.is_complex else result, out, input)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.arguments import as_int, broadcast, require_tensor
 from ..core.dispatch import require_room
 from ..core.tensor import Tensor, wrap
+from .create import empty
 from .join import cat, in_common_dtype, stack
 from .rearrange import constant_pad_nd
 
@@ -86,7 +87,7 @@ def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Ten
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with the given ones along its diagonal, and zeros elsewhere. A vector counts as a row."""
     if not tensors:
-        return wrap(np.empty((1, 0), np.float32))
+        return empty(1, 0)
     blocks = _each("block_diag", tensors, lambda x: _with_dims(x, 2))
     if (ndim := max(block.ndim for block in blocks)) > 2:
         raise RuntimeError(f"block_diag: a block has {ndim} dims; pass tensors of at most 2")

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from typing import overload
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor, warn
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, LINEAR, primitive
+from ..core.primitive import LINEAR, MAP, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import REAL, Operand, Pointwise, as_operand, as_real, as_tensor_of, binary, nary, on_all_threads, unary
+from ..kernels import Kernel
+from .pointwise import (
+    REAL,
+    Operand,
+    Pointwise,
+    as_operand,
+    as_real,
+    as_tensor_of,
+    binary,
+    nary,
+    require_category,
+    unary,
+)
 
 __all__ = [
     "allclose", "eq", "equal", "fmax", "fmin", "ge", "greater", "greater_equal", "gt", "isclose", "isneginf",
@@ -22,42 +34,42 @@ __all__ = [
     "where",
 ]  # fmt: skip
 
-_eq = Pointwise("eq", np.equal, widen=False, numbers="second", compares=True)
-_ne = Pointwise("ne", np.not_equal, widen=False, numbers="second", compares=True)
-_lt = Pointwise("lt", np.less, takes=REAL, widen=False, numbers="second", compares=True)
-_le = Pointwise("le", np.less_equal, takes=REAL, widen=False, numbers="second", compares=True)
-_gt = Pointwise("gt", np.greater, takes=REAL, widen=False, numbers="second", compares=True)
-_ge = Pointwise("ge", np.greater_equal, takes=REAL, widen=False, numbers="second", compares=True)
+eq_p = Pointwise("eq", np.equal, widen=False, numbers="second", compares=True)
+ne_p = Pointwise("ne", np.not_equal, widen=False, numbers="second", compares=True)
+lt_p = Pointwise("lt", np.less, takes=REAL, widen=False, numbers="second", compares=True)
+le_p = Pointwise("le", np.less_equal, takes=REAL, widen=False, numbers="second", compares=True)
+gt_p = Pointwise("gt", np.greater, takes=REAL, widen=False, numbers="second", compares=True)
+ge_p = Pointwise("ge", np.greater_equal, takes=REAL, widen=False, numbers="second", compares=True)
 
 
 def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input == other`, element by element."""
-    return binary(_eq, input, other, out)
+    return binary(eq_p, input, other, out)
 
 
 def ne(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input != other`, element by element."""
-    return binary(_ne, input, other, out)
+    return binary(ne_p, input, other, out)
 
 
 def lt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input < other`, element by element."""
-    return binary(_lt, input, other, out)
+    return binary(lt_p, input, other, out)
 
 
 def le(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input <= other`, element by element."""
-    return binary(_le, input, other, out)
+    return binary(le_p, input, other, out)
 
 
 def gt(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input > other`, element by element."""
-    return binary(_gt, input, other, out)
+    return binary(gt_p, input, other, out)
 
 
 def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input >= other`, element by element."""
-    return binary(_ge, input, other, out)
+    return binary(ge_p, input, other, out)
 
 
 greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
@@ -74,31 +86,31 @@ def contains(input: Tensor, element: Operand) -> bool:
     return bool(eq(input, element).any())
 
 
-def _is_infinity(x: Array, sign: int) -> Array:
-    return x == sign * np.inf
+signbit_p = Pointwise("signbit", np.signbit, takes=REAL)
 
 
-_isposinf, _isneginf = Pointwise("isposinf", _is_infinity, takes=REAL), Pointwise("isneginf", _is_infinity, takes=REAL)
-_signbit = Pointwise("signbit", np.signbit, takes=REAL)
+def _is_infinity(name: str, x: Tensor, infinity: float, out: Tensor | None) -> Tensor:
+    require_category(name, require_tensor(name, x).dtype, REAL)
+    return deliver(name, eq(x, infinity), out)
 
 
 def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Which elements are positive infinity."""
-    return deliver("isposinf", nary(_isposinf, (input,), 1), out)
+    return _is_infinity("isposinf", input, math.inf, out)
 
 
 def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Which elements are negative infinity."""
-    return deliver("isneginf", nary(_isneginf, (input,), -1), out)
+    return _is_infinity("isneginf", input, -math.inf, out)
 
 
 def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Which elements have their sign bit set: those below zero, and -0.0."""
-    return deliver("signbit", unary(_signbit, input), out)
+    return deliver("signbit", unary(signbit_p, input), out)
 
 
-@primitive(CONSTANT, widen=True)
-def _isclose(x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
+@primitive(MAP, widen=True)
+def isclose_p(x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
     distance = np.abs(x - y)
     close = (x == y) | (np.isfinite(distance) & (distance <= atol + np.abs(rtol * y)))
     return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
@@ -116,7 +128,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     if rtol == atol == 0 and dtype._category <= dtypes.INTEGER:
         return eq(input, other)
     floating = at_least_floating(dtype)
-    return bind(_isclose, input.to(floating), other.to(floating), rtol, atol, equal_nan)
+    return bind(isclose_p, input.to(floating), other.to(floating), rtol, atol, equal_nan)
 
 
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
@@ -129,29 +141,29 @@ def _share(grad: Tensor, winner: Tensor, loser: Tensor) -> Tensor:
     return where(winner < loser, 0, where(winner == loser, grad / 2, grad))
 
 
-_maximum = Pointwise(
+maximum_p = Pointwise(
     "maximum", np.maximum, lambda grad, x, y: _share(grad, x, y), lambda grad, x, y: _share(grad, y, x), takes=REAL
 )
-_minimum = Pointwise(
+minimum_p = Pointwise(
     "minimum", np.minimum, lambda grad, x, y: _share(grad, y, x), lambda grad, x, y: _share(grad, x, y), takes=REAL
 )
 
 
 def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The larger of each pair of elements; NaN if either is."""
-    return binary(_maximum, require_tensor("maximum", input), require_tensor("maximum", other, "other"), out)
+    return binary(maximum_p, require_tensor("maximum", input), require_tensor("maximum", other, "other"), out)
 
 
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements; NaN if either is."""
-    return binary(_minimum, require_tensor("minimum", input), require_tensor("minimum", other, "other"), out)
+    return binary(minimum_p, require_tensor("minimum", input), require_tensor("minimum", other, "other"), out)
 
 
-_fmax = Pointwise(
+fmax_p = Pointwise(
     "fmax", np.fmax, lambda grad, x, y: where((x >= y) | y.isnan(), grad, 0),
     lambda grad, x, y: where((x >= y) | y.isnan(), 0, grad), takes=REAL,
 )  # fmt: skip
-_fmin = Pointwise(
+fmin_p = Pointwise(
     "fmin", np.fmin, lambda grad, x, y: where((x <= y) | y.isnan(), grad, 0),
     lambda grad, x, y: where((x <= y) | y.isnan(), 0, grad), takes=REAL,
 )  # fmt: skip
@@ -159,26 +171,26 @@ _fmin = Pointwise(
 
 def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The larger of each pair of elements; NaN only if both are."""
-    return nary(_fmax, (input, other), out=out)
+    return nary(fmax_p, (input, other), out=out)
 
 
 def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements; NaN only if both are."""
-    return nary(_fmin, (input, other), out=out)
-
-
-_choose = on_all_threads(np.where)
+    return nary(fmin_p, (input, other), out=out)
 
 
 @primitive(
-    LINEAR, x=lambda grad, condition: where(condition, grad, 0), y=lambda grad, condition: where(condition, 0, grad)
-)
-def _where(condition: Array, x: Array, y: Array) -> Array:
-    if kernels.earned(x if x.size > y.size else y, 2):
-        result = kernels.elementwise.apply("where", condition, x, y)
-        if result is not None:
-            return result
-    return _choose(condition, x, y)
+    MAP,
+    LINEAR,
+    x=lambda grad, condition: where(condition, grad, 0),
+    y=lambda grad, condition: where(condition, 0, grad),
+    kernel=Kernel(
+        "elementwise.where", lambda condition, x, y: 2 * max(x.size, y.size) * (x.dtype.char == "f"), takes=None,
+        deferrable=True,
+    ),
+)  # fmt: skip
+def where_p(condition: Array, x: Array, y: Array) -> Array:
+    return np.where(condition, x, y)
 
 
 @overload
@@ -202,7 +214,7 @@ def where(
     fitted = [choice if isinstance(choice, Tensor) else fit_or_saturate("where", choice, dtype) for choice in choices]
     x, y = (as_tensor_of("where", choice, dtype) for choice in fitted)
     broadcast("where", condition._data.shape, x._data.shape, y._data.shape)
-    return deliver("where", bind(_where, condition, x, y), out)
+    return deliver("where", bind(where_p, condition, x, y), out)
 
 
 def where_method(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
@@ -223,7 +235,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Number | Tensor) -> Tensor:
     require_mask(name, mask)
     if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"{name}: the value must be 0-d, but its shape is {list(value.shape)}; use where")
-    if not isinstance(value, Tensor) or value._family.trace is None:
+    if not isinstance(value, Tensor) or (value._family.trace is None and not value.is_meta):
         value = fit_number(name, as_number(name, "value", value), dtype)
     broadcast(name, input._data.shape, mask._data.shape)
-    return bind(_where, mask, as_tensor_of(name, value, dtype), input).contiguous()
+    return bind(where_p, mask, as_tensor_of(name, value, dtype), input).contiguous()

@@ -8,7 +8,7 @@ from ..core import dtypes
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, inplace
-from ..core.primitive import LINEAR, VIEW, Primitive, primitive
+from ..core.primitive import LINEAR, MAP, VIEW, Primitive, primitive
 from ..core.tensor import Array, Tensor
 from .pointwise import ANY, deliver_elementwise, formula
 
@@ -18,23 +18,26 @@ __all__ = [
 ]  # fmt: skip
 
 
-@primitive(VIEW, x=lambda grad: bind(_view_as_complex, grad))
-def _view_as_real(x: Array) -> Array:
+@primitive(VIEW, x=lambda grad: _as_complex(grad))
+def view_as_real_p(x: Array) -> Array:
     return x[..., None].view(x.real.dtype)
 
 
-@primitive(VIEW, x=lambda grad: bind(_view_as_real, grad))
-def _view_as_complex(x: Array) -> Array:
-    if x.strides[-1] != x.itemsize or any(step % (2 * x.itemsize) for step in x.strides[:-1]):
-        x = x.copy()  # a gradient or a tangent: a user's tensor has been checked
+@primitive(VIEW, x=lambda grad: bind(view_as_real_p, grad), jvp=lambda tangents, *_: _as_complex(tangents[0]))
+def view_as_complex_p(x: Array) -> Array:
     return x.view(f"c{2 * x.itemsize}")[..., 0]
+
+
+def _as_complex(pairs: Tensor) -> Tensor:
+    """For a gradient or a tangent, whose strides may split the pairs."""
+    return bind(complex_p, pairs[..., 0], pairs[..., 1])
 
 
 def view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor as real numbers, with a new last dim for the two parts."""
     if not require_tensor("view_as_real", input).dtype.is_complex:
         raise RuntimeError(f"view_as_real: {input.dtype} is real already; pass a complex tensor")
-    return bind(_view_as_real, input)
+    return bind(view_as_real_p, input)
 
 
 def view_as_complex(input: Tensor) -> Tensor:
@@ -47,19 +50,19 @@ def view_as_complex(input: Tensor) -> Tensor:
         raise RuntimeError(
             f"{name}: the strides {input.stride()} or the offset split the pairs; clone the tensor first"
         )
-    return bind(_view_as_complex, input)
+    return bind(view_as_complex_p, input)
 
 
 def real(input: Tensor) -> Tensor:
     """A view of the real parts. A real tensor is returned as it is."""
-    return bind(_view_as_real, input)[..., 0] if require_tensor("real", input).dtype.is_complex else input
+    return bind(view_as_real_p, input)[..., 0] if require_tensor("real", input).dtype.is_complex else input
 
 
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts."""
     if not require_tensor("imag", input).dtype.is_complex:
         raise RuntimeError(f"imag: {input.dtype} has no imaginary part; pass a complex tensor")
-    return bind(_view_as_real, input)[..., 1]
+    return bind(view_as_real_p, input)[..., 1]
 
 
 def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -78,8 +81,8 @@ def isreal(input: Tensor) -> Tensor:
     return input.new_ones(input.shape, dtype=dtypes.bool_)
 
 
-@primitive(LINEAR, x=lambda grad: real(grad), y=lambda grad: imag(grad))
-def _complex(x: Array, y: Array) -> Array:
+@primitive(MAP, LINEAR, x=lambda grad: real(grad), y=lambda grad: imag(grad))
+def complex_p(x: Array, y: Array) -> Array:
     result = np.empty(np.broadcast(x, y).shape, f"c{2 * x.itemsize}")
     result.real, result.imag = x, y
     return result
@@ -88,13 +91,13 @@ def _complex(x: Array, y: Array) -> Array:
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their real and imaginary parts."""
     _check_parts("complex", real, imag)
-    return deliver("complex", bind(_complex, real, imag), out)
+    return deliver("complex", bind(complex_p, real, imag), out)
 
 
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their magnitudes and angles."""
     _check_parts("polar", abs, angle)
-    return deliver("polar", bind(_complex, abs * angle.cos(), abs * angle.sin()), out)
+    return deliver("polar", bind(complex_p, abs * angle.cos(), abs * angle.sin()), out)
 
 
 def _check_parts(name: str, x: Tensor, y: Tensor) -> None:
@@ -103,12 +106,12 @@ def _check_parts(name: str, x: Tensor, y: Tensor) -> None:
         raise RuntimeError(f"{name}: the parts are {x.dtype} and {y.dtype}; make both float32, or both float64")
 
 
-_conj = Primitive(np.conjugate, LINEAR, {"x": lambda grad: conj(grad)}, name="conj")
+conj_p = Primitive(np.conjugate, MAP, LINEAR, name="conj", x=lambda grad: conj(grad))
 
 
 def conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a copy. A real tensor is returned as it is."""
-    return bind(_conj, input) if require_tensor("conj", input)._data.dtype.kind == "c" else input
+    return bind(conj_p, input) if require_tensor("conj", input)._data.dtype.kind == "c" else input
 
 
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -10,14 +10,15 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import MAX_DIMS, Dims, as_ints, as_number
-from ..core.attributes import DeviceLike, Size, require_cpu
+from ..core.attributes import CPU, DeviceLike, Size
 from ..core.borrowing import borrow
+from ..core.devices import chosen_default
 from ..core.dispatch import detach
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
-from ..core.primitive import quiet
+from ..core.primitive import FACTORY, primitive, quiet
 from ..core.promotion import dtype_of_number, fit_number, promote_types
-from ..core.tensor import Array, Tensor, repoint, wrap
-from .create import Options, chosen_dtype, empty, finish
+from ..core.tensor import Array, Shape, Tensor, repoint, wrap
+from .create import Options, OutOptions, chosen_dtype, create, empty, finish
 
 __all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "is_tensor", "tensor"]
 
@@ -52,15 +53,28 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
     Python floats get the default dtype, and Python ints get int64.
     """
     if isinstance(data, Tensor):
-        source = detach(data)
-    elif isinstance(data, np.ndarray) or hasattr(data, "__array__") or hasattr(data, "__dlpack__"):
+        dtype, where = chosen_dtype("tensor", data.dtype, options), options.get("device") or chosen_default()
+        return finish("tensor", detach(data).to(where, dtype, copy=True), options)
+    if type(data) is not list and (hasattr(data, "__array__") or hasattr(data, "__dlpack__")):
         array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
         source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
+        array = source.to(dtype := chosen_dtype("tensor", source.dtype, options), copy=True)._data
     else:
         inferred, has_tensors = _survey(data, typed=options.get("dtype") is not None)
-        dtype = chosen_dtype("tensor", inferred, options)
-        return finish("tensor", wrap(_from_sequences(_numbers(data) if has_tensors else data, dtype)), options)
-    return finish("tensor", source.to(chosen_dtype("tensor", source.dtype, options), copy=True), options)
+        array = _from_sequences(
+            _numbers(data) if has_tensors else data, dtype := chosen_dtype("tensor", inferred, options)
+        )
+    return create("tensor", constant_p, array.shape, dtype, options, array)
+
+
+def constant(name: str, fresh: Array, dtype: dtypes.dtype, options: OutOptions | Options) -> Tensor:
+    """For a factory that computes its numbers in NumPy."""
+    return create(name, constant_p, fresh.shape, dtype, options, fresh.astype(dtype._numpy, copy=False))
+
+
+@primitive(FACTORY)
+def constant_p(shape: Shape, dtype: dtypes.dtype, fresh: np.ndarray) -> Array:
+    return fresh
 
 
 def _survey(data: object, typed: bool) -> tuple[dtypes.dtype, bool]:
@@ -69,11 +83,13 @@ def _survey(data: object, typed: bool) -> tuple[dtypes.dtype, bool]:
     Numbers such as a Decimal suggest no dtype, so they pass only if the tensor is `typed` by its caller.
     """
     found: set[dtypes.dtype] = set()
-    level, has_tensors = [data], False
+    level, has_tensors = data if type(data) is list else [data], False
     for _ in range(MAX_DIMS + 1):
         nested = set()
         for kind in set(map(type, level)):
-            if issubclass(kind, (Tensor, np.ndarray, np.generic)):
+            if kind in (float, int, bool):
+                found.add(dtype_of_number(kind()))
+            elif issubclass(kind, (Tensor, np.ndarray, np.generic)):
                 has_tensors |= issubclass(kind, Tensor)
                 own = {cast(Array, item).dtype for item in level if type(item) is kind}
                 found |= {each if isinstance(each, dtypes.dtype) else FROM_NUMPY[each] for each in own}
@@ -121,7 +137,9 @@ def as_tensor(data: object, dtype: dtypes.dtype | None = None, device: DeviceLik
     """`data` as a tensor, sharing its memory and its history where it can."""
     if isinstance(data, np.ndarray) and _is_shareable(data):
         data = from_numpy(data)
-    return data.to(device=device, dtype=dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
+    if isinstance(data, Tensor):
+        return data.to(device=chosen_default() if device is None else device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
 
 
 def _over(obj: object, dtype: dtypes.dtype | None) -> object:
@@ -170,14 +188,14 @@ def frombuffer(
     return borrow(data).requires_grad_(requires_grad)
 
 
-def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...]) -> Tensor:
+def sized_or_filled(name: str, dtype: dtypes.dtype, args: tuple[object, ...], device: DeviceLike = None) -> Tensor:
     """How the old constructors read their arguments: as sizes, as data, or as a tensor to view."""
     if len(args) != 1 or isinstance(args[0], (int, float, np.generic, Size)):
-        return empty(*cast(tuple[int, ...], args or (0,)), dtype=dtype)
+        return empty(*cast(tuple[int, ...], args or (0,)), dtype=dtype, device=device or CPU)
     if hasattr(args[0], "_as_tensor"):  # a storage
         return args[0]._as_tensor(name, dtype)
     if not isinstance(args[0], Tensor):
-        return as_tensor(args[0], dtype)
+        return as_tensor(args[0], dtype, device or CPU)
     if args[0].dtype is not dtype:
         raise TypeError(f"{name}: needs a tensor of {dtype}, not {args[0].dtype}; convert it with to()")
     return args[0][...]
@@ -193,10 +211,9 @@ def construct(
     cls: type[_Subclass], *args: object, data: object = None, size: Dims | None = None, device: DeviceLike = None
 ) -> _Subclass:
     """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
-    require_cpu("Tensor", device)
     args = _positional("Tensor", args, data, size)
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else get_default_dtype()
-    repoint(result := object.__new__(cls), sized_or_filled("Tensor", dtype, args))
+    repoint(result := object.__new__(cls), sized_or_filled("Tensor", dtype, args, device))
     return result
 
 
@@ -204,5 +221,4 @@ def new(
     input: Tensor, *args: object, data: object = None, size: Dims | None = None, device: DeviceLike = None
 ) -> Tensor:
     """`Tensor(...)` in the dtype of this tensor."""
-    require_cpu("new", device)
-    return sized_or_filled("new", input.dtype, _positional("new", args, data, size))
+    return sized_or_filled("new", input.dtype, _positional("new", args, data, size), device or input.device)

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .. import kernels
 from ..core.dispatch import bind
-from ..core.primitive import GENERAL, MULTILINEAR, Primitive, primitive
+from ..core.primitive import CONTRACTION, GENERAL, Primitive, primitive
+from ..core.shapes import like
 from ..core.tensor import Array, Tensor
-from .matmul import multiply
+from ..kernels import Kernel
+from .matmul import mm_p
 from .sliding import Sliding
 
 _SCRATCH_BYTES = 1 << 21  # of unfolded windows at a time, so that they are still in the cache for the product
@@ -56,133 +57,93 @@ def _filters(w: Array, groups: int) -> Array:
     return w.reshape(groups, len(w) // groups, math.prod(w.shape[1:]))
 
 
-def _as_more_groups(which: Callable[[], Primitive], dims: tuple[int, int, int]) -> Callable[..., Tensor]:
+def _as_more_groups(
+    op: Primitive, dims: tuple[int, int, int], a: Tensor, b: Tensor, at: Sliding, groups: int, *others: Tensor | None
+) -> Tensor:
     """Under vmap each example is a group of its own. `dims` are where the groups lie in the operands and the result."""
-
-    def batch(a: Tensor, b: Tensor, at: Sliding, groups: int) -> Tensor:
-        merged = [x.movedim(0, dim).flatten(dim, dim + 1) for x, dim in zip((a, b), dims)]
-        result = bind(which(), *merged, at, groups * len(a))
-        return result.unflatten(dims[2], (len(a), result.shape[dims[2]] // len(a))).movedim(dims[2], 0)
-
-    return batch
+    merged = [x.movedim(0, dim).flatten(dim, dim + 1) for x, dim in zip((a, b), dims)]
+    result = bind(op, *merged, at, groups * len(a), *[x if x is None else x.flatten() for x in others])
+    return result.unflatten(dims[2], (len(a), result.shape[dims[2]] // len(a))).movedim(dims[2], 0)
 
 
-_batch_to_output = _as_more_groups(lambda: to_output, (1, 0, 1))
+def _work(x: Array, filters: int, at: Sliding, groups: int) -> float:
+    """A kernel takes a depthwise convolution, or one with enough filters in each group to fill its vectors."""
+    if not x.size or not (at.is_depthwise(x.shape[1], filters, groups) or filters >= 4 * groups):
+        return 0
+    return len(x) * filters * math.prod(at.output) * (x.shape[1] // groups * math.prod(at.kernel) / 8 + 8)
+
+
+def _jvp(
+    tangents: Sequence[Tensor | None], result: Tensor, x: Tensor, w: Tensor, at: Sliding, groups: int, bias: object
+) -> Tensor:
+    by_x, by_w, by_bias = tangents[0], tangents[1], tangents[-1]
+    total = result.new_zeros(()) if by_bias is None else by_bias[(..., *[None] * len(at.output))]
+    total = total if by_x is None else total + bind(convolution_p, by_x, w, at, groups, None)
+    return total if by_w is None else total + bind(convolution_p, x, by_w, at, groups, None)
 
 
 @primitive(
-    MULTILINEAR,
-    name="convolution",
+    CONTRACTION,
+    GENERAL,
+    shape=lambda x, w, at, groups, bias: like(x, (len(x), len(w), *at.output)),
     widen=True,
-    x=lambda grad, w, at, groups: bind(to_input, grad, w.conj(), at, groups),
-    w=lambda grad, x, at, groups: bind(to_weight, x.conj(), grad, at, groups),
-    batch=_batch_to_output,
+    kernel=Kernel("windows.convolve", lambda x, w, at, groups, bias: _work(x, len(w), at, groups)),
+    small=256,
+    x=lambda grad, w, at, groups: bind(convolution_input_p, grad, w.conj(), at, groups),
+    w=lambda grad, x, at, groups: bind(convolution_weight_p, x.conj(), grad, at, groups),
+    bias=lambda grad: grad.sum((0, *range(2, grad.ndim))),
+    jvp=_jvp,
+    batch=lambda *args: _as_more_groups(convolution_p, (1, 0, 1), *args),
 )
-def to_output(x: Array, w: Array, at: Sliding, groups: int) -> Array:
-    return _convolve(x, w, None, at, groups)
-
-
-def _convolve(x: Array, w: Array, bias: Array | None, at: Sliding, groups: int) -> Array:
-    y, depthwise = np.empty((len(x), len(w), *at.output), x.dtype), _is_depthwise(x, w, at, groups)
-    if _suits_kernel(x, w, y, groups, depthwise):
-        for examples, padded in at.padded_blocks(x):
-            if depthwise:
-                kernels.windows.per_channel(padded, w, bias, y[examples], at.for_kernels)
-            else:
-                kernels.windows.convolve(padded, w, bias, y[examples], at.for_kernels, groups)
-        return y
+def convolution_p(x: Array, w: Array, at: Sliding, groups: int, bias: Array | None) -> Array:
+    y = np.empty((len(x), len(w), *at.output), x.dtype)
     for place, columns in _columns(x, at, groups):
         np.matmul(_filters(w, groups), columns, _by_group(y[place], groups))
     return y if bias is None else np.add(y, bias.reshape(-1, *[1] * len(at.output)), y)
 
 
-def _is_depthwise(x: Array, w: Array, at: Sliding, groups: int) -> bool:
-    return len(w) == groups == x.shape[1] and at.stride[-1] <= 2
-
-
-def _suits_kernel(x: Array, w: Array, y: Array, groups: int, depthwise: bool) -> bool:
-    return x.size > 0 and (depthwise or len(w) >= 4 * groups) and kernels.wanted_for(y, _cost(w))
-
-
-def _cost(w: Array) -> float:
-    return w.size / len(w) / 8 + 8
-
-
-def _per_channel(bias: Tensor, at: Sliding) -> Tensor:
-    return bias[(..., *[None] * len(at.output))]
-
-
-def _biased_jvp(
-    tangents: Sequence[Tensor | None], result: Tensor, x: Tensor, w: Tensor, bias: Tensor, at: Sliding, groups: int
-) -> Tensor:
-    by_x, by_w, by_bias = tangents[:3]
-    total = result.new_zeros(()) if by_bias is None else _per_channel(by_bias, at)
-    total = total if by_x is None else total + bind(to_output, by_x, w, at, groups)
-    return total if by_w is None else total + bind(to_output, x, by_w, at, groups)
-
-
 @primitive(
-    GENERAL,
-    name="convolution",
+    CONTRACTION,
+    shape=lambda y, w, at, groups: like(y, (len(y), w.shape[1] * groups, *at.input)),
     widen=True,
-    x=to_output.rules["x"],
-    w=to_output.rules["w"],
-    bias=lambda grad: grad.sum((0, *range(2, grad.ndim))),
-    jvp=_biased_jvp,
-    batch=lambda x, w, bias, at, groups: _batch_to_output(x, w, at, groups) + _per_channel(bias[:, None], at),
+    y=lambda grad, w, at, groups: bind(convolution_p, grad, w.conj(), at, groups, None),
+    w=lambda grad, y, at, groups: bind(convolution_weight_p, grad, y.conj(), at, groups),
+    batch=lambda *args: _as_more_groups(convolution_input_p, (1, 0, 1), *args),
 )
-def to_biased_output(x: Array, w: Array, bias: Array, at: Sliding, groups: int) -> Array:
-    """`to_output` and the addition of a bias, in one pass."""
-    return _convolve(x, w, bias, at, groups)
-
-
-@primitive(
-    MULTILINEAR,
-    name="convolution",
-    widen=True,
-    y=lambda grad, w, at, groups: bind(to_output, grad, w.conj(), at, groups),
-    w=lambda grad, y, at, groups: bind(to_weight, grad, y.conj(), at, groups),
-    batch=_as_more_groups(lambda: to_input, (1, 0, 1)),
-)
-def to_input(y: Array, w: Array, at: Sliding, groups: int) -> Array:
+def convolution_input_p(y: Array, w: Array, at: Sliding, groups: int) -> Array:
     """Transposed convolution."""
     margins = tuple([(k - 1) * d - p for k, d, p in zip(at.kernel, at.dilation, at.padding)])
     if max(at.stride) == 1 and min(margins) >= 0:  # then it is a convolution too, with the filters turned round
         turned = np.flip(w, tuple(range(2, w.ndim))).reshape(groups, len(w) // groups, *w.shape[1:]).swapaxes(1, 2)
         back = dataclasses.replace(at, input=at.output, output=at.input, padding=margins)
-        return _convolve(
-            y, turned.reshape(groups * w.shape[1], len(w) // groups, *at.kernel).copy(), None, back, groups
-        )
+        filters = turned.reshape(groups * w.shape[1], len(w) // groups, *at.kernel).copy()
+        return convolution_p.compute(y, filters, back, groups, None)
     padded, filters = np.zeros((len(y), w.shape[1] * groups, *at.padded), y.dtype), _filters(w, groups).mT
     for examples, rows in _blocks(len(y), padded.shape[1], y.itemsize, at):
-        windows = _windows(padded[examples], rows, at)
-        columns = multiply(filters, _by_group(y[examples, :, rows], groups)).reshape(windows.shape)
-        if kernels.earned(columns, 4):
-            kernels.windows.add_windows(padded[examples], columns, at.for_kernels, rows)
-            continue
-        for cells, values in zip(at.taps(windows), at.taps(columns)):
-            cells += values
+        _add_windows(mm_p.compute(filters, _by_group(y[examples, :, rows], groups)), padded[examples], rows, at)
     return np.ascontiguousarray(at.interior(padded))
 
 
+@Kernel("windows.add_windows", 4, deferrable=True).with_twin
+def _add_windows(columns: Array, padded: Array, rows: slice, at: Sliding) -> Array:
+    windows = _windows(padded, rows, at)
+    for cells, values in zip(at.taps(windows), at.taps(columns.reshape(windows.shape))):
+        cells += values
+    return padded
+
+
 @primitive(
-    MULTILINEAR,
-    name="convolution",
+    CONTRACTION,
+    shape=lambda x, y, at, groups: like(x, (y.shape[1], x.shape[1] // groups, *at.kernel)),
     widen=True,
-    x=lambda grad, y, at, groups: bind(to_input, y.conj(), grad, at, groups),
-    y=lambda grad, x, at, groups: bind(to_output, x.conj(), grad, at, groups),
-    batch=_as_more_groups(lambda: to_weight, (1, 1, 0)),
+    kernel=Kernel("windows.filter_gradient", lambda x, y, at, groups: _work(x, y.shape[1], at, groups)),
+    small=256,
+    x=lambda grad, y, at, groups: bind(convolution_input_p, y.conj(), grad, at, groups),
+    y=lambda grad, x, at, groups: bind(convolution_p, x.conj(), grad, at, groups, None),
+    batch=lambda *args: _as_more_groups(convolution_weight_p, (1, 1, 0), *args),
 )
-def to_weight(x: Array, y: Array, at: Sliding, groups: int) -> Array:
+def convolution_weight_p(x: Array, y: Array, at: Sliding, groups: int) -> Array:
     w = np.zeros((y.shape[1], x.shape[1] // groups, *at.kernel), x.dtype)
-    depthwise = _is_depthwise(x, w, at, groups)
-    if _suits_kernel(x, w, y, groups, depthwise):
-        for examples, padded in at.padded_blocks(x):
-            if depthwise:
-                w += kernels.windows.channel_gradient(padded, y[examples], at.for_kernels)
-            else:
-                w += kernels.windows.filter_gradient(padded, y[examples], at.for_kernels, groups)
-        return w
     filters = _filters(w, groups)
     for place, columns in _columns(x, at, groups):
         filters += np.matmul(_by_group(y[place], groups), columns.mT).sum(0)

@@ -2,52 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import overload
 
 import numpy as np
 
-from .. import kernels
 from ..core import attributes, dtypes
 from ..core.arguments import as_number, require_broadcasts_to, require_tensor, warn
-from ..core.attributes import DeviceLike, contiguous_format, preserve_format, require_cpu
+from ..core.attributes import CPU, DeviceLike, as_device, contiguous_format, preserve_format, require_cpu
 from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
 from ..core.geometry import dim_order, lies_channels_last
-from ..core.primitive import LINEAR, converted, is_float8, is_half, primitive
+from ..core.meta import hollow, no_values
+from ..core.precision import converted, is_float8, is_narrow
+from ..core.primitive import LINEAR, OPAQUE, Primitive, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels import Kernel
 from ..kernels.parts import ONE_LOOP, PART, cut, share_out
-from ..kernels.strides import inverse, memory_order
+from ..kernels.strides import copy_order, inverse, memory_order
 
 __all__ = ["clone", "fill_", "is_floating_point", "zero_"]
 
 
-@primitive(LINEAR, name="clone", x=lambda grad: grad)  # every gradient is cast to the dtype of its operand
-def _copy(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
+_FEW = 1 << 16  # elements, which are no work for a second thread
+
+
+def _is_rearranged(x: Array, dtype: dtypes.dtype, order: Shape | None) -> bool:
+    moving = x.transpose(copy_order(x, order)).squeeze()
+    is_plain_cast = x.dtype == dtype._numpy or (x.dtype.kind in "biuf" and x.itemsize > 1 and dtype.itemsize > 1)
+    return moving.ndim > 1 and moving.strides[-1] > x.itemsize and is_plain_cast
+
+
+@primitive(
+    OPAQUE,
+    LINEAR,
+    x=lambda grad: grad,  # every gradient is cast to the dtype of its operand
+    shape=lambda x, dtype, order: hollow(x.shape, dtype._numpy, copy_order(x, order)),
+    kernel=Kernel("copy.clone", takes=None, when=_is_rearranged),
+)
+def clone_p(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
     """Copy as `dtype`, with the last dims in `order`, or with all dims in the order that they have."""
+    if order is None and x.dtype is dtype._numpy and x.size < _FEW and x.flags.c_contiguous:
+        return x.copy()
     if x.dtype.kind == "c" and dtype._category in (dtypes.INTEGER, dtypes.FLOATING):
         x = x.real
     if order is None and x.flags.c_contiguous:
         return _cast(x, dtype._numpy)
-    batch = 0 if order is None else x.ndim - len(order)
-    dims = memory_order(x.shape, x.strides) if order is None else [*range(batch), *[batch + dim for dim in order]]
-    permuted = x.transpose(dims)
-    if (moving := permuted.squeeze()).ndim > 1 and moving.strides[-1] > x.itemsize and kernels.wanted(x.size):
-        permuted = kernels.copy.contiguous(permuted)
-        permuted = permuted if x.dtype == dtype._numpy else _cast(permuted, dtype._numpy)
-    else:
-        permuted = _cast(permuted, dtype._numpy)
-    return permuted.transpose(inverse(dims))
+    dims = copy_order(x, order)
+    return _cast(x.transpose(dims), dtype._numpy).transpose(inverse(dims))
+
+
+def _drop_values(x: Array) -> Array:
+    return hollow(x.shape, x.dtype, memory_order(x.shape, x.strides))
+
+
+to_meta_p = Primitive(_drop_values, OPAQUE, LINEAR, name="to_meta", shape=_drop_values, x=lambda grad: to(grad, CPU))
 
 
 def _cast(x: Array, dtype: np.dtype) -> Array:
     """A row-major copy."""
-    if x.dtype != dtype and (is_float8(x.dtype) or is_float8(dtype)):
-        x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
-    if x.dtype != dtype and (is_half(x.dtype) or is_half(dtype)):
+    if x.dtype is not dtype and (is_narrow(x.dtype) or is_narrow(dtype)) and x.dtype != dtype:
+        if is_float8(x.dtype) or is_float8(dtype):
+            x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
         return np.asarray(converted(x, dtype), order="C")
-    if x.size * (cost := max(x.itemsize, dtype.itemsize) * ONE_LOOP) < 2 * PART:
+    if x.size < _FEW or x.size * (cost := max(x.itemsize, dtype.itemsize) * ONE_LOOP) < 2 * PART:
         return x.astype(dtype, "C")
     out = np.empty(x.shape, dtype)
     share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, int(PART / cost)))
@@ -62,17 +81,17 @@ def _for_float8(x: Array, name: str) -> Array:
 
 
 def _copied(name: str, x: Tensor, dtype: dtypes.dtype, format: attributes.memory_format) -> Tensor:
-    return bind(_copy, x, dtype, None if format is preserve_format else tuple(dim_order(name, x._data, format)))
+    return bind(clone_p, x, dtype, None if format is preserve_format else tuple(dim_order(name, x._data, format)))
 
 
 def clone(input: Tensor, *, memory_format: attributes.memory_format = preserve_format) -> Tensor:
     """A copy, through which gradients flow. By default its dims lie in memory in the same order."""
-    return _copied("clone", require_tensor("clone", input), input.dtype, memory_format)
+    return _copied("clone", input, dtypes.FROM_NUMPY[require_tensor("clone", input)._data.dtype], memory_format)
 
 
 def contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> Tensor:
     """The tensor itself if it is contiguous in the memory format, and otherwise a copy that is."""
-    if input.is_contiguous(memory_format):
+    if input._data.flags.c_contiguous if memory_format is contiguous_format else input.is_contiguous(memory_format):
         return input
     if memory_format is preserve_format:
         raise RuntimeError("contiguous: preserve_format names no order; use contiguous_format or channels_last")
@@ -84,31 +103,43 @@ def to(
     dtype: dtypes.dtype | type | None = None, non_blocking: bool = False, copy: bool = False,
     memory_format: attributes.memory_format | None = None,
 ) -> Tensor:  # fmt: skip
-    """The tensor in another dtype or memory format; itself if nothing changes, unless `copy` is set.
+    """The tensor in another dtype, device or memory format; itself if nothing changes, unless `copy` is set.
 
     Call it as `to(dtype)`, `to(device, dtype)` or `to(other_tensor)`. Work on a CPU is never asynchronous, so
     `non_blocking` makes no difference.
     """
-    flags = []
-    for position, argument in enumerate(target):
-        if isinstance(argument, bool) and position:
-            flags.append(argument)
-        elif isinstance(argument, (dtypes.dtype, type, Tensor)) and dtype is None:
-            dtype = argument.dtype if isinstance(argument, Tensor) else argument
-        elif position == 0 and device is None and isinstance(argument, (str, int, attributes.device)):
-            device = argument
-        elif argument is not None:
-            raise TypeError(f"to: cannot use {argument!r} here; call to(dtype), to(device, dtype) or to(tensor)")
-    if device is not None:
-        require_cpu("to", device)
+    where, new, flags = parse_to(target, device, dtype)
+    if where is not None and where is not input.device:
+        if input.is_meta:
+            raise no_values("to")
+        input = bind(to_meta_p, input)
     old = input.dtype
-    new = old if dtype is None else dtypes.as_dtype("to", dtype)
+    new = new or old
     format = preserve_format if memory_format is None else memory_format
     if new is old and not copy and True not in flags[1:] and (format is preserve_format or _follows(input, format)):
         return input
     if old.is_complex and new._category in (dtypes.INTEGER, dtypes.FLOATING):
         warn(f"to: converting {old} to {new} discards the imaginary part; take .real first")
     return _copied("to", input, new, format)
+
+
+def parse_to(
+    target: Sequence[object], device: DeviceLike, dtype: dtypes.dtype | type | None
+) -> tuple[attributes.device | None, dtypes.dtype | None, list[bool]]:
+    """The device and dtype that the arguments of `to` name, and then `non_blocking` and `copy` if they follow."""
+    if len(target) == 1 and type(target[0]) is dtypes.dtype and device is None and dtype is None:
+        return None, target[0], []
+    flags = []
+    for position, argument in enumerate(target):
+        if isinstance(argument, bool) and position:
+            flags.append(argument)
+        elif isinstance(argument, (dtypes.dtype, type, Tensor)) and dtype is None:
+            dtype, device = (argument.dtype, argument.device) if isinstance(argument, Tensor) else (argument, device)
+        elif position == 0 and device is None and isinstance(argument, (str, int, attributes.device)):
+            device = argument
+        elif argument is not None:
+            raise TypeError(f"to: cannot use {argument!r} here; call to(dtype), to(device, dtype) or to(tensor)")
+    return as_device("to", device), None if dtype is None else dtypes.as_dtype("to", dtype), flags
 
 
 def _follows(x: Tensor, format: attributes.memory_format) -> bool:
@@ -122,6 +153,8 @@ def caster(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
     """A method such as `float`, which converts to one dtype."""
 
     def cast(input: Tensor, *, memory_format: attributes.memory_format = preserve_format) -> Tensor:
+        if memory_format is preserve_format and dtypes.FROM_NUMPY[input._data.dtype] is dtype:
+            return input
         return to(input, dtype=dtype, memory_format=memory_format)
 
     return named(cast, name, f"The tensor as {dtype._name}; itself if it has that dtype already.")
@@ -144,7 +177,9 @@ def type_method(
 ) -> Tensor | str:
     """The tensor in a dtype, which may be named as in "torch.FloatTensor". With no argument, that name."""
     if dtype is None:
-        return next(f"torch.{name}Tensor" for name, each in LEGACY_TYPES.items() if each is input.dtype)
+        return next(
+            f"torch.{'meta.' * input.is_meta}{name}Tensor" for name, each in LEGACY_TYPES.items() if each is input.dtype
+        )
     if isinstance(dtype, str):
         require_cpu("type", "cuda" if ".cuda." in dtype else None)
         if (found := LEGACY_TYPES.get(dtype.removeprefix("torch.").removesuffix("Tensor"))) is None:
@@ -156,13 +191,13 @@ def type_method(
 
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
-    """The tensor in the dtype of `other`."""
-    return to(input, dtype=require_tensor("type_as", other, "other").dtype)
+    """The tensor in the dtype of `other`, and on its device."""
+    return to(input, require_tensor("type_as", other, "other"))
 
 
 def cpu(input: Tensor, memory_format: attributes.memory_format = preserve_format) -> Tensor:
-    """The tensor itself, which is on the CPU already."""
-    return to(input, memory_format=memory_format)
+    """The tensor on the CPU: itself, if it is there already."""
+    return to(input, CPU, memory_format=memory_format)
 
 
 def cuda(input: Tensor, *args: object, **kwargs: object) -> Tensor:
@@ -177,7 +212,7 @@ def copy_(input: Tensor, other: Tensor | Number, non_blocking: bool = False) -> 
     require_broadcasts_to("copy_", other._data.shape, input._data.shape)
     require_writable("copy_", input)
     require_no_partial_overlap("copy_", input, other)
-    write(input, to(other, dtype=input.dtype))
+    write(input, other if other._data.dtype is input._data.dtype else to(other, dtype=input.dtype))
     return input
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import builtins
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypedDict, Unpack, cast
 
 import numpy as np
 
 from ..core import attributes, dtypes
-from ..core.arguments import Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
-from ..core.attributes import DeviceLike, preserve_format, require_cpu, strided
-from ..core.dispatch import out_of_memory, outermost
-from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
+from ..core.arguments import MAX_DIMS, Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
+from ..core.attributes import DeviceLike, as_device, preserve_format, strided
+from ..core.dispatch import ambient_anywhere, bind, out_of_memory
+from ..core.dtypes import as_dtype, get_default_dtype
 from ..core.forms import deliver
 from ..core.geometry import dim_order, empty_in_order
-from ..core.primitive import quiet
+from ..core.meta import hollow
+from ..core.primitive import FACTORY, Primitive, primitive, quiet
 from ..core.promotion import common_dtype, dtype_of_number, fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from ..kernels.strides import reach
@@ -42,11 +43,15 @@ class OutOptions(Options, total=False):
     out: Tensor | None
 
 
+_KEYWORDS = frozenset(OutOptions.__annotations__)
+
+
 def chosen_dtype(name: str, default: dtypes.dtype, options: OutOptions | Options) -> dtypes.dtype:
     """The dtype that a factory was asked for, once its other options are known to be harmless."""
-    if unknown := options.keys() - OutOptions.__annotations__.keys():
-        raise TypeError(f"{name}() got an unexpected keyword argument {unknown.pop()!r}")
-    require_cpu(name, options.get("device"))
+    if not options:
+        return default
+    if not _KEYWORDS.issuperset(options):
+        raise TypeError(f"{name}() got an unexpected keyword argument {(options.keys() - _KEYWORDS).pop()!r}")
     if options.get("layout") not in (None, strided):
         raise RuntimeError(f"{name}: layout is {options['layout']!r}; use rushlight.strided")
     dtype, out = options.get("dtype"), options.get("out")
@@ -64,20 +69,45 @@ def finish(name: str, result: Tensor, options: OutOptions | Options) -> Tensor:
     return result.requires_grad_() if options.get("requires_grad") else result
 
 
-def make(
-    name: str, build: Callable[[np.dtype], Array], default: dtypes.dtype, /, **options: Unpack[OutOptions]
+def create(
+    name: str, factory: Primitive, shape: Shape, dtype: dtypes.dtype, options: OutOptions | Options, *parameters: object
 ) -> Tensor:
-    """What factories share: `build` makes the array for a NumPy dtype."""
-    dtype = chosen_dtype(name, default, options) if options else default
+    """The entry for factories and draws. With no options and no ambient level, the body runs at once."""
     try:
-        result = wrap(quiet().run(build, dtype._numpy))
+        if not options and not ambient_anywhere:
+            return wrap(quiet().run(factory.body, shape, dtype, *parameters))
+        device, out = as_device(name, options.get("device")), cast(Tensor | None, options.get("out"))
+        device = out.device if device is None and isinstance(out, Tensor) else device
+        result = bind(factory, device, shape, dtype, *parameters)
     except (MemoryError, ValueError) as error:  # NumPy's ValueError here is a size past 2**63
         raise out_of_memory(name, error) from None
-    return finish(name, result, options) if options else result
+    return finish(name, result, options)
+
+
+def on_device_of(x: Tensor) -> Options:
+    """The options that put a new tensor beside `x`. Mostly there are none, which is quickest."""
+    return Options(device=x.device) if ambient_anywhere or type(x._data) is not np.ndarray else Options()
 
 
 def shape_argument(name: str, sizes: tuple[Dims, ...], size: Dims | None) -> Shape:
+    for n in sizes:
+        if type(n) is not int or not 0 <= n < 1 << 29:
+            break
+    else:
+        if size is None and 0 < len(sizes) <= MAX_DIMS:
+            return sizes  # type: ignore[return-value]
     return check_shape(name, spread_ints(name, "size", sizes, size))
+
+
+@primitive(FACTORY, shape=lambda shape, dtype, value, order: hollow(shape, dtype._numpy, order))
+def full_p(shape: Shape, dtype: dtypes.dtype, value: Number | None, order: Shape | None) -> Array:
+    """Uninitialised without a value, and row-major without an order."""
+    if order is None and type(value) is int and not value:
+        return np.zeros(shape, dtype._numpy)  # the system clears its pages as they are first used
+    out = np.empty(shape, dtype._numpy) if order is None else empty_in_order(shape, dtype._numpy, order)
+    if value is not None:
+        out.fill(value)
+    return out
 
 
 def empty(
@@ -86,45 +116,48 @@ def empty(
 ) -> Tensor:  # fmt: skip
     """A tensor of uninitialised memory."""
     shape = shape_argument("empty", sizes, size)
-    if memory_format is None:
-        return make("empty", lambda dtype: np.empty(shape, dtype), get_default_dtype(), **options)
     if memory_format is preserve_format:
         raise RuntimeError("empty: a new tensor has no memory format to preserve; use contiguous_format")
-    order = dim_order("empty", np.empty((0,) * len(shape)), memory_format)
-    return make("empty", lambda dtype: empty_in_order(shape, dtype, order), get_default_dtype(), **options)
+    order = None if memory_format is None else tuple(dim_order("empty", np.empty((0,) * len(shape)), memory_format))
+    return create("empty", full_p, shape, chosen_dtype("empty", get_default_dtype(), options), options, None, order)
 
 
 def zeros(*sizes: Dims, size: Dims | None = None, **options: Unpack[OutOptions]) -> Tensor:
     """A tensor of zeros."""
-    if size is None and not options and sizes:
-        try:  # NumPy agrees whenever it does not raise
-            return wrap(np.zeros(sizes, get_default_dtype()._numpy))  # type: ignore[type-var]
-        except (TypeError, ValueError, MemoryError):
-            pass
-    shape = shape_argument("zeros", sizes, size)
-    return make("zeros", lambda dtype: np.zeros(shape, dtype), get_default_dtype(), **options)
+    shape, dtype = shape_argument("zeros", sizes, size), chosen_dtype("zeros", get_default_dtype(), options)
+    return create("zeros", full_p, shape, dtype, options, 0, None)
 
 
 def ones(*sizes: Dims, size: Dims | None = None, **options: Unpack[OutOptions]) -> Tensor:
     """A tensor of ones."""
-    shape = shape_argument("ones", sizes, size)
-    return make("ones", lambda dtype: np.ones(shape, dtype), get_default_dtype(), **options)
+    shape, dtype = shape_argument("ones", sizes, size), chosen_dtype("ones", get_default_dtype(), options)
+    return create("ones", full_p, shape, dtype, options, 1, None)
 
 
 def full(size: Sequence[int], fill_value: Number | Tensor, **options: Unpack[OutOptions]) -> Tensor:
     """A tensor filled with one number, whose type gives the default dtype."""
     shape, number = check_shape("full", as_ints("full", "size", size)), as_number("full", "fill_value", fill_value)
+    dtype = chosen_dtype("full", dtype_of_number(number), options)
+    return create("full", full_p, shape, dtype, options, fit_number("full", number, dtype), None)
 
-    def build(dtype: np.dtype) -> Array:
-        return np.full(shape, fit_number("full", number, FROM_NUMPY[dtype]), dtype)
 
-    return make("full", build, dtype_of_number(number), **options)
+@primitive(FACTORY)
+def eye_p(shape: Shape, dtype: dtypes.dtype) -> Array:
+    return np.eye(shape[0], shape[1], dtype=dtype._numpy)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[OutOptions]) -> Tensor:
     """A matrix with ones on the main diagonal and zeros elsewhere."""
-    rows, columns = check_shape("eye", as_ints("eye", "size", (n, n if m is None else m)))
-    return make("eye", lambda dtype: np.eye(rows, columns, dtype=dtype), get_default_dtype(), **options)
+    shape = check_shape("eye", as_ints("eye", "size", (n, n if m is None else m)))
+    return create("eye", eye_p, shape, chosen_dtype("eye", get_default_dtype(), options), options)
+
+
+@primitive(FACTORY)
+def arange_p(shape: Shape, dtype: dtypes.dtype, start: float, step: float) -> Array:
+    if start == 0 and step == 1 and dtype is dtypes.int64:
+        return np.arange(shape[0], dtype=dtype._numpy)
+    numbers: Array = np.arange(shape[0], dtype=np.int64 if type(start) is type(step) is int else np.float64)
+    return (numbers * step + start).astype(dtype._numpy, copy=False)
 
 
 def arange(
@@ -132,24 +165,19 @@ def arange(
     **options: Unpack[OutOptions],
 ) -> Tensor:  # fmt: skip
     """The numbers from `start` up to but not including `end`, `step` apart. `arange(n)` starts at 0."""
-    bounds = (0, start) if end is None else (0 if start is None else start, end)
-    first, last, stride = (_real("arange", value) for value in (*bounds, step))
+    first, last = (0, start) if end is None else (0 if start is None else start, end)
+    first, last, stride = _real("arange", first), _real("arange", last), _real("arange", step)
     _require_progress("arange", first, last, stride)
-    exact = all(isinstance(value, int) for value in (first, last, stride))
-    default = dtypes.int64 if exact else get_default_dtype()
-    if (asked := chosen_dtype("arange", default, options))._category == dtypes.INTEGER and not int(stride):
-        raise ValueError(f"arange: {asked} cannot count in steps of {stride}; use a floating dtype")
-
-    def build(dtype: np.dtype) -> Array:
-        if dtype.kind in "bc":
-            raise NotImplementedError(f"arange: cannot count in {FROM_NUMPY[dtype]}; use a real dtype and convert")
-        whole = exact or dtype.kind in "iu"  # an integer dtype drops the fractions of the bounds, not of each number
-        start, end, step = (int(first), int(last), int(stride)) if whole else (first, last, stride)
-        count = -((start - end) // step) if exact or dtype == np.int64 else math.ceil((last - first) / stride)
-        numbers: Array = np.arange(count, dtype=np.int64 if whole else np.float64)
-        return (numbers if (start, step) == (0, 1) else numbers * step + start).astype(dtype, copy=False)
-
-    return make("arange", build, default, **options)
+    exact = isinstance(first + last + stride, int)
+    dtype = chosen_dtype("arange", dtypes.int64 if exact else get_default_dtype(), options)
+    if dtype._category == dtypes.INTEGER and not int(stride):
+        raise ValueError(f"arange: {dtype} cannot count in steps of {stride}; use a floating dtype")
+    if dtype is dtypes.bool_ or dtype.is_complex:
+        raise NotImplementedError(f"arange: cannot count in {dtype}; use a real dtype and convert")
+    # An integer dtype drops the fractions of the bounds, not of each number.
+    start, step = (int(first), int(stride)) if exact or dtype._category == dtypes.INTEGER else (first, stride)
+    count = -((start - int(last)) // step) if exact or dtype is dtypes.int64 else math.ceil((last - first) / stride)
+    return create("arange", arange_p, (int(count),), dtype, options, start, step)
 
 
 def range(
@@ -160,7 +188,8 @@ def range(
     given, whole = [_real("range", value) for value in (start, end, step)], dtype._category == dtypes.INTEGER
     first, last, stride = [int(value) for value in given] if whole else given
     _require_progress("range", first, last, stride)
-    numbers = arange(int((last - first) / stride) + 1, dtype=dtypes.int64 if whole else dtypes.float64)
+    wide = dtypes.int64 if whole else dtypes.float64
+    numbers = arange(int((last - first) / stride) + 1, dtype=wide, device=options.get("device"))
     return finish("range", (numbers * stride + first).to(dtype), options)
 
 
@@ -170,29 +199,35 @@ def _require_progress(name: str, first: float, last: float, step: float) -> None
 
 
 def _real(name: str, value: object) -> float:
+    if type(value) is int:
+        return value
     number = as_number(name, "each bound", value)
     if isinstance(number, complex):
         raise RuntimeError(f"{name}: got the complex number {number}; pass real ones")
     return number
 
 
+@primitive(FACTORY)
+def linspace_p(shape: Shape, dtype: dtypes.dtype, start: Number, end: Number) -> Array:
+    return np.linspace(start, end, shape[0]).astype(dtype._numpy)
+
+
 def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options: Unpack[OutOptions]) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
-    if outermost((start, end)) is not None:  # under a transform, the ends cannot be read as numbers
-        fraction = linspace(0, 1, steps, dtype=dtypes.float64)
+    ends = [end for end in (start, end) if isinstance(end, Tensor)]
+    if any(end._family.trace or end.is_meta for end in ends):  # they are no numbers to read
+        fraction = linspace(0, 1, steps, dtype=dtypes.float64, device=options.get("device") or ends[0].device)
         line = (1 - fraction) * start + fraction * end
         default = get_default_dtype().to_complex() if line.is_complex() else get_default_dtype()
         return finish("linspace", line.to(chosen_dtype("linspace", default, options)), options)
     first, last = as_number("linspace", "start", start), as_number("linspace", "end", end)
-    (count,), default = check_shape("linspace", (as_int("linspace", "steps", steps),)), common_dtype(first, last, 0.0)
-
-    def build(dtype: np.dtype) -> Array:
-        if dtype.kind == "b" or (default.is_complex and dtype.kind != "c"):
-            raise RuntimeError(f"linspace: {FROM_NUMPY[dtype]} cannot hold the range {first} to {last}; drop dtype=")
-        ends = (math.trunc(first.real), math.trunc(last.real)) if dtype.kind in "iu" else (first, last)
-        return np.linspace(*ends, count).astype(dtype)
-
-    return make("linspace", build, default, **options)
+    shape, default = check_shape("linspace", (as_int("linspace", "steps", steps),)), common_dtype(first, last, 0.0)
+    dtype = chosen_dtype("linspace", default, options)
+    if dtype is dtypes.bool_ or (default.is_complex and not dtype.is_complex):
+        raise RuntimeError(f"linspace: {dtype} cannot hold the range {first} to {last}; drop dtype=")
+    if dtype._category == dtypes.INTEGER:
+        first, last = math.trunc(first.real), math.trunc(last.real)
+    return create("linspace", linspace_p, shape, dtype, options, first, last)
 
 
 def logspace(
@@ -205,7 +240,8 @@ def logspace(
         raise RuntimeError(f"logspace: {dtype} cannot hold the powers from {start} to {end}; drop dtype=")
     if dtype._category == dtypes.INTEGER:  # an integer dtype drops the fractions of the bounds too
         start, end = (bound.long() if isinstance(bound, Tensor) else int(bound.real) for bound in (start, end))
-    powers = linspace(start, end, steps, dtype=dtypes.complex128 if is_complex else dtypes.float64)
+    wide = dtypes.complex128 if is_complex else dtypes.float64
+    powers = linspace(start, end, steps, dtype=wide, device=options.get("device"))
     return finish("logspace", (base**powers).to(dtype), options)
 
 
@@ -221,6 +257,7 @@ def empty_strided(size: Sequence[int], stride: Sequence[int], **options: Unpack[
     memory = empty(
         0 if 0 in shape else max(reach(shape, steps), 0) + 1,
         dtype=chosen_dtype("empty_strided", get_default_dtype(), options),
+        device=options.get("device"),
     )
     return finish("empty_strided", memory.as_strided(shape, steps).detach(), options)
 
@@ -231,4 +268,4 @@ def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **option
     shape, order = shape_argument(name, (), size), as_ints(name, "physical_layout", physical_layout)
     if sorted(order) != list(builtins.range(len(shape))):
         raise RuntimeError(f"{name}: got the order {list(order)} for {len(shape)} dims; list each dim once")
-    return make(name, lambda dtype: empty_in_order(shape, dtype, order), get_default_dtype(), **options)
+    return create(name, full_p, shape, chosen_dtype(name, get_default_dtype(), options), options, None, order)

@@ -6,12 +6,12 @@ import math
 
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import require_room
+from ..core.precision import widened
 from ..core.tensor import Tensor
 from .join import cat
 from .matmul import require_same_dtype
 from .norm import p_norm
 from .pointwise import as_real
-from .reduce import widened
 from .triangular import triu_indices
 
 __all__ = ["cdist", "pdist"]
@@ -70,5 +70,5 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     if x.ndim != 2:
         raise RuntimeError(f"pdist: needs a matrix, not {list(x.shape)}; use cdist for a batch")
     require_room("pdist", len(x) ** 2 // 2 * (16 + x.itemsize), f"the pairs of {len(x)} points")
-    chunks = triu_indices(len(x), len(x), 1).split(_CHUNK // (x.shape[1] + 1) + 1, 1)
+    chunks = triu_indices(len(x), len(x), 1, device=x.device).split(_CHUNK // (x.shape[1] + 1) + 1, 1)
     return cat([_lengths("pdist", x[first] - x[second], p) for first, second in chunks]).to(input.dtype)

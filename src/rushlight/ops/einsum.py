@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from ..core.arguments import as_int, require_tensor
 from ..core.forms import owning
+from ..core.precision import widened
 from ..core.promotion import promote_types
 from ..core.tensor import Tensor
-from .reduce import widened
 
 __all__ = ["einsum"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import INEXACT, REAL, Fused, Operand, Pointwise, as_real, binary, nary, unary
+from .pointwise import INEXACT, REAL, MapKernel, Operand, Pointwise, as_real, binary, nary, unary
 
 __all__ = [
     "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "log", "log1p", "log1p_", "log2", "log2_", "log10", "log10_",
@@ -27,48 +27,48 @@ def _log_one_plus(x: Array) -> Array:
     return np.where(np.abs(x) < 0.5, near_zero, np.log(1 + x))
 
 
-_exp = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True, kernel=Fused("exp", 0.25))
-_exp2 = Pointwise("exp2", np.exp2, lambda grad, result: grad * result * _LN2, floating=True)
-_expm1 = Pointwise("expm1", np.expm1, lambda grad, result: grad * (result + 1), floating=True)
-_log = Pointwise("log", np.log, lambda grad, x: grad / x, floating=True)
-_log2 = Pointwise("log2", np.log2, lambda grad, x: grad / (x * _LN2), floating=True)
-_log10 = Pointwise("log10", np.log10, lambda grad, x: grad / (x * _LN10), floating=True)
-_log1p = Pointwise("log1p", _log_one_plus, lambda grad, x: grad / (x + 1), floating=True)
+exp_p = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True, kernel=MapKernel("exp", 0.25))
+exp2_p = Pointwise("exp2", np.exp2, lambda grad, result: grad * result * _LN2, floating=True)
+expm1_p = Pointwise("expm1", np.expm1, lambda grad, result: grad * (result + 1), floating=True)
+log_p = Pointwise("log", np.log, lambda grad, x: grad / x, floating=True)
+log2_p = Pointwise("log2", np.log2, lambda grad, x: grad / (x * _LN2), floating=True)
+log10_p = Pointwise("log10", np.log10, lambda grad, x: grad / (x * _LN10), floating=True)
+log1p_p = Pointwise("log1p", _log_one_plus, lambda grad, x: grad / (x + 1), floating=True)
 
 
 def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """e to the power of each element."""
-    return unary(_exp, input, out)
+    return unary(exp_p, input, out)
 
 
 def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """2 to the power of each element."""
-    return unary(_exp2, input, out)
+    return unary(exp2_p, input, out)
 
 
 def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`exp(input) - 1`, accurate near 0."""
-    return unary(_expm1, input, out)
+    return unary(expm1_p, input, out)
 
 
 def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The natural logarithm."""
-    return unary(_log, input, out)
+    return unary(log_p, input, out)
 
 
 def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 2."""
-    return unary(_log2, input, out)
+    return unary(log2_p, input, out)
 
 
 def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 10."""
-    return unary(_log10, input, out)
+    return unary(log10_p, input, out)
 
 
 def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`log(1 + input)`, accurate near 0."""
-    return unary(_log1p, input, out)
+    return unary(log1p_p, input, out)
 
 
 def _logistic(x: Array) -> Array:
@@ -94,29 +94,29 @@ def _logit_rule(grad: Tensor, x: Tensor, eps: float | None) -> Tensor:
     return grad.where(inside, 0) / (x * (1 - x)).where(inside, 1)
 
 
-_sigmoid = Pointwise(
+sigmoid_p = Pointwise(
     "sigmoid",
     _logistic,
-    lambda grad, result: bind(_sigmoid_backward, grad, result),
+    lambda grad, result: bind(sigmoid_backward_p, grad, result),
     floating=True,
-    kernel=Fused("sigmoid", 1),
+    kernel=MapKernel("sigmoid", 1),
 )
-_sigmoid_backward = Pointwise(
-    "sigmoid_backward", _logistic_slope, lambda grad, y: bind(_sigmoid_backward, grad, y),
-    lambda grad, x, y: grad * x * (1 - 2 * y), kernel=Fused("sigmoid_backward", 1, exact=True),
+sigmoid_backward_p = Pointwise(
+    "sigmoid_backward", _logistic_slope, lambda grad, y: bind(sigmoid_backward_p, grad, y),
+    lambda grad, x, y: grad * x * (1 - 2 * y), kernel=MapKernel("sigmoid_backward", 1, deferrable=True),
 )  # fmt: skip
-_logit = Pointwise("logit", _log_odds, _logit_rule, takes=REAL, floating=True)
+logit_p = Pointwise("logit", _log_odds, _logit_rule, takes=REAL, floating=True)
 
 
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logistic function, `1 / (1 + exp(-input))`."""
-    return unary(_sigmoid, input, out)
+    return unary(sigmoid_p, input, out)
 
 
 def logit(input: Tensor, eps: float | None = None, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `sigmoid`. With `eps`, the input is first clamped to `[eps, 1 - eps]`."""
     margin = None if eps is None or as_real("logit", "eps", eps) < 0 else float(eps)
-    return nary(_logit, (input,), margin, out=out)
+    return nary(logit_p, (input,), margin, out=out)
 
 
 def _log_of_sum(x: Array, y: Array) -> Array:
@@ -126,11 +126,11 @@ def _log_of_sum(x: Array, y: Array) -> Array:
     return np.where(smaller.real == -np.inf, larger, larger + _log_one_plus(np.exp(smaller - larger)))
 
 
-_logaddexp = Pointwise(
+logaddexp_p = Pointwise(
     "logaddexp", _log_of_sum, lambda grad, x, y: grad * sigmoid(x - y), lambda grad, x, y: grad * sigmoid(y - x),
     takes=INEXACT,
 )  # fmt: skip
-_logaddexp2 = Pointwise(
+logaddexp2_p = Pointwise(
     "logaddexp2", np.logaddexp2, lambda grad, x, y: grad * sigmoid((x - y) * _LN2),
     lambda grad, x, y: grad * sigmoid((y - x) * _LN2), takes=INEXACT & REAL,
 )  # fmt: skip
@@ -138,12 +138,12 @@ _logaddexp2 = Pointwise(
 
 def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`log(exp(input) + exp(other))`, with no overflow on the way."""
-    return nary(_logaddexp, (input, other), out=out)
+    return nary(logaddexp_p, (input, other), out=out)
 
 
 def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`log2(2 ** input + 2 ** other)`, with no overflow on the way."""
-    return nary(_logaddexp2, (input, other), out=out)
+    return nary(logaddexp2_p, (input, other), out=out)
 
 
 def times_logarithm(name: str, logarithm: np.ufunc, pole: int) -> Pointwise:
@@ -160,12 +160,12 @@ def times_logarithm(name: str, logarithm: np.ufunc, pole: int) -> Pointwise:
     return op
 
 
-_xlogy = times_logarithm("xlogy", np.log, pole=0)
+xlogy_p = times_logarithm("xlogy", np.log, pole=0)
 
 
 def xlogy(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * log(other)`, but 0 where `input` is 0, unless `other` is NaN."""
-    return binary(_xlogy, input, other, out)
+    return binary(xlogy_p, input, other, out)
 
 
 exp_, exp2_, expm1_ = inplace(exp), inplace(exp2), inplace(expm1)

@@ -101,9 +101,11 @@ def _erfinv64(x: Array) -> Array:
     return np.copysign(invert_erf(np.abs(x), 1 - np.abs(x)), x)
 
 
-_erf = Pointwise("erf", error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
-_erfc = Pointwise("erfc", in_float64(erfc64), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True)
-_erfinv = Pointwise(
+erf_p = Pointwise("erf", error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
+erfc_p = Pointwise(
+    "erfc", in_float64(erfc64), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True
+)
+erfinv_p = Pointwise(
     "erfinv", in_float64(_erfinv64), lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL,
     floating=True,
 )  # fmt: skip
@@ -111,17 +113,17 @@ _erfinv = Pointwise(
 
 def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The error function: the integral of `2 / sqrt(pi) * exp(-t * t)` from 0 to each element."""
-    return unary(_erf, input, out)
+    return unary(erf_p, input, out)
 
 
 def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 - erf(input)`, accurate where that is tiny."""
-    return unary(_erfc, input, out)
+    return unary(erfc_p, input, out)
 
 
 def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `erf`, on `[-1, 1]`."""
-    return unary(_erfinv, input, out)
+    return unary(erfinv_p, input, out)
 
 
 erf_, erfc_ = inplace(erf), inplace(erfc)

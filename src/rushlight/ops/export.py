@@ -9,11 +9,13 @@ from typing import Any, NotRequired, SupportsIndex, TypedDict
 import numpy as np
 
 from ..core import dtypes
+from ..core.attributes import CPU, META
 from ..core.dispatch import is_recording, values
-from ..core.tensor import Array, Tensor, repoint, wrap
+from ..core.tensor import Array, Shape, Tensor, repoint, wrap
 from ..core.variant import variant_of
 from ..kernels.strides import inverse, memory_order
 from .convert import as_tensor
+from .create import empty_strided
 
 
 def item(input: Tensor) -> Any:  # its type follows the dtype, which a checker cannot see
@@ -41,7 +43,7 @@ def to_array(input: Tensor, dtype: np.dtype | None = None, copy: bool | None = N
 
 def from_array(input: Tensor, array: Array, context: object = None, return_scalar: bool = False) -> Tensor:
     """Makes a NumPy ufunc return a tensor for a tensor."""
-    return as_tensor(array)
+    return as_tensor(array, device=CPU)
 
 
 # NumPy would call a tensor's method of the same name, which often means something else. So it gets arrays instead.
@@ -80,7 +82,7 @@ def array_function(
         return compute(*args, **kwargs)
     result = compute(*map(_arrays, args), **{key: _arrays(value) for key, value in kwargs.items()})
     if function in _GIVE_TENSORS and args and args[0] is input and isinstance(result, (np.ndarray, np.generic)):
-        return as_tensor(result)
+        return as_tensor(result, device=CPU)
     return result
 
 
@@ -116,7 +118,7 @@ def to_index(input: Tensor) -> int:
 
 def to_text(input: Tensor, spec: str) -> str:
     """A 0-d tensor formats as its number does."""
-    return format(item(input), spec) if input.ndim == 0 else object.__format__(input, spec)
+    return format(item(input), spec) if input.ndim == 0 and not input.is_meta else object.__format__(input, spec)
 
 
 class _Pickled(TypedDict):
@@ -127,12 +129,13 @@ class _Pickled(TypedDict):
     requires_grad: bool
     attributes: dict[str, object]
     dims: NotRequired[list[int]]  # permutes `bits`, which has its dims in memory order: NumPy would forget that order
+    meta: NotRequired[tuple[Shape, Shape]]  # the size and stride of a tensor that has no bits
 
 
 def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
     if (variant := variant_of(input)) is not None:
         return _restore_variant, (*variant.recipe(input), type(input), input.requires_grad)
-    data = values(input, "pickle")
+    data = np.empty(0, input._data.dtype) if input.is_meta else values(input, "pickle")
     bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
     order = memory_order(data.shape, data.strides)
     attributes = {key: value for key, value in vars(input).items() if key not in ("_grad", "_leaf")}
@@ -140,6 +143,8 @@ def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
         bits=bits.transpose(order), dims=inverse(order), dtype=input.dtype._name, requires_grad=input.requires_grad,
         attributes=attributes,
     )  # fmt: skip
+    if input.is_meta:
+        state["meta"] = tuple(input.shape), input.stride()
     return vars(copyreg)["_reconstructor"], (type(input), object, None), state
 
 
@@ -147,6 +152,8 @@ def restore(input: Tensor, state: _Pickled) -> None:
     bits = state["bits"].transpose(state["dims"]) if "dims" in state else state["bits"]
     native = np.require(bits, bits.dtype.newbyteorder("="), "W")
     repoint(input, wrap(native.view(dtypes.BY_NAME[state["dtype"]]._numpy)))
+    if "meta" in state:
+        repoint(input, empty_strided(*state["meta"], dtype=input.dtype, device=META))
     vars(input).update(state["attributes"])
     if state["requires_grad"]:
         input.requires_grad_()

@@ -8,7 +8,7 @@ from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import INEXACT, NUMERIC, Fused, Operand, Pointwise, nary
+from .pointwise import INEXACT, NUMERIC, MapKernel, Operand, Pointwise, nary
 
 __all__ = ["addcdiv", "addcmul", "lerp"]
 
@@ -22,32 +22,24 @@ def _interpolate(x: Array, y: Array, z: Array | Number) -> Array:
     return x + (y - x) * z if abs(z) < 0.5 else y + (y - x) * (z - 1)
 
 
-def _add_product(x: Array, y: Array, z: Array) -> Array:
-    return x + y * z
-
-
-def _add_scaled_product(x: Array, y: Array, z: Array, value: Number) -> Array:
-    return x + y * value * z
+def _add_product(x: Array, y: Array, z: Array, value: Number) -> Array:
+    return x + (y * z if value == 1 else y * value * z)
 
 
 def _add_quotient(x: Array, y: Array, z: Array, value: Number) -> Array:
     return x + (y / z if value == 1 else y * value / z)
 
 
-_lerp = Pointwise(
+lerp_p = Pointwise(
     "lerp", _interpolate, lambda grad, z: grad * (1 - z), lambda grad, z: grad * z, lambda grad, x, y: grad * (y - x),
-    takes=INEXACT, kernel=Fused("lerp", 2, exact=True),
+    takes=INEXACT, kernel=MapKernel("lerp", 2, deferrable=True),
 )  # fmt: skip
-# The usual `value` is 1, which leaves the three operands that a kernel can take.
-_unscaled_addcmul = Pointwise(
-    "addcmul", _add_product, lambda grad: grad, lambda grad, z: grad * z, lambda grad, y: grad * y, takes=NUMERIC,
-    kernel=Fused("addcmul", 1, exact=True),
+addcmul_p = Pointwise(
+    "addcmul", _add_product, lambda grad: grad, lambda grad, z, value: grad * (z if value == 1 else z * value),
+    lambda grad, y, value: grad * (y if value == 1 else y * value), takes=NUMERIC,
+    kernel=MapKernel("addcmul", 1, deferrable=True, when=lambda x, y, z, value: value == 1),
 )  # fmt: skip
-_addcmul = Pointwise(
-    "addcmul", _add_scaled_product, lambda grad: grad, lambda grad, z, value: grad * (z * value),
-    lambda grad, y, value: grad * (y * value), takes=NUMERIC,
-)  # fmt: skip
-_addcdiv = Pointwise(
+addcdiv_p = Pointwise(
     "addcdiv", _add_quotient, lambda grad: grad, lambda grad, z, value: grad * (value / z),
     lambda grad, y, z, value: grad * (y / z / z * -value), takes=INEXACT,
 )  # fmt: skip
@@ -60,15 +52,14 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
         if require_tensor("lerp", other, "end").dtype is not dtype:
             raise RuntimeError(f"lerp: the dtypes {dtype} and {other.dtype} differ; convert one with .to(dtype)")
     if isinstance(weight, Tensor):
-        return nary(_lerp, (input, end, weight), out=out)
-    return nary(_lerp, (input, end), _factor("lerp", "weight", weight, input), out=out)
+        return nary(lerp_p, (input, end, weight), out=out)
+    return nary(lerp_p, (input, end), _factor("lerp", "weight", weight, input), out=out)
 
 
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     operands = input, tensor1, tensor2
-    factor = _factor("addcmul", "value", value, *operands)
-    return nary(_unscaled_addcmul, operands, out=out) if factor == 1 else nary(_addcmul, operands, factor, out=out)
+    return nary(addcmul_p, operands, _factor("addcmul", "value", value, *operands), out=out)
 
 
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
@@ -76,7 +67,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 
     if all(require_tensor("addcdiv", x, "each operand").dtype._category <= dtypes.INTEGER for x in (tensor1, tensor2)):
         raise RuntimeError(f"addcdiv: cannot divide {tensor1.dtype} by {tensor2.dtype}; convert one with .float()")
     operands = input, tensor1, tensor2
-    return nary(_addcdiv, operands, _factor("addcdiv", "value", value, *operands), out=out)
+    return nary(addcdiv_p, operands, _factor("addcdiv", "value", value, *operands), out=out)
 
 
 def _factor(name: str, role: str, value: object, *operands: Tensor) -> Number:

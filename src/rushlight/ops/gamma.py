@@ -123,30 +123,30 @@ def _higher_polygamma(x: Array, n: int) -> Array:
     return in_float64(lambda q: factor * hurwitz_zeta(np.full_like(q, n + 1), q))(x)
 
 
-_lgamma = Pointwise("lgamma", in_float64(_lgamma64), lambda grad, x: grad * digamma(x), takes=REAL, floating=True)
-_digamma = Pointwise(
+lgamma_p = Pointwise("lgamma", in_float64(_lgamma64), lambda grad, x: grad * digamma(x), takes=REAL, floating=True)
+digamma_p = Pointwise(
     "digamma", in_float64(_digamma64), lambda grad, x: grad * polygamma(1, x), takes=REAL, floating=True
 )
-_polygamma = Pointwise(
+polygamma_p = Pointwise(
     "polygamma", _higher_polygamma, lambda grad, x, n: grad * polygamma(n + 1, x), takes=REAL, floating=True
 )
 
 
 def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of the gamma function's magnitude: `log((n - 1)!)` for a whole number n."""
-    return unary(_lgamma, input, out)
+    return unary(lgamma_p, input, out)
 
 
 def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The derivative of `lgamma`."""
-    return unary(_digamma, input, out)
+    return unary(digamma_p, input, out)
 
 
 def polygamma(n: int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The `n`-th derivative of `digamma`."""
     if (n := as_int("polygamma", "n", n)) < 0:
         raise RuntimeError(f"polygamma: n is {n}; pass an order of 0 or more")
-    return nary(_polygamma, (input,), n, out=out) if n else digamma(input, out=out)
+    return nary(polygamma_p, (input,), n, out=out) if n else digamma(input, out=out)
 
 
 def mvlgamma(input: Tensor, p: int, *, out: Tensor | None = None) -> Tensor:
@@ -164,11 +164,11 @@ def _gamma_density(a: Tensor, x: Tensor) -> Tensor:
     return ((a - 1).xlogy(x) - x - lgamma(a)).exp()
 
 
-_igamma = Pointwise(
+igamma_p = Pointwise(
     "igamma", in_float64_of_two(from_scipy("igamma", "gammainc")), no_rule("igamma", "input"),
     lambda grad, x, y: grad * _gamma_density(x, y), takes=REAL & INEXACT,
 )  # fmt: skip
-_igammac = Pointwise(
+igammac_p = Pointwise(
     "igammac", in_float64_of_two(from_scipy("igammac", "gammaincc")), no_rule("igammac", "input"),
     lambda grad, x, y: -grad * _gamma_density(x, y), takes=REAL & INEXACT,
 )  # fmt: skip
@@ -176,16 +176,16 @@ _igammac = Pointwise(
 
 def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The chance that a gamma variate of shape `input` lies below `other`. Needs SciPy."""
-    return nary(_igamma, (input, other), out=out)
+    return nary(igamma_p, (input, other), out=out)
 
 
 def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 - igamma(input, other)`, accurate where that is tiny. Needs SciPy."""
-    return nary(_igammac, (input, other), out=out)
+    return nary(igammac_p, (input, other), out=out)
 
 
-_i0 = Pointwise("i0", in_float64(np.i0), lambda grad, x: grad * i1(x), takes=REAL, floating=True)
-_i1 = Pointwise(
+i0_p = Pointwise("i0", in_float64(np.i0), lambda grad, x: grad * i1(x), takes=REAL, floating=True)
+i1_p = Pointwise(
     "i1", in_float64(from_scipy("i1", "i1")),
     lambda grad, x, result: grad * (i0(x) - result / x.where(x != 0, 1)).where(x != 0, 0.5), takes=REAL, floating=True,
 )  # fmt: skip
@@ -193,12 +193,12 @@ _i1 = Pointwise(
 
 def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 0. Its derivative needs SciPy."""
-    return unary(_i0, input, out)
+    return unary(i0_p, input, out)
 
 
 def i1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 1. Needs SciPy."""
-    return unary(_i1, input, out)
+    return unary(i1_p, input, out)
 
 
 i0_ = inplace(i0)

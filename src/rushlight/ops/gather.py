@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..core import dtypes
 from ..core.arguments import as_ints, broadcast, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver_apart
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import same
 from ..core.tensor import Array, Tensor
 from .compare import require_mask
 from .index import index as pick
@@ -24,15 +23,15 @@ class _OutOfRange(IndexError, RuntimeError):
     """PyTorch raises one or the other, depending on the operator."""
 
 
-@primitive(CONSTANT)
-def _check_range(x: Array, name: str, lowest: int, size: int) -> Array:
+@primitive(OPAQUE, shape=same)
+def check_range_p(x: Array, name: str, lowest: int, size: int) -> Array:
     """A primitive, so that it sees the values under vmap too."""
     if x.size and (x.view(f"u{x.itemsize}").max() >= size if lowest == 0 else x.min() < lowest or x.max() >= size):
         worst, way_out = x.min() if x.min() < lowest else x.max(), f"use one from {lowest} to {size - 1}"
         raise _OutOfRange(
             f"{name}: index {worst} is out of bounds for size {size}; {way_out if size else 'it is empty'}"
         )
-    return np.broadcast_to(False, x.shape) if x.ndim else np.zeros((), bool)
+    return x
 
 
 def checked_indices(name: str, index: Tensor, size: int, *, negative: bool = False) -> Tensor:
@@ -41,7 +40,7 @@ def checked_indices(name: str, index: Tensor, size: int, *, negative: bool = Fal
         if index.numel():
             raise _OutOfRange(f"{name}: the index must be int64 or int32, not {index.dtype}; convert it with .long()")
         index = index.long()
-    bind(_check_range, index, name, -size if negative else 0, size)
+    bind(check_range_p, index, name, -size if negative else 0, size)
     return index
 
 

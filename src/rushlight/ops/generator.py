@@ -8,11 +8,11 @@ import os
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.attributes import CPU, DeviceLike, require_cpu
 from ..core.tensor import Array, Tensor, wrap
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
 
 __all__ = ["Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
@@ -89,19 +89,11 @@ class Generator:
 
     def _words(self, count: int, *, wide: bool) -> Array:
         """Random 32-bit words, or 64-bit ones."""
-        if not wide:
-            by_kernel = count > 0 and kernels.repays(2 * count)
-            return kernels.random.words(self._twister, count) if by_kernel else self._twister.random_raw(count)
-        return _joined(self._words(2 * count, wide=False).reshape(count, 2))
+        return _joined(_words(self._twister, 2 * count)) if wide else _words(self._twister, count)
 
     def _uniform(self, count: int, *, wide: bool) -> Array:
         """Numbers in [0, 1), as float64 or as float32."""
-        words = self._words(count * (1 + wide), wide=False)
-        if words.dtype == np.uint32:
-            return kernels.random.fractions(words, wide)
-        bits, dtype = (53, np.float64) if wide else (24, np.float32)
-        whole = _joined(words.reshape(count, 2)) if wide else words
-        return (whole & (1 << bits) - 1).astype(dtype) * dtype(2.0**-bits)
+        return _fractions(self._twister, count, wide)
 
     def _normal_one_by_one(self, count: int) -> Array:
         """Box-Muller in float64. Each pair of uniforms gives two numbers, and an odd one waits for the next call."""
@@ -121,8 +113,19 @@ class Generator:
         return np.concatenate([numbers[: count - 16], numbers[-16:]]) if ragged else numbers
 
 
+@Kernel("random.words", lambda twister, count: 2 * count, takes=None, deferrable=True).with_twin
+def _words(twister: np.random.MT19937, count: int) -> Array:
+    return twister.random_raw(count)
+
+
+@Kernel("random.fractions", lambda twister, count, wide: (2 + 2 * wide) * count, takes=None, deferrable=True).with_twin
+def _fractions(twister: np.random.MT19937, count: int, wide: bool) -> Array:
+    words, bits = (_joined(twister.random_raw(2 * count)), 53) if wide else (twister.random_raw(count), 24)
+    return np.multiply(words & (1 << bits) - 1, 2.0**-bits, dtype=np.float64 if wide else np.float32)
+
+
 def _joined(halves: Array) -> Array:
-    return halves[:, 0].astype(np.uint64) << 32 | halves[:, 1]
+    return halves[::2].astype(np.uint64) << 32 | halves[1::2]
 
 
 def _box_muller(blocks: Array) -> Array:

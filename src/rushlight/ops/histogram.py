@@ -12,13 +12,13 @@ from ..core import dtypes
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind, detach
 from ..core.forms import deliver, deliver_all, owning
-from ..core.primitive import CONSTANT, LOOP, primitive
+from ..core.precision import widened
+from ..core.primitive import LOOP, OPAQUE, primitive
+from ..core.shapes import like
 from ..core.tensor import Array, Tensor
-from .create import linspace, ones, zeros
 from .extremes import Pair
 from .index import index_put
 from .pointwise import as_real
-from .reduce import widened
 from .unique import bucketize
 
 __all__ = ["histc", "histogram", "histogramdd"]
@@ -38,8 +38,8 @@ class HistogramDD(NamedTuple):
     bin_edges: tuple[Tensor, ...]
 
 
-@primitive(CONSTANT, widen=True, batch=LOOP)
-def _even_edges(x: Array, name: str, bins: int, bounds: Sequence[float] | None, margin: float) -> Array:
+@primitive(OPAQUE, shape=lambda x, name, bins, bounds, margin: like(x, (bins + 1,)), widen=True, batch=LOOP)
+def even_edges_p(x: Array, name: str, bins: int, bounds: Sequence[float] | None, margin: float) -> Array:
     """Edges over `bounds`, or else over the data. A range of one point grows by `margin` each way."""
     low, high = bounds or ((float(x.min()), float(x.max())) if x.size else (0, 1))
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
@@ -47,7 +47,7 @@ def _even_edges(x: Array, name: str, bins: int, bounds: Sequence[float] | None, 
     if low == high:
         low, high = low - margin, high + margin
     low, high = np.array([low, high], x.dtype).tolist()
-    return linspace(low, high, bins + 1, dtype=dtypes.FROM_NUMPY[x.dtype])._data
+    return np.linspace(low, high, bins + 1).astype(x.dtype)
 
 
 def _samples(name: str, input: Tensor) -> Tensor:
@@ -64,15 +64,17 @@ def _bin_count(name: str, bins: object) -> int:
 
 def _tally(cells: Tensor, inside: Tensor, count: int, weight: Tensor | None) -> Tensor:
     """The weight in each cell, in float64. What lies outside goes to a spare cell, which is dropped."""
-    amounts = ones((), dtype=dtypes.float64) if weight is None else weight.double()
-    return index_put(zeros(count + 1, dtype=dtypes.float64), 0, [cells.where(inside, count)], amounts, True)[:count]
+    amounts = cells.new_ones((), dtype=dtypes.float64) if weight is None else weight.double()
+    return index_put(cells.new_zeros(count + 1, dtype=dtypes.float64), 0, [cells.where(inside, count)], amounts, True)[
+        :count
+    ]
 
 
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None) -> Tensor:
     """The counts in equal bins from `min` to `max`. If those two are equal, the bins span the data."""
     x, bins = widened(_samples("histc", input)).flatten(), _bin_count("histc", bins)
     bounds = as_real("histc", "min", min), as_real("histc", "max", max)
-    low, high = bind(_even_edges, x, "histc", 1, None if bounds[0] == bounds[1] else bounds, 1)
+    low, high = bind(even_edges_p, x, "histc", 1, None if bounds[0] == bounds[1] else bounds, 1)
     inside = (x >= low) & (x <= high)
     scale = x.new_ones(()).where(((high - low) * bins).isfinite(), 2.0**-64)  # a power of two changes no rounding
     cells = ((x * scale - low * scale) * bins / (high * scale - low * scale)).long().clamp(max=bins - 1)
@@ -81,7 +83,7 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out
 
 def _edges(name: str, x: Tensor, bins: int | Tensor, bounds: Sequence[float] | None) -> Tensor:
     if not isinstance(bins, Tensor) or not (bins.ndim or bins.is_floating_point()):
-        return bind(_even_edges, x, name, _bin_count(name, bins), bounds, 0.5)
+        return bind(even_edges_p, x, name, _bin_count(name, bins), bounds, 0.5)
     if bounds is not None:
         raise TypeError(f"{name}: edges given as a tensor already set the range; drop range")
     if bins.ndim != 1 or len(bins) < 2 or bins.dtype is not x.dtype:
@@ -107,7 +109,11 @@ def _histogram(
                 f"{name}: weight is {weight.dtype} of shape {list(weight.shape)}; pass one {points.dtype} per point"
             )
         weight = detach(weight).flatten()
-    cells, inside, volumes = zeros((), dtype=dtypes.int64), ones((), dtype=dtypes.bool_), ones((), dtype=dtypes.float64)
+    cells, inside, volumes = (
+        points.new_zeros((), dtype=int),
+        points.new_ones((), dtype=bool),
+        points.new_ones((), dtype=float),
+    )
     all_edges = []
     for dim, x in enumerate(points.reshape(math.prod(leading), ndim).unbind(1)):
         edges = _edges(name, x, bins[dim], None if bounds is None else tuple(bounds[2 * dim : 2 * dim + 2]))

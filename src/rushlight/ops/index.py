@@ -15,15 +15,18 @@ from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
-from ..core.dispatch import bind, outermost, write
+from ..core.attributes import CPU
+from ..core.dispatch import bind, quick_view, write, write_result
 from ..core.forms import require_writable
 from ..core.geometry import contiguous_strides
-from ..core.primitive import LINEAR, Primitive, is_narrow, primitive, quiet
+from ..core.precision import is_narrow
+from ..core.primitive import GATHER, Primitive, primitive, quiet
 from ..core.promotion import fit_or_saturate
-from ..core.tensor import Array, Number, Tensor, storage_of, view_of, wrap
+from ..core.shapes import batch_shape, like, resized, same
+from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
 from .convert import tensor
 from .create import arange
@@ -33,18 +36,31 @@ Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Seque
 
 _MANY = 1 << 12
 _NARROW = np.dtype(np.intp).itemsize < 8  # then NumPy drops an index's high bits before it checks the bounds
+_take = operator.getitem
 
 
 def _with_example_index(x: Tensor, start: int, indices: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
     """For vmap: move the mapped dim of `x` next to the indexed ones, and index it by the example's number."""
     ndim = max(index.ndim for index in indices)
-    aligned = [index.unsqueeze(tuple(range(1, 1 + ndim - index.ndim))) for index in (arange(len(x)), *indices)]
+    aligned = [
+        index.unsqueeze(tuple(range(1, 1 + ndim - index.ndim))) for index in (arange(len(x), device=CPU), *indices)
+    ]
     return x.movedim(0, start), aligned
+
+
+def _picked(shape: Shape, start: int, indices: Sequence[Array]) -> Shape:
+    return shape[:start] + batch_shape(0, *indices) + shape[start + len(indices) :]
+
+
+def _put_into(out: Array, x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> None:
+    if out is not x:
+        out[...] = x
+    _put(out, source.copy() if np.may_share_memory(out, source) else source, start, accumulate, indices)
 
 
 def _batch_index(x: Tensor, start: int, *indices: Tensor) -> Tensor:
     x, aligned = _with_example_index(x, start, indices)
-    return bind(_index, x, start, *aligned).movedim(start, 0)
+    return bind(index_p, x, start, *aligned).movedim(start, 0)
 
 
 def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, how: object, *indices: Tensor) -> Tensor:
@@ -56,13 +72,14 @@ def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, h
 
 
 @primitive(
-    LINEAR,
+    GATHER,
+    shape=lambda x, start, *indices: like(x, _picked(x.shape, start, indices)),
     x=lambda grad, input_shape, start, indices: index_put(
         grad.new_zeros(()).expand(input_shape), start, indices, grad, True
     ),
     batch=_batch_index,
 )
-def _index(x: Array, start: int, *indices: Array) -> Array:
+def index_p(x: Array, start: int, *indices: Array) -> Array:
     """Index neighbouring dims, from `start` on."""
     if _NARROW:
         _explain_bounds(x, start, indices)
@@ -78,14 +95,16 @@ def _index(x: Array, start: int, *indices: Array) -> Array:
 
 
 @primitive(
-    LINEAR,
+    GATHER,
+    shape=same,
+    into=_put_into,
     x=lambda grad, start, accumulate, indices: (
         grad if accumulate else index_put(grad, start, indices, grad.new_zeros(()))
     ),
     source=lambda grad, start, indices: index(grad, start, indices),
-    batch=lambda *args: put_in_each_example(_index_put, *args),
+    batch=lambda *args: put_in_each_example(index_put_p, *args),
 )
-def _index_put(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
+def index_put_p(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
     out = x.astype(np.float32 if accumulate and is_narrow(x.dtype) else x.dtype, "C")
     _put(out, source.astype(out.dtype, copy=False), start, accumulate, indices)
     return out.astype(x.dtype, copy=False)
@@ -127,11 +146,13 @@ def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequenc
         raise
 
 
-def _add_rows(x: Array, positions: Array, rows: Array) -> None:
-    if x.ndim > 1 and x.flags.c_contiguous and kernels.earned(rows, 20):
-        kernels.updates.add_rows(x, np.arange(len(x)).take(positions.ravel()), rows)  # checked, and counted from 0
-    else:
-        np.add.at(x, positions, rows)
+@Kernel(
+    "updates.add_rows", lambda x, positions, rows: 20 * rows.size, deferrable=True,
+    when=lambda x, *_: x.ndim > 1 and x.flags.c_contiguous,
+).with_twin  # fmt: skip
+def _add_rows(x: Array, positions: Array, rows: Array) -> Array:
+    np.add.at(x, positions, rows)
+    return x
 
 
 def _explain_bounds(x: Array, start: int, indices: Sequence[Array]) -> None:
@@ -142,12 +163,12 @@ def _explain_bounds(x: Array, start: int, indices: Sequence[Array]) -> None:
 
 def index(x: Tensor, start: int, indices: Sequence[Tensor]) -> Tensor:
     """Index neighbouring dims, from `start` on, by integer tensors that broadcast together."""
-    return bind(_index, x, start, *indices)
+    return bind(index_p, x, start, *indices)
 
 
 def index_put(x: Tensor, start: int, indices: Sequence[Tensor], source: Tensor, accumulate: bool = False) -> Tensor:
     """A copy of `x` with `source` assigned, or added, to the cells that `index` would pick."""
-    return bind(_index_put, x, source, start, accumulate, *indices)
+    return bind(index_put_p, x, source, start, accumulate, *indices)
 
 
 def grid_along(positions: Tensor, dim: int) -> list[Tensor]:
@@ -169,25 +190,25 @@ def _flat_positions(positions: Array, size: int) -> Array:
 
 
 @primitive(
-    LINEAR,
-    name="gather",
-    x=lambda grad, positions, input_shape: bind(add_into_rows, grad, positions, input_shape[-1]),
-    batch=lambda x, positions: bind(take_from_rows, x, positions),
+    GATHER,
+    shape=lambda x, positions: like(x, positions.shape),
+    x=lambda grad, positions, input_shape: bind(scatter_add_p, grad, positions, input_shape[-1]),
+    batch=lambda x, positions: bind(gather_p, x, positions),
 )
-def take_from_rows(x: Array, positions: Array) -> Array:
+def gather_p(x: Array, positions: Array) -> Array:
     """`take_along` the last dim, several times as quick, for as many rows of positions that are known to be valid."""
     return in_parts(lambda rows, at: rows.take(_flat_positions(at, x.shape[-1])), x, positions, whole=1)
 
 
 @primitive(
-    LINEAR,
-    name="scatter_add",
+    GATHER,
+    shape=lambda x, positions, size: like(x, resized(x.shape, -1, size)),
     widen=True,
-    x=lambda grad, positions: bind(take_from_rows, grad, positions),
-    batch=lambda x, positions, size: bind(add_into_rows, x, positions, size),
+    x=lambda grad, positions: bind(gather_p, grad, positions),
+    batch=lambda x, positions, size: bind(scatter_add_p, x, positions, size),
 )
-def add_into_rows(x: Array, positions: Array, size: int) -> Array:
-    """The transpose of `take_from_rows`."""
+def scatter_add_p(x: Array, positions: Array, size: int) -> Array:
+    """The transpose of `gather_p`."""
     out = np.zeros((*x.shape[:-1], size), x.dtype)
     np.add.at(out.reshape(-1), _flat_positions(positions, size).ravel(), x.ravel())
     return out
@@ -195,14 +216,10 @@ def add_into_rows(x: Array, positions: Array, size: int) -> Array:
 
 def getitem(input: Tensor, key: Item) -> Tensor:
     """`x[key]`. Ints, slices, None and `...` give a view; masks and index tensors give a copy."""
-    if input._family.trace is None:
-        if type(key) is int:  # the commonest key, in loops and datasets
-            try:
-                return view_of(input, input._data[key, ...])
-            except (IndexError, OverflowError):
-                pass
-        elif (data := _plain_view(input._data, key)) is not None:
-            return view_of(input, data)
+    if (basic := (key, ...) if type(key) is int else _basic(key)) and (
+        view := quick_view(input, _take, basic)
+    ) is not None:
+        return view
     x, start, indices = parse(input, key, merge_masks=True)
     return index(x, start, indices) if indices else x
 
@@ -211,20 +228,24 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
     """`x[key] = value`, where the value broadcasts to the shape of `x[key]`."""
     name = "item assignment"
     if isinstance(value, np.ndarray):
-        value = tensor(value, dtype=input.dtype)
+        value = tensor(value, dtype=input.dtype, device=input.device)
     if not isinstance(value, Tensor):
         number = fit_or_saturate(name, as_number(name, "the value", value), input.dtype)
         value = wrap(quiet().run(np.array, number, input._data.dtype))
     if isinstance(key, Tensor) and key.dtype is dtypes.bool_ and key.shape == input.shape and value.ndim == 0:
         require_writable(name, input)
-        write(input, value.to(input.dtype).where(key, input))  # needs no count of the hits, so it suits vmap too
+        write(
+            input, value.to(input.dtype).where(key.to(input.device), input)
+        )  # needs no count of the hits, so it suits vmap too
         return
-    data = _plain_view(input._data, key) if input._family.trace is None else None
-    x, start, indices = parse(input, key) if data is None else (view_of(input, data), 0, [])
-    shape = x._data.shape
-    if indices:
-        picked = broadcast(name, *[positions._data.shape for positions in indices])
-        shape = shape[:start] + picked + shape[start + len(indices) :]
+    if (basic := _basic(key)) and (view := quick_view(input, _take, basic)) is not None:
+        x, start, indices = view, 0, list[Tensor]()
+    elif input.is_meta and has_meta_mask(key):
+        input.copy_(put_somewhere(input, value))
+        return
+    else:
+        x, start, indices = parse(input, key)
+    shape = _picked(x._data.shape, start, [positions._data for positions in indices]) if indices else x._data.shape
     if (surplus := value.ndim - len(shape)) > 0:
         value = value.squeeze(tuple(range(surplus)))
     require_broadcasts_to(name, value._data.shape, shape)
@@ -234,32 +255,28 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
     if value.dtype is not x.dtype and value.numel() != 1:
         raise RuntimeError(f"{name}: an index tensor cannot put {value.dtype} into {x.dtype}; use .to({x.dtype})")
     require_writable(name, x)
-    source = value.to(x.dtype)
-    if outermost((x, source, *indices)) is None:
-        source = source.clone() if np.may_share_memory(x._data, source._data) else source
-        (storage := storage_of(x)).version += 1
-        try:
-            _put(x._data, source._data, start, False, [positions._data for positions in indices])
-        except IndexError:
-            storage.version -= 1
-            raise
-    else:
-        write(x, index_put(x, start, indices, source))
+    write_result(x, index_put_p, x, value.to(x.dtype), start, False, *indices)
 
 
-def _plain_view(x: Array, key: Item) -> Array | None:
-    """The short cut for the keys on which NumPy and PyTorch agree."""
+def has_meta_mask(key: Item) -> bool:
+    return any(isinstance(item, Tensor) and item.is_meta and item.dtype is dtypes.bool_ for item in _items(key))
+
+
+def put_somewhere(x: Tensor, source: Tensor) -> Tensor:
+    """A put through a meta mask. Nobody knows how many cells that picks, but the result has the shape of `x`."""
+    return x + source.sum().to(x.dtype)
+
+
+def _basic(key: Item) -> tuple[Item, ...] | None:
+    """A key on which NumPy and PyTorch agree, with a `...`, or NumPy would turn a 0-d result into a scalar."""
     items = key if type(key) is tuple else (key,)
-    ending: tuple[EllipsisType, ...] = (...,)  # or NumPy would turn a 0-d result into a scalar
+    ending: tuple[EllipsisType, ...] = (...,)
     for item in items:
         if item is ...:
             ending = ()
         elif type(item) is not int and item is not None and (type(item) is not slice or item.step is not None):
             return None
-    try:
-        return x[items + ending]
-    except (IndexError, TypeError, OverflowError):
-        return None
+    return items + ending
 
 
 def parse(x: Tensor, key: Item, *, merge_masks: bool = False) -> tuple[Tensor, int, list[Tensor]]:
@@ -337,7 +354,7 @@ def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
             raise ValueError(f"index: the step must be greater than zero, but it is {step}; to reverse a dim, use flip")
         return slice(start, stop, step)
     if isinstance(item, (bool, np.bool_, list, tuple, range, np.ndarray)):
-        made = tensor(item)
+        made = tensor(item, device=CPU)
         is_mask = made.dtype is dtypes.bool_ or made.dtype is dtypes.uint8
         item = made.long() if not is_mask and (made.dtype._category == dtypes.INTEGER or not made.numel()) else made
     if not isinstance(item, Tensor):
@@ -347,7 +364,7 @@ def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
     if item.dtype is dtypes.uint8:
         warn("index: a uint8 index is read as a mask; convert it with .bool() or .long()")
         return item.bool()
-    if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and item._family.trace is None:
+    if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and item._family.trace is None and not item.is_meta:
         return int(item)
     if item.dtype not in (dtypes.bool_, dtypes.int32, dtypes.int64):
         raise IndexError(f"index: an index tensor must be bool, int32 or int64, not {item.dtype}; use .long()")

@@ -10,13 +10,14 @@ import numpy as np
 from ..core import attributes, dtypes
 from ..core.arguments import Dims, as_number, require_tensor
 from ..core.attributes import preserve_format
-from ..core.dispatch import bind
-from ..core.geometry import dim_order, empty_in_order
-from ..core.primitive import CONSTANT, primitive
+from ..core.dispatch import ambient_anywhere, bind
+from ..core.geometry import dim_order
+from ..core.meta import hollow
+from ..core.primitive import OPAQUE, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from .convert import tensor
-from .create import Options, chosen_dtype, empty_strided, finish, shape_argument
+from .create import Options, chosen_dtype, create, empty_strided, finish, full_p, shape_argument
 from .pointwise import with_zero_gradient
 
 __all__ = ["empty_like", "fill", "full_like", "ones_like", "zeros_like"]
@@ -24,30 +25,31 @@ __all__ = ["empty_like", "fill", "full_like", "ones_like", "zeros_like"]
 MemoryFormat: TypeAlias = attributes.memory_format | None  # None keeps the dim order of the input
 
 
-@primitive(CONSTANT)
-def _filled_like(
-    x: Array, ndim: int, shape: Shape, order: Sequence[int], dtype: dtypes.dtype, fill: Number | None
-) -> Array:
-    """It takes `x` so that under vmap each example gets a tensor of its own, which it can write to."""
-    batch = x.ndim - ndim
-    out = empty_in_order(x.shape[:batch] + shape, dtype._numpy, [*range(batch), *[batch + dim for dim in order]])
-    if fill is not None:
-        out[...] = fill
-    return out
+def _batch_filled(x: Tensor, shape: Shape, dtype: dtypes.dtype, value: Number | None, order: Shape | None) -> Tensor:
+    inner = None if order is None else (0, *[dim + 1 for dim in order])
+    return bind(filled_like_p, x, (len(x), *shape), dtype, value, inner)
+
+
+@primitive(OPAQUE, shape=lambda x, shape, dtype, value, order: hollow(shape, dtype._numpy, order), batch=_batch_filled)
+def filled_like_p(x: Array, shape: Shape, dtype: dtypes.dtype, value: Number | None, order: Shape | None) -> Array:
+    """`full`, which the levels of `x` see: under vmap each example gets a tensor of its own to write to."""
+    return full_p.body(shape, dtype, value, order)
 
 
 def _like(name: str, x: Tensor, shape: Shape | None, format: MemoryFormat, fill: object, options: Options) -> Tensor:
-    dtype = chosen_dtype(name, require_tensor(name, x).dtype, options)
-    if shape is not None:
-        order: Sequence[int] = range(len(shape))
-    elif x._family.trace is not None and x.is_nested:  # it has no strides, and keeps its own order
-        order = range(x.ndim)
-    else:
-        order = dim_order(name, x._data, preserve_format if format is None else format)
-    number = None if fill is None else fit_number(name, as_number(name, "fill_value", fill), dtype)
-    return finish(
-        name, bind(_filled_like, x, x.ndim, x._data.shape if shape is None else shape, order, dtype, number), options
-    )
+    data, trace, order = require_tensor(name, x)._data, x._family.trace, None
+    dtype = chosen_dtype(name, x.dtype, options) if options else dtypes.FROM_NUMPY[data.dtype]
+    if shape is None and (format is not None or not data.flags.c_contiguous) and not (trace and x.is_nested):
+        order = tuple(dim_order(name, data, format or preserve_format))
+    if fill is not None and not (type(fill) is int and 0 <= fill <= 1):  # every dtype holds those two
+        fill = fit_number(name, as_number(name, "fill_value", fill), dtype)
+    shape = data.shape if shape is None else shape
+    if trace is not None and trace[0].rank:
+        result = bind(filled_like_p, x, shape, dtype, fill, order)
+        return finish(name, result.to(options["device"]) if options.get("device") else result, options)
+    if (ambient_anywhere or type(data) is not np.ndarray) and options.get("device") is None:
+        options["device"] = x.device
+    return create(name, full_p, shape, dtype, options, fill, order)
 
 
 def empty_like(input: Tensor, *, memory_format: MemoryFormat = None, **options: Unpack[Options]) -> Tensor:
@@ -96,13 +98,13 @@ def new_full(input: Tensor, size: Sequence[int], fill_value: Number | Tensor, **
 
 def new_tensor(input: Tensor, data: object, **options: Unpack[Options]) -> Tensor:
     """`tensor` in this tensor's dtype."""
-    options["dtype"] = options.get("dtype") or input.dtype
+    options["dtype"], options["device"] = options.get("dtype") or input.dtype, options.get("device") or input.device
     return tensor(data, **options)
 
 
 def new_empty_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], **options: Unpack[Options]) -> Tensor:
     """`empty_strided` in this tensor's dtype."""
-    options["dtype"] = options.get("dtype") or input.dtype
+    options["dtype"], options["device"] = options.get("dtype") or input.dtype, options.get("device") or input.device
     return empty_strided(size, stride, **options)
 
 

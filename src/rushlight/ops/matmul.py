@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from .. import kernels
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import MULTILINEAR, primitive, quiet
-from ..core.tensor import Array, Shape, Tensor, wrap
+from ..core.primitive import CONTRACTION, GENERAL, primitive
+from ..core.shapes import batch_shape, like
+from ..core.tensor import Array, Shape, Tensor
+from ..kernels import Kernel
 
 __all__ = ["matmul"]
 
@@ -29,31 +31,28 @@ def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
     return x.mH @ grad
 
 
-@primitive(MULTILINEAR, name="mm", widen=True, x=lambda grad, y: grad @ y.mH, y=_right_rule)
-def _matmul(x: Array, y: Array) -> Array:
-    return multiply(x, y)
+def _work(x: Array, rows: int, columns: int) -> float:
+    """BLAS is hard to beat on a matrix and a vector, and a kernel gains nothing on matrices of a few cells."""
+    return x.size * columns / 32 if min(rows, columns) >= 4 and rows * columns >= 128 else 0
 
 
-def multiply(x: Array, y: Array, bias: Array | None = None) -> Array:
-    """`x @ y + bias`, for matrices or batches of them."""
+def _mm_work(x: Array, y: Array) -> float:
+    return y.size and _work(x, math.prod(x.shape[:-1]) if y.ndim == 2 else x.shape[-2], y.shape[-1])
+
+
+@primitive(
+    CONTRACTION, shape=lambda x, y: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-1])), widen=True,
+    kernel=Kernel("product.matmul", _mm_work), x=lambda grad, y: grad @ y.mH, y=_right_rule,
+)  # fmt: skip
+def mm_p(x: Array, y: Array) -> Array:
     if y.ndim == 2 < x.ndim:
-        return multiply(x.reshape(math.prod(x.shape[:-1]), len(y)), y, bias).reshape(*x.shape[:-1], y.shape[1])
-    columns = y.shape[-1]
-    # BLAS is hard to beat on a matrix and a vector, and a kernel gains nothing on matrices of a few cells.
-    if (
-        kernels.wanted_for(x, columns / 32)
-        and min(x.shape[-2], columns) >= 4
-        and x.shape[-2] * columns >= 128
-        and y.size
-        and kernels.product.BEATS_BLAS
-    ):
-        return kernels.product.matmul(x, y, bias)
-    if x.dtype.kind in "iu" and x.size * columns >= _ONE_THREAD and _fits_float64(x, y):  # BLAS has no integers
-        out = multiply(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype, copy=False)
-        return out if bias is None else np.add(out, bias, out)
-    is_middling = x.ndim == y.ndim == 2 and _ONE_THREAD < x.size * columns < 8 * _ONE_THREAD
-    out = _in_strips(x, y) if is_middling else np.matmul(x, y, order="C")
-    return out if bias is None else np.add(out, bias, out)
+        return mm_p.body(x.reshape(math.prod(x.shape[:-1]), len(y)), y).reshape(*x.shape[:-1], y.shape[1])
+    if (products := x.size * y.shape[-1]) > _ONE_THREAD:
+        if x.dtype.kind in "iu" and _fits_float64(x, y):  # BLAS has no integers
+            return mm_p.body(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype, copy=False)
+        if x.ndim == y.ndim == 2 and products < 8 * _ONE_THREAD:
+            return _in_strips(x, y)
+    return np.matmul(x, y) if x.ndim == y.ndim == 2 else np.matmul(x, y, order="C")
 
 
 def _fits_float64(x: Array, y: Array) -> bool:
@@ -75,33 +74,64 @@ def _in_strips(x: Array, y: Array) -> Array:
     return out
 
 
+def _rows(x: Tensor) -> Tensor:
+    return x if x._data.ndim == 2 else x.reshape(math.prod(x._data.shape[:-1]), x._data.shape[-1])
+
+
+def _linear_jvp(
+    tangents: Sequence[Tensor | None], result: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
+) -> Tensor:
+    by_x, by_weight, by_bias = tangents
+    total = result.new_zeros(()) if by_bias is None else by_bias
+    total = total if by_x is None else total + bind(linear_p, by_x, weight, None)
+    return total if by_weight is None else total + bind(linear_p, x, by_weight, None)
+
+
+def _batch_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    y = x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]) @ weight.mT
+    return (y if bias is None else y + bias[:, None]).view(*x.shape[:-1], weight.shape[1])
+
+
+@primitive(
+    CONTRACTION,
+    GENERAL,
+    shape=lambda x, weight, bias: like(x, (*x.shape[:-1], len(weight))),
+    widen=True,
+    x=lambda grad, weight: grad @ weight.conj(),
+    weight=lambda grad, x: _rows(grad).mT @ _rows(x).conj(),
+    bias=lambda grad: grad,
+    kernel=Kernel("product.linear", lambda x, weight, bias: _mm_work(x, weight.T)),
+    jvp=_linear_jvp,
+    batch=_batch_linear,
+)
+def linear_p(x: Array, weight: Array, bias: Array | None) -> Array:
+    out = mm_p.body(x, weight.T) if x.ndim > 1 else mm_p.body(x[None], weight.T)[0]
+    return out if bias is None else np.add(out, bias, out)
+
+
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input @ other`: matrix products over broadcast batch dims. A vector acts as one row, or as one column."""
-    if out is None and type(input) is type(other) is Tensor and not (input._family.trace or other._family.trace):
-        x, y = input._data, other._data
-        is_small = x.ndim == y.ndim > 1 and x.size * y.shape[-1] + y.size < kernels.threshold
-        if is_small and x.dtype is y.dtype and x.dtype.char in "fd":
-            try:  # NumPy agrees whenever it does not raise
-                return wrap(quiet().run(np.matmul, x, y, order="C"))
-            except (ValueError, MemoryError):
-                pass
-    a, b = require_tensor("matmul", input)._data.shape, require_tensor("matmul", other, "other")._data.shape
+    x, y = require_tensor("matmul", input)._data, require_tensor("matmul", other, "other")._data
+    a, b = x.shape, y.shape
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:
         raise RuntimeError(
             f"matmul: the shapes {list(a)} and {list(b)} cannot be multiplied; "
             "the last size of the first must equal the number of rows of the second"
         )
-    require_same_dtype("matmul", input, other)
-    if input._data.dtype.kind == "b":
-        raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
-    if len(a) == len(b) == 1:
-        result = bind(_matmul, input[None], other[:, None])[0, 0]
+    if x.dtype is not y.dtype or x.dtype.kind == "b":
+        require_same_dtype("matmul", input, other)
+        if x.dtype.kind == "b":
+            raise NotImplementedError("matmul: not defined for torch.bool; convert the inputs with .float()")
+    if len(a) == len(b) == 2:
+        result = bind(mm_p, input, other)
+    elif len(a) == len(b) == 1:
+        result = bind(mm_p, input[None], other[:, None])[0, 0]
     elif len(b) == 1:
         result = matmul(input, other[:, None]).squeeze(-1)
     elif len(a) == 1:
-        result = bind(_matmul, input[None], other).squeeze(-2)
+        result = bind(mm_p, input[None], other).squeeze(-2)
     else:
         if a[:-2] != b[:-2]:
             broadcast("matmul", a[:-2], b[:-2])
-        result = bind(_matmul, input, other)
-    return deliver("matmul", result, out)
+        result = bind(mm_p, input, other)
+    return result if out is None and result._view is None else deliver("matmul", result, out)

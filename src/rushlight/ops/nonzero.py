@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Literal, NoReturn, overload
 
 import numpy as np
 
-from .. import kernels
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_apart
-from ..core.primitive import CONSTANT, LOOP, Primitive, is_float8, primitive
-from ..core.tensor import Array, Tensor, wrap
+from ..core.geometry import contiguous_strides
+from ..core.precision import is_float8
+from ..core.primitive import BY_VALUES, LOOP, OPAQUE, Primitive, primitive
+from ..core.shapes import like
+from ..core.tensor import Array, Shape, Tensor
+from ..kernels import Kernel
 
 __all__ = ["argwhere", "count_nonzero", "is_nonzero", "nonzero", "nonzero_static"]
 
@@ -30,15 +34,16 @@ def _refuse_vmap(x: Tensor) -> NoReturn:
     )
 
 
-@primitive(CONSTANT, batch=_refuse_vmap)
-def _nonzero(x: Array) -> Array:
+def _kernel(name: str) -> Kernel:
+    """Some float8 types have a NaN in the place of -0.0."""
+    return Kernel(name, takes=None, when=lambda x: x.ndim and not is_float8(x.dtype))
+
+
+@primitive(OPAQUE, shape=BY_VALUES, kernel=_kernel("nonzero.nonzero"), batch=_refuse_vmap)
+def nonzero_p(x: Array) -> Array:
     """Shape (hits, ndim), laid out so that each dim's coordinates are contiguous."""
-    if x.ndim == 0:
-        return np.empty((int(x != 0), 0), np.int64)
-    if kernels.wanted(x.size) and not is_float8(x.dtype):  # some of those have a NaN in the place of -0.0
-        return kernels.nonzero.nonzero(x).T
-    if x.size <= _FEW:
-        return _few_hits(x)
+    if 0 < x.size <= _FEW:
+        return _coordinates(x.shape).take(x.ravel().nonzero()[0], 1).T
     # NumPy is quick only on a flat array of bools. It must be our own: one that changes meanwhile yields garbage.
     cells = (x.flatten() if x.dtype.kind == "b" else (x != 0).ravel()).nonzero()[0]
     out = np.empty((x.ndim, len(cells)), np.int64)
@@ -50,12 +55,11 @@ def _nonzero(x: Array) -> Array:
     return out.T
 
 
-def _few_hits(x: Array) -> Array:
-    columns = x.nonzero()
-    table = columns[0].base  # NumPy cuts the columns from one table
-    if type(table) is np.ndarray and table.shape[1:] == (x.ndim,) and table.itemsize == 8:
-        return table.copy("F")
-    return np.array(columns, np.int64).T
+@functools.lru_cache(256)
+def _coordinates(shape: Shape) -> Array:
+    """Those of every cell, as (ndim, cells)."""
+    sizes, steps = np.array([shape, contiguous_strides(shape)], np.int64)[..., None]
+    return np.arange(math.prod(shape)) // steps % sizes
 
 
 @overload
@@ -76,14 +80,12 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     >>> x[x.nonzero(as_tuple=True)]
     tensor([5, 7])
     """
-    if as_tuple is False and out is None and isinstance(input, Tensor):
-        x = input._data
-        is_small = input._family.trace is None and x.ndim and x.size <= _FEW < kernels.threshold
-        return wrap(_few_hits(x)) if is_small else bind(_nonzero, input)
     require_tensor("nonzero", input)
+    if as_tuple is False and out is None:
+        return bind(nonzero_p, input)
     if _wants_tuple("nonzero", as_tuple, out):
-        return bind(_nonzero, input if input._data.ndim else input[None]).unbind(1)
-    return deliver_apart("nonzero", bind(_nonzero, input), out, input)
+        return bind(nonzero_p, input if input._data.ndim else input[None]).unbind(1)
+    return deliver_apart("nonzero", bind(nonzero_p, input), out, input)
 
 
 def _wants_tuple(name: str, as_tuple: bool, out: Tensor | None) -> bool:
@@ -94,26 +96,26 @@ def _wants_tuple(name: str, as_tuple: bool, out: Tensor | None) -> bool:
     return as_tuple
 
 
-_argwhere = Primitive(_nonzero.function, CONSTANT, {}, name="argwhere", batch=LOOP)
+argwhere_p = Primitive(nonzero_p.body, OPAQUE, name="argwhere", shape=BY_VALUES, kernel=nonzero_p.kernel, batch=LOOP)
 
 
 def argwhere(input: Tensor) -> Tensor:
     """`nonzero` under NumPy's name. It works under vmap if every example has as many hits."""
-    return bind(_argwhere, require_tensor("argwhere", input))
+    return bind(argwhere_p, require_tensor("argwhere", input))
 
 
-@primitive(CONSTANT)
-def _nonzero_static(x: Array, ndim: int, size: int, fill_value: int) -> Array:
+@primitive(OPAQUE, shape=lambda x, ndim, size, _: like(x, (*x.shape[: x.ndim - ndim], size, ndim), np.int64))
+def nonzero_static_p(x: Array, ndim: int, size: int, fill_value: int) -> Array:
     batch, shape = x.shape[: x.ndim - ndim], x.shape[x.ndim - ndim :]
     try:
         out = np.full((math.prod(batch), size, ndim), fill_value, np.int64)
     except ValueError as error:  # NumPy's word for more than 2**63 bytes
         raise MemoryError(error) from None
     if not batch:
-        hits = _nonzero.compute(x)[:size]
+        hits = nonzero_p.compute(x)[:size]
         out[0, : len(hits)] = hits
     else:
-        hits = _nonzero.compute(x.reshape(len(out), *shape))
+        hits = nonzero_p.compute(x.reshape(len(out), *shape))
         example = hits[:, 0]
         rank = np.arange(len(hits)) - np.searchsorted(example, example)
         fits = rank < size
@@ -139,14 +141,17 @@ def nonzero_static(
         raise RuntimeError(f"{name}: size is {size}; pass a non-negative integer")
     if _wants_tuple(name, as_tuple, out) and x.ndim == 0:
         x = x[None]
-    hits = bind(_nonzero_static, x, x.ndim, size, as_int(name, "fill_value", fill_value))
+    hits = bind(nonzero_static_p, x, x.ndim, size, as_int(name, "fill_value", fill_value))
     return hits.T.contiguous().unbind() if as_tuple else deliver(name, hits, out)
 
 
-@primitive(CONSTANT, batch=lambda x: x.bool().reshape(len(x), math.prod(x.shape[1:])).sum(1))
-def _count_nonzero(x: Array) -> Array:
-    if kernels.wanted(x.size) and not is_float8(x.dtype):  # some of those have a NaN in the place of -0.0
-        return np.array(kernels.nonzero.count_nonzero(x), np.int64)
+@primitive(
+    OPAQUE,
+    shape=lambda x: like(x, (), np.int64),
+    kernel=_kernel("nonzero.count_nonzero"),
+    batch=lambda x: x.bool().reshape(len(x), math.prod(x.shape[1:])).sum(1),
+)
+def count_nonzero_p(x: Array) -> Array:
     return np.array(np.count_nonzero(x if x.dtype.kind in "biu" else x != 0), np.int64)
 
 
@@ -155,7 +160,7 @@ def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
     """How many elements are nonzero, in all or along the given dims."""
     ndim = require_tensor("count_nonzero", input).ndim
     dims = () if dim is None else wrap_dims("count_nonzero", dim, ndim)
-    return input.bool().sum(dims) if 0 < len(dims) < ndim else bind(_count_nonzero, input)
+    return input.bool().sum(dims) if 0 < len(dims) < ndim else bind(count_nonzero_p, input)
 
 
 def is_nonzero(input: Tensor) -> bool:

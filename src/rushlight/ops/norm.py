@@ -10,10 +10,11 @@ from ..core import dtypes
 from ..core.arguments import Dims, as_number, numpy_names, require_tensor, wrap_dim, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import GENERAL, primitive
+from ..core.precision import widened
+from ..core.primitive import REDUCTION, primitive
 from ..core.promotion import promote_types
 from ..core.tensor import Array, Shape, Tensor
-from .reduce import reduced_dims, require_keepdim, restored, widened
+from .reduce import reduced_dims, require_keepdim, restored
 
 __all__ = ["dist", "frobenius_norm", "norm", "norm_except_dim", "nuclear_norm", "renorm"]
 
@@ -45,8 +46,8 @@ def _length_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: 
     return restored(grad, dims, keepdim) * (x / restored(result.where(result != 0, math.inf), dims, keepdim))
 
 
-@primitive(GENERAL, name="norm", widen=True, x=_length_rule)
-def _length(x: Array, dims: Shape, keepdim: bool) -> Array:
+@primitive(REDUCTION, widen=True, x=_length_rule)
+def norm_p(x: Array, dims: Shape, keepdim: bool) -> Array:
     if not dims or dims[0] != -len(dims):
         squares = (x * x.conj()).real.sum(dims, np.float64, keepdims=keepdim)
         return np.asarray(np.sqrt(squares), x.real.dtype, "C")
@@ -64,7 +65,7 @@ def _power(x: Tensor, p: float) -> Tensor:
 def p_norm(name: str, x: Tensor, p: float, dims: Shape, keepdim: bool = False) -> Tensor:
     """The norm over dims as `reduced_dims` gives them."""
     if p == 2:
-        return bind(_length, x, dims, keepdim)
+        return bind(norm_p, x, dims, keepdim)
     if (p < 0 or p == math.inf) and 0 in [x.shape[dim] for dim in dims]:
         raise RuntimeError(f"{name}: the norm of order {p} needs elements, but the shape is {list(x.shape)}; pass some")
     sizes = widened(x).abs()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Literal, get_args, overload
 
@@ -10,23 +9,28 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_int, numpy_names, require_tensor
+from ..core.attributes import CPU
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, primitive
+from ..core.precision import widened
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import one_position
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels.strides import reduced
+from .checks import require_between
 from .convert import tensor
-from .extremes import Pair, Selection, chosen_value, pick_along, require_candidates, require_ordered
+from .extremes import Pair, Selection, pick_along, require_candidates, require_ordered, selecting
 from .index import take_along
 from .pointwise import as_real
-from .reduce import one_dim, require_all, require_keepdim, widened
+from .reduce import one_dim, require_keepdim
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
 
 Interpolation = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 
 
-@primitive(CONSTANT, widen=True)
-def _at_rank(x: Array, dim: int, rank: int) -> Array:
+@primitive(OPAQUE, shape=one_position, widen=True)
+def kthvalue_p(x: Array, dim: int, rank: int) -> Array:
     return x.argpartition(rank, dim).take([rank], dim)
 
 
@@ -39,24 +43,26 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out
         require_candidates("kthvalue", x, (dim,))
         if not 1 <= k <= x.shape[dim]:
             raise RuntimeError(f"kthvalue: k is {k}, which is out of range; pass one from 1 to {x.shape[dim]}")
-        return bind(_at_rank, x, dim, k - 1)
+        return bind(kthvalue_p, x, dim, k - 1)
 
     return pick_along("kthvalue", input, dim, find, keepdim, out)
 
 
-@primitive(CONSTANT, widen=True)
-def _middle(x: Array, dim: int, skip_nan: bool) -> Array:
+@primitive(OPAQUE, shape=one_position, widen=True)
+def median_position_p(x: Array, dim: int, skip_nan: bool) -> Array:
     """The position of the lower median."""
     missing = x != x
     if not missing.any():
-        return _at_rank.function(x, dim, (x.shape[dim] - 1) // 2)
+        return kthvalue_p.body(x, dim, (x.shape[dim] - 1) // 2)
     count = (~missing).sum(dim, keepdims=True)
     found = np.take_along_axis(x.argsort(dim, kind="stable"), np.maximum(count - 1, 0) // 2, dim)
     return found if skip_nan else np.where(count < x.shape[dim], missing.argmax(dim, keepdims=True), found)
 
 
-def _middle_value(skip_nan: bool, x: Array, dims: Shape, keepdims: bool) -> Array:
-    return np.take_along_axis(x, _middle.function(x, -1, skip_nan), -1)[..., 0]
+@selecting
+def median_p(x: Array, dims: Shape, keepdim: bool, skip_nan: bool) -> Array:
+    """Of each row."""
+    return np.take_along_axis(x, median_position_p.body(x, -1, skip_nan), -1).reshape(reduced(x.shape, dims, keepdim))
 
 
 def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tensor | Pair | None) -> Tensor | Selection:
@@ -64,7 +70,7 @@ def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tenso
 
     def find(x: Tensor, dim: int) -> Tensor:
         require_candidates(name, x, (dim,))
-        return bind(_middle, x, dim, skip_nan)
+        return bind(median_position_p, x, dim, skip_nan)
 
     if dim is not None:
         return pick_along(name, input, dim, find, keepdim, out)
@@ -74,7 +80,7 @@ def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tenso
     if not len(x) and x.is_floating_point():
         return deliver(name, x.sum() * math.nan, out)
     require_candidates(name, x, (-1,))
-    return deliver(name, bind(chosen_value, x, functools.partial(_middle_value, skip_nan), (-1,), False), out)
+    return deliver(name, bind(median_p, x, (-1,), False, skip_nan), out)
 
 
 @overload
@@ -101,8 +107,8 @@ def nanmedian(
     return _median("nanmedian", input, dim, keepdim, out)
 
 
-@primitive(CONSTANT, widen=True)
-def _commonest(x: Array, dim: int) -> Array:
+@primitive(OPAQUE, shape=one_position, widen=True)
+def mode_p(x: Array, dim: int) -> Array:
     """Sort, and find the end of the first of the longest runs."""
     rows = x.swapaxes(dim, -1)
     order = rows.argsort(kind="stable")
@@ -117,18 +123,19 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Pair | Non
 
     def find(x: Tensor, dim: int) -> Tensor:
         require_candidates("mode", x, (dim,))
-        return bind(_commonest, x, dim)
+        return bind(mode_p, x, dim)
 
     return pick_along("mode", input, dim, find, keepdim, out)
 
 
-def _fractions(name: str, q: float | Tensor, dtype: dtypes.dtype) -> Tensor:
+def _fractions(name: str, q: float | Tensor, x: Tensor) -> Tensor:
+    dtype = x.dtype
     if not isinstance(q, Tensor):
-        q = tensor(as_real(name, "q", q), dtype=dtypes.float32 if dtype.itemsize == 2 else dtype)
+        q = tensor(as_real(name, "q", q), dtype=dtypes.float32 if dtype.itemsize == 2 else dtype, device=CPU)
     elif q.ndim > 1 or q.dtype is not dtype:
         raise RuntimeError(f"{name}: q is {q.dtype} of shape {list(q.shape)}; pass a number, or a vector of {dtype}")
-    require_all(name, q, lambda q: (q >= 0) & (q <= 1), "a q from 0 to 1")
-    return widened(q)
+    require_between(name, q, 0, 1, "[]", "a q from 0 to 1")
+    return widened(q).to(x.device)
 
 
 def _between(ordered: Tensor, ranks: Tensor, interpolation: Interpolation) -> Tensor:
@@ -152,7 +159,7 @@ def _quantile(
     if not require_tensor(name, input).is_floating_point() or not input.numel():
         raise RuntimeError(f"{name}: got {input.dtype} of shape {list(input.shape)}; pass floats, at least one")
     x, axis = (input.flatten(), -1) if dim is None else one_dim(name, input, dim)
-    q, ordered = _fractions(name, q, x.dtype), widened(x).movedim(axis, -1).sort().values
+    q, ordered = _fractions(name, q, x), widened(x).movedim(axis, -1).sort().values
     size, missing = ordered.shape[-1], ordered.isnan().sum(-1, True)
     fractions = q.double() if size > 1 << 24 else q  # past that, float32 cannot tell ranks apart
     ranks = fractions.reshape(-1) * (size - 1 - missing).clamp(min=0)

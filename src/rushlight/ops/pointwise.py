@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, ParamSpec, TypeAlias
+from typing import Literal, ParamSpec, TypeAlias
 
 import numpy as np
 
 from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor
-from ..core.dispatch import bind
+from ..core.dispatch import WIDE, ambient_anywhere, bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
-from ..core.primitive import CONSTANT, POINTWISE, Compute, Kind, Primitive, Rule, is_row_major, primitive, quiet
+from ..core.primitive import MAP, POINTWISE, Compute, Kind, Primitive, Rule, primitive, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
+from ..kernels import Kernel
 from ..kernels.parts import PART, in_parts
-from ..kernels.strides import inverse, memory_order
 
 Operand: TypeAlias = Tensor | Number
 Numbers: TypeAlias = Literal["both", "either", "second"]
@@ -28,76 +28,54 @@ NUMERIC, REAL = ANY - {dtypes.BOOLEAN}, ANY - {dtypes.COMPLEX}
 INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
 INEXACT = ANY - INTEGRAL
 
-_ONE_PASS = 0.25  # the cost at which an operator without a kernel goes to the threads just when they pay
-_FLOAT32 = np.dtype(np.float32)
+_ONE_PASS = 0.25  # the work at which an operator without a kernel goes to the threads just when they pay
 
 
-class Fused(NamedTuple):
-    """An elementwise kernel: what NumPy's twin costs in passes over memory, and whether they give the same bits."""
+class MapKernel(Kernel):
+    """A function of `kernels/elementwise.py`, for float32 and half operands. NumPy would make so many `passes`."""
 
-    name: str
-    cost: float
-    exact: bool = False
+    def __init__(
+        self, name: str, passes: float, *, deferrable: bool = False, when: Callable[..., object] | None = None
+    ) -> None:
+        super().__init__("elementwise.apply", self._work, takes=None, when=when, deferrable=deferrable)
+        self.fixed, self.passes = (name, deferrable), passes
 
-    def before(self, twin: Compute) -> Compute:
-        suits = kernels.repays if self.exact else kernels.wanted
-
-        def compute(*args: Array | float) -> Array:
-            size, dtype = 0, _FLOAT32
-            for x in args:
-                if isinstance(x, np.ndarray):
-                    if x.dtype.char not in "feE":
-                        return twin(*args)
-                    size, dtype = max(size, x.size), x.dtype if x.itemsize == 2 else dtype
-            if suits(size * self.cost):
-                arrays = [arg if isinstance(arg, np.ndarray) else np.array(arg, _FLOAT32) for arg in args]
-                result = kernels.elementwise.apply(self.name, *arrays, dtype=dtype)
-                if result is None and not self.exact:  # a copy costs less than NumPy's passes
-                    result = kernels.elementwise.apply(self.name, *[x.copy("K") for x in arrays], dtype=dtype)
-                if result is not None:
-                    return result
-            return twin(*args)
-
-        return compute
+    def _work(self, *args: object) -> float:
+        size = 0
+        for x in args:
+            if type(x) is np.ndarray:
+                if x.dtype.char not in "feE":
+                    return 0
+                size = x.size if x.size > size else size
+        return size * self.passes
 
 
 class Pointwise(Primitive):
-    """An elementwise primitive: a function of `x`, and perhaps `y` and `z`, in one dtype, with a rule for each.
+    """A map of `x`, and perhaps `y` and `z`, in one dtype, with a rule for each and a way to promote them.
 
     `floating` turns integers into the default dtype first. Without `widen`, half types are not computed in float32,
     so a number is rounded to the half type before it is compared. `numbers` says which operands need not be tensors.
-    `kernel` names a function of `kernels/elementwise.py` for large float32 and half operands.
     """
 
     def __init__(
-        self, name: str, function: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
-        widen: bool = True, numbers: Numbers = "either", kind: Kind = POINTWISE, jvp: Rule | None = None,
-        kernel: Fused | None = None, compares: bool = False,
+        self, name: str, body: Compute, *partials: Rule, takes: frozenset[int] = ANY, floating: bool = False,
+        widen: bool = True, numbers: Numbers = "either", compares: bool = False, kind: Kind = POINTWISE,
+        jvp: Rule | None = None, kernel: Kernel | None = None,
     ) -> None:  # fmt: skip
         rules = dict(zip("xyz", partials))
-        super().__init__(function, kind if partials else CONSTANT, rules, name=name, widen=widen, jvp=jvp)
-        self.takes, self.floating, self.widen, self.numbers = takes, floating, widen, numbers
-        self.compares = compares
-        self.cost = kernel.cost if kernel else _ONE_PASS
-        general = on_all_threads(function, self.compute)
-        self.compute = self._short_cut(kernel.before(general) if kernel else general)
-        self.direct = _DIRECT_FLOATING if floating else _DIRECT  # dtypes on which the function can run as it is
-        self.direct = frozenset(dtype for dtype in self.direct if dtypes.FROM_NUMPY[dtype]._category in takes)
-
-    def _short_cut(self, general: Compute) -> Compute:
-        function, cost = self.function, self.cost
-
-        def compute(x: Array, *others: Array) -> Array:
-            is_small = x.ndim and x.itemsize > 2 and x.size * cost < kernels.threshold
-            if is_small and (x.flags.c_contiguous or not any(x.strides)):
-                return function(x, *others)
-            return general(x, *others)
-
-        return compute
+        super().__init__(body, MAP, kind, name=name, widen=widen, jvp=jvp, kernel=kernel, **rules)  # type: ignore[arg-type]
+        self.takes, self.floating, self.numbers, self.compares = takes, floating, numbers, compares
+        passes = kernel.passes if isinstance(kernel, MapKernel) else 1 if kernel else _ONE_PASS
+        self.small = int(kernels.USUAL_THRESHOLD / passes)
+        as_they_are = takes & INEXACT if floating else takes
+        self.direct = frozenset(dtype for dtype in WIDE if dtypes.FROM_NUMPY[dtype]._category in as_they_are)
 
     def dtype_for(self, common: dtypes.dtype) -> dtypes.dtype:
         require_category(self.name, common, self.takes)
         return at_least_floating(common) if self.floating else common
+
+    def dtype_for_operands(self, x: Operand, y: Operand) -> dtypes.dtype:
+        return self.dtype_for(common_dtype(x, y))
 
 
 def require_category(name: str, dtype: dtypes.dtype, takes: frozenset[int]) -> None:
@@ -110,8 +88,8 @@ def flat(grad: Tensor) -> Tensor:
     return grad.new_zeros(grad.shape)
 
 
-@primitive(POINTWISE, x=lambda grad: grad, ignored=flat)
-def _ignoring(x: Array, ignored: Array) -> Array:
+@primitive(MAP, x=lambda grad: grad, ignored=flat)
+def ignore_p(x: Array, ignored: Array) -> Array:
     return np.broadcast_arrays(x, ignored)[0].copy("K")
 
 
@@ -119,7 +97,7 @@ def with_zero_gradient(x: Tensor, *ignored: object) -> Tensor:
     """Keep `x` in the graph of tensors that it does not vary with, so that `backward` gives them zeros and no error."""
     for each in ignored:
         if isinstance(each, Tensor) and each.requires_grad:
-            x = bind(_ignoring, x, each)
+            x = bind(ignore_p, x, each)
     return x
 
 
@@ -132,58 +110,25 @@ def no_rule(name: str, role: str) -> Rule:
     return refuse
 
 
-_DIRECT_FLOATING = frozenset(map(np.dtype, "fdFD"))
-_DIRECT = _DIRECT_FLOATING | frozenset(map(np.dtype, ("?", "u1", "i1", "i2", "i4", "i8")))
-# The Python numbers that NumPy treats as PyTorch does beside each kind of array, or else refuses.
-_WEAK = {"b": (bool,), "u": (int,), "i": (int,), "f": (float, int), "c": (float, int, complex)}
-
-
-def on_all_threads(function: Compute, for_halves: Compute | None = None) -> Compute:
-    """An elementwise function for any size. As in PyTorch, the result is laid out like the first full-size operand."""
-
-    def compute(*args: object) -> Array:
-        arrays = [arg for arg in args if type(arg) is np.ndarray]
-        chosen = for_halves if for_halves and any(x.itemsize <= 2 for x in arrays) else function
-        if all(map(is_row_major, arrays)):
-            return in_parts(chosen, *args)
-        shape = np.broadcast(*arrays).shape
-        leader = next((x for x in arrays if x.shape == shape and any(x.strides)), None)
-        if leader is None:
-            return in_parts(chosen, *args)
-        order = memory_order(shape, leader.strides)
-        turned = {id(x): _along_memory(x[(None,) * (len(shape) - x.ndim)].transpose(order)) for x in arrays if x.ndim}
-        result = in_parts(chosen, *[turned.get(id(arg), arg) for arg in args])
-        return np.ascontiguousarray(result).transpose(inverse(order))
-
-    return compute
-
-
-def _along_memory(x: Array) -> Array:
-    """A tiled copy is quicker than reading across the grain, which misses the cache at every element."""
-    across = x.shape[-1] > 1 and x.strides[-1] >= 64 and x.itemsize in x.strides
-    return kernels.copy.contiguous(x) if across and kernels.repays(x.size) else x
-
-
 def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
-    if not isinstance(x, Tensor) or x._data.dtype not in op.direct:
-        result = bind(op, require_tensor(op.name, x).to(op.dtype_for(x.dtype)))
-    elif x._family.trace is None and out is None and x._data.size * op.cost < kernels.threshold:
-        data = quiet().run(op.function, x._data)
-        return wrap(data if type(data) is np.ndarray else np.asarray(data))
-    else:
-        result = bind(op, x)
+    is_ready = isinstance(x, Tensor) and x._data.dtype in op.direct
+    result = bind(op, x if is_ready else require_tensor(op.name, x).to(op.dtype_for(x.dtype)))
     return result if out is None else deliver_elementwise(op.name, result, out, x)
 
 
 def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> Tensor:
+    """The fast entry comes first: a small plain tensor, and an operand that NumPy promotes as PyTorch does."""
+    tensor, other = (x, y) if isinstance(x, Tensor) else (y, x)
     if (
         out is None
-        and isinstance(x, Tensor)
-        and x._data.size * op.cost < kernels.threshold
-        and (other := _direct_operand(op, x, y)) is not None
+        and isinstance(tensor, Tensor)
+        and (plain := _plain_operand(op, tensor, other)) is not None
+        and (data := tensor._data).size < op.small
+        and kernels.threshold > 1
+        and (tensor is x or (op.numbers == "both" and type(op.body) is np.ufunc))
     ):
         try:
-            data = quiet().run(op.function, x._data, other)
+            data = quiet().run(op.body, data, plain) if tensor is x else quiet().run(op.body, plain, data)
         except (ValueError, OverflowError, MemoryError):
             pass  # the long way round wraps the number, or explains what is wrong
         else:
@@ -196,17 +141,13 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
 
 def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
     """The general form of `unary` and `binary`: any number of tensors, then parameters, which are not promoted."""
-    first = require_tensor(op.name, operands[0])._data
-    promoted, plain = operands, out is None and first.flags.c_contiguous and first.size * op.cost < kernels.threshold
+    broadcast(op.name, *[require_tensor(op.name, x, "each operand")._data.shape for x in operands])
+    first, promoted = operands[0]._data.dtype, operands
     for x in operands:
-        data = require_tensor(op.name, x, "each operand")._data
-        if data.dtype is not first.dtype or data.shape != first.shape or data.dtype not in op.direct:
-            dtype = op.dtype_for(_common_dtype_of(op.name, operands))
-            promoted, plain = [each.to(dtype) for each in operands], False
+        if x._data.dtype is not first or first not in op.direct:
+            dtype = op.dtype_for(common_dtype(*operands))
+            promoted = [each.to(dtype) for each in operands]
             break
-        plain = plain and x._family.trace is None
-    if plain:
-        return wrap(np.asarray(quiet().run(op.function, *[x._data for x in operands], *parameters)))
     result = bind(op, *promoted, *parameters)
     return result if out is None else deliver_elementwise(op.name, result, out, *operands)
 
@@ -227,18 +168,22 @@ def _common_dtype_of(name: str, operands: Sequence[Tensor]) -> dtypes.dtype:
     return common_dtype(*operands)
 
 
-def _direct_operand(op: Pointwise, x: Tensor, y: object) -> Array | Number | None:
-    """`y` as NumPy should get it, if nothing is traced and nothing needs promoting."""
+def _plain_operand(op: Pointwise, x: Tensor, y: object) -> Array | Number | None:
+    """`y` as NumPy should get it beside `x`, if no level looks on and nothing needs promoting."""
     a = x._data
-    if x._family.trace is not None or a.dtype not in op.direct:
+    if x._family.trace is not None or a.dtype not in op.direct or type(a) is not np.ndarray or ambient_anywhere:
         return None
+    if type(y) is float:
+        return y if a.dtype.kind in "fc" else None
     if isinstance(y, Tensor):
         b = y._data
-        alike = a.dtype is b.dtype and (a.flags.c_contiguous or a.strides == b.strides)
-        return b if alike and y._family.trace is None else None
-    if isinstance(y, int) and not 0 <= y <= 127 and (a.itemsize < 8 or not -(1 << 63) <= y < 1 << 63):
-        return float(y) if a.dtype.kind == "f" and abs(y) < 1 << 53 else None  # PyTorch would wrap it
-    return y if isinstance(y, (int, float, complex)) and type(y) in _WEAK[a.dtype.kind] else None
+        alike = type(b) is np.ndarray and a.dtype is b.dtype and (a.flags.c_contiguous or a.strides == b.strides)
+        return b if alike and y._family.trace is None and b.size <= a.size else None
+    if type(y) is not int or a.dtype.kind == "b":
+        return None
+    if 0 <= y <= 127 or (a.dtype.char in "lq" and a.itemsize == 8 and -(1 << 63) <= y < 1 << 63):
+        return y
+    return float(y) if a.dtype.kind == "f" and abs(y) < 1 << 53 else None  # PyTorch would wrap it
 
 
 def promote(op: Pointwise, x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
@@ -252,10 +197,12 @@ def promote(op: Pointwise, x: Operand, y: Operand) -> tuple[Tensor, Tensor]:
         return x, y
     if isinstance(x, Tensor) and type(y) in (float, int) and x._data.dtype.kind == "f" and x._data.dtype in op.direct:
         return x, as_tensor_of(op.name, y, x.dtype)
+    if isinstance(y, Tensor) and type(x) in (float, int) and op.numbers != "second" and y._data.dtype.char in "fd":
+        return as_tensor_of(op.name, x, op.dtype_for(y.dtype)), y
     if op.numbers == "second" or (op.numbers == "either" and not isinstance(y, Tensor)):
         require_tensor(op.name, x)
     x, y = as_operand(op.name, x), as_operand(op.name, y)
-    dtype = op.dtype_for(common_dtype(x, y))
+    dtype = op.dtype_for_operands(x, y)
     if op.compares and dtype._category == dtypes.INTEGER:
         return exact_integer(op.name, x, dtype), exact_integer(op.name, y, dtype)
     if op.widen and dtype.is_floating_point and dtype.itemsize == 2:
@@ -304,7 +251,7 @@ def deliver_elementwise(name: str, result: Tensor, out: Tensor | None, *operands
 
 
 def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
-    """`inplace`, with a short cut: the ufunc writes straight into a plain tensor, which is three times as quick."""
+    """`inplace` with a fast entry: the ufunc writes straight into a plain tensor, which is three times as quick."""
     general = inplace(operator)
 
     def in_place(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
@@ -313,16 +260,16 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
             len(args) == 1
             and not kwargs
             and data.flags.forc
-            and (other := _direct_operand(op, self, args[0])) is not None
+            and (other := _plain_operand(op, self, args[0])) is not None
         ):
             if self._family is not SOLITARY:
                 require_no_partial_overlap(general.__name__, self, args[0])
             (storage := storage_of(self)).version += 1
             try:
                 if data.nbytes >= 2 * PART and _can_share(data, other):
-                    quiet().run(in_parts, op.function, data, other, out=data)
+                    quiet().run(in_parts, op.body, data, other, out=data)
                 else:
-                    quiet().run(op.function, data, other, data)
+                    quiet().run(op.body, data, other, data)
             except (ValueError, OverflowError):
                 storage.version -= 1  # NumPy refuses before it writes
             else:

@@ -10,7 +10,7 @@ from ..core.forms import deliver, inplace
 from ..core.promotion import common_dtype, fit_number
 from ..core.tensor import Array, Tensor
 from .arithmetic import add
-from .pointwise import INEXACT, NUMERIC, REAL, Fused, Operand, Pointwise, as_operand, binary, nary, unary
+from .pointwise import INEXACT, NUMERIC, REAL, MapKernel, Operand, Pointwise, as_operand, binary, nary, unary
 
 __all__ = [
     "float_power", "hypot", "pow", "reciprocal", "reciprocal_", "rsqrt", "rsqrt_", "sqrt", "sqrt_", "square", "square_",
@@ -30,22 +30,30 @@ def _cubed(x: Array) -> Array:
     return x * x * x
 
 
-_square = Pointwise("square", np.square, lambda grad, x: grad * x * 2, kernel=Fused("square", 0.5, exact=True))
-_cube = Pointwise("pow", _cubed, lambda grad, x: grad * square(x) * 3, kernel=Fused("cube", 1, exact=True))
-_sqrt = Pointwise(
-    "sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True, kernel=Fused("sqrt", 0.5, exact=True)
+square_p = Pointwise(
+    "square", np.square, lambda grad, x: grad * x * 2, kernel=MapKernel("square", 0.5, deferrable=True)
 )
-_rsqrt = Pointwise(
+pow_cube_p = Pointwise(
+    "pow_cube", _cubed, lambda grad, x: grad * square(x) * 3, kernel=MapKernel("cube", 1, deferrable=True)
+)
+sqrt_p = Pointwise(
+    "sqrt",
+    np.sqrt,
+    lambda grad, result: grad / (2 * result),
+    floating=True,
+    kernel=MapKernel("sqrt", 0.5, deferrable=True),
+)
+rsqrt_p = Pointwise(
     "rsqrt",
     _inverse_root,
     lambda grad, result: grad * result**3 * -0.5,
     floating=True,
-    kernel=Fused("rsqrt", 1, exact=True),
+    kernel=MapKernel("rsqrt", 1, deferrable=True),
 )
-_reciprocal = Pointwise("reciprocal", _inverse, lambda grad, result: -grad * square(result), floating=True)
+reciprocal_p = Pointwise("reciprocal", _inverse, lambda grad, result: -grad * square(result), floating=True)
 
 # The exponents that programs use most need no logarithm.
-_QUICK_POWERS = {2: _square, 3: _cube, 0.5: _sqrt, -0.5: _rsqrt, -1: _reciprocal}
+_QUICK_POWERS = {2: square_p, 3: pow_cube_p, 0.5: sqrt_p, -0.5: rsqrt_p, -1: reciprocal_p}
 
 
 def _power(x: Array, y: Array) -> Array:
@@ -63,7 +71,7 @@ def _power_exponent_rule(grad: Tensor, x: Tensor, y: Tensor, result: Tensor) -> 
     return grad * (result * x.where((x != 0) | (y.real < 0), 1).log())
 
 
-_pow = Pointwise("pow", _power, _power_base_rule, _power_exponent_rule, takes=NUMERIC)
+pow_p = Pointwise("pow", _power, _power_base_rule, _power_exponent_rule, takes=NUMERIC)
 
 
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -78,7 +86,7 @@ def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tens
             return add(input, not exponent, out=out)
         if exponent > 127:  # wrapped around as other operands are, it would give another power
             fit_number("pow", int(exponent), common_dtype(input, 0))
-    return binary(_pow, input, exponent, out)
+    return binary(pow_p, input, exponent, out)
 
 
 def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -97,25 +105,25 @@ def float_power_(input: Tensor, exponent: Operand) -> Tensor:
 
 def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input ** 2`."""
-    return unary(_square, input.long() if require_tensor("square", input).dtype is dtypes.bool_ else input, out)
+    return unary(square_p, input.long() if require_tensor("square", input).dtype is dtypes.bool_ else input, out)
 
 
 def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The square root."""
-    return unary(_sqrt, input, out)
+    return unary(sqrt_p, input, out)
 
 
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 / sqrt(input)`."""
-    return unary(_rsqrt, input, out)
+    return unary(rsqrt_p, input, out)
 
 
 def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`1 / input`."""
-    return unary(_reciprocal, input, out)
+    return unary(reciprocal_p, input, out)
 
 
-_hypot = Pointwise(
+hypot_p = Pointwise(
     "hypot", np.hypot, lambda grad, x, result: grad * (x / result), lambda grad, y, result: grad * (y / result),
     takes=REAL & INEXACT,
 )  # fmt: skip
@@ -123,7 +131,7 @@ _hypot = Pointwise(
 
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sqrt(input ** 2 + other ** 2)`, with no overflow on the way."""
-    return nary(_hypot, (input, other), out=out)
+    return nary(hypot_p, (input, other), out=out)
 
 
 reciprocal_, rsqrt_, sqrt_, square_ = inplace(reciprocal), inplace(rsqrt), inplace(sqrt), inplace(square)

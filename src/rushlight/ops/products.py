@@ -18,11 +18,11 @@ from ..core.arguments import (
     wrap_dims,
 )
 from ..core.forms import deliver, inplace
+from ..core.precision import widened
 from ..core.promotion import common_dtype
 from ..core.tensor import Number, Tensor
 from .join import stack
 from .matmul import matmul, require_same_dtype
-from .reduce import widened
 from .spellings import factors_in_line
 
 __all__ = [

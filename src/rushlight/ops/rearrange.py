@@ -25,24 +25,32 @@ from ..core.arguments import (
 from ..core.attributes import contiguous_format
 from ..core.dispatch import bind, require_room
 from ..core.forms import owning
-from ..core.primitive import CONSTANT, LINEAR, LOOP, primitive
+from ..core.meta import hollow
+from ..core.primitive import BY_VALUES, LINEAR, LOOP, OPAQUE, primitive
 from ..core.promotion import fit_number
+from ..core.shapes import like
 from ..core.tensor import Array, Number, Shape, Tensor
+from ..kernels.strides import memory_order
 from .index import index
 from .slicing import slice_dims
 
 __all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "roll", "rot90", "tile"]
 
 
-@primitive(LINEAR, x=lambda grad, dims: bind(_flip, grad, dims))
-def _flip(x: Array, dims: Shape) -> Array:
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, dims: hollow(x.shape, x.dtype, memory_order(x.shape, x.strides)),
+    x=lambda grad, dims: bind(flip_p, grad, dims),
+)
+def flip_p(x: Array, dims: Shape) -> Array:
     return np.array(np.flip(x, dims))
 
 
 def flip(input: Tensor, *listed: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the given dims reversed."""
     ndim = require_tensor("flip", input).ndim
-    return bind(_flip, input, from_end(wrap_dims("flip", spread("flip", "dims", listed, dims), ndim), ndim))
+    return bind(flip_p, input, from_end(wrap_dims("flip", spread("flip", "dims", listed, dims), ndim), ndim))
 
 
 def _flip_one(name: str, x: Tensor, dim: int) -> Tensor:
@@ -76,8 +84,13 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     return owning(flipped.transpose(*plane)) if turns % 2 else flipped
 
 
-@primitive(LINEAR, x=lambda grad, shifts, dims: bind(_roll, grad, tuple([-shift for shift in shifts]), dims))
-def _roll(x: Array, shifts: Shape, dims: Shape) -> Array:
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, *_: hollow(x.shape, x.dtype, memory_order(x.shape, x.strides)),
+    x=lambda grad, shifts, dims: bind(roll_p, grad, tuple([-shift for shift in shifts]), dims),
+)
+def roll_p(x: Array, shifts: Shape, dims: Shape) -> Array:
     return np.roll(x, shifts, dims)
 
 
@@ -88,10 +101,10 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     if len(steps) != (len(listed) or 1):
         raise RuntimeError(f"roll: got {len(steps)} shifts for {len(listed)} dims; pass one for each dim, or just one")
     if not listed:
-        return owning(bind(_roll, input.reshape(-1), steps, (-1,)).view(input.shape))
+        return owning(bind(roll_p, input.reshape(-1), steps, (-1,)).view(input.shape))
     if not ndim:
         raise IndexError(f"roll: a 0-d tensor has no dim {listed[0]}; leave dims out")
-    return bind(_roll, input, steps, tuple([wrap_dim("roll", dim, ndim) - ndim for dim in listed]))
+    return bind(roll_p, input, steps, tuple([wrap_dim("roll", dim, ndim) - ndim for dim in listed]))
 
 
 def repeat(input: Tensor, *counts: Dims, repeats: Dims | None = None) -> Tensor:
@@ -111,8 +124,8 @@ def tile(input: Tensor, *counts: Dims, dims: Dims | None = None) -> Tensor:
     return repeat(input, (1,) * (require_tensor("tile", input).ndim - len(times)) + times)
 
 
-@primitive(CONSTANT, name="repeat_interleave", batch=LOOP)
-def _runs(repeats: Array) -> Array:
+@primitive(OPAQUE, shape=BY_VALUES, batch=LOOP)
+def repeat_interleave_p(repeats: Array) -> Array:
     if repeats.size and repeats.min() < 0:
         raise RuntimeError(f"repeat_interleave: cannot repeat an element {repeats.min()} times; pass 0 or more")
     total = repeats.sum(dtype=float)  # NumPy would cut the counts and their sum to the platform's width
@@ -138,7 +151,8 @@ def repeat_interleave(
     if isinstance(counts, Tensor):
         if counts.dtype not in (dtypes.int32, dtypes.int64) or counts.shape not in ((), (1,), (size,)):
             raise RuntimeError(f"{name}: got counts of {counts.dtype} {list(counts.shape)}; pass 1 or {size} integers")
-        positions = bind(_runs, counts.expand(size))
+        is_told = counts.is_meta and output_size is not None
+        positions = counts.new_empty(output_size or 0) if is_told else bind(repeat_interleave_p, counts.expand(size))
         result = positions if repeats is None else index(x, dim, [positions])
     elif (count := as_int(name, "repeats", counts)) < 0:
         raise RuntimeError(f"{name}: cannot repeat an element {count} times; pass 0 or more")
@@ -150,20 +164,26 @@ def repeat_interleave(
     return owning(result)
 
 
+def _padded(shape: Shape, widths: Sequence[tuple[int, int]]) -> Shape:
+    kept = len(shape) - len(widths)
+    return shape[:kept] + tuple([size + sum(pair) for size, pair in zip(shape[kept:], widths)])
+
+
 def _interior(widths: Sequence[tuple[int, int]]) -> tuple[slice, ...]:
     return tuple([slice(before, -after or None) for before, after in widths])
 
 
 @primitive(
+    OPAQUE,
     LINEAR,
-    name="constant_pad_nd",
+    shape=lambda x, widths, value: like(x, _padded(x.shape, widths)),
     x=lambda grad, widths: slice_dims(grad, _interior(widths)),
-    jvp=lambda tangents, _, x, widths, value: bind(_pad, tangents[0], widths, 0),
+    jvp=lambda tangents, _, x, widths, value: bind(constant_pad_nd_p, tangents[0], widths, 0),
 )
-def _pad(x: Array, widths: Sequence[tuple[int, int]], value: Number) -> Array:
+def constant_pad_nd_p(x: Array, widths: Sequence[tuple[int, int]], value: Number) -> Array:
     """Widen the last dims."""
     kept = x.ndim - len(widths)
-    shape = x.shape[:kept] + tuple([size + sum(pair) for size, pair in zip(x.shape[kept:], widths)])
+    shape = _padded(x.shape, widths)
     out = np.full(shape, value, x.dtype) if value or math.copysign(1, value.real) < 0 else np.zeros(shape, x.dtype)
     out[(slice(None),) * kept + _interior(widths)] = x
     return out
@@ -181,4 +201,4 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Ten
         if any(sum(cut) > size for cut, size in zip(cuts[::-1], shape[::-1])):
             raise RuntimeError(f"{name}: {list(given)} cuts more than the shape {list(shape)} has; cut less")
         input, widths = slice_dims(input, _interior(cuts)), [(max(a, 0), max(b, 0)) for a, b in widths]
-    return bind(_pad, input, widths, fit_number(name, as_number(name, "value", value), input.dtype))
+    return bind(constant_pad_nd_p, input, widths, fit_number(name, as_number(name, "value", value), input.dtype))

@@ -8,20 +8,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import kernels
-from ..core.dispatch import unobserved
-from ..core.primitive import GENERAL, primitive
-from ..core.tensor import Array, Tensor, wrap
+from ..core.dispatch import fused
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import batch_shape, like
+from ..core.tensor import Array, Tensor
+from ..kernels import Kernel
 from .join import cat
 
 
 def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
-
-
-def _suits_kernel(gates: Array, cell: Array) -> bool:
-    fit = gates.shape == (*cell.shape[:-1], 4 * cell.shape[-1]) and gates.dtype == cell.dtype
-    return fit and kernels.wanted_for(gates, 64)
 
 
 def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Tensor]:
@@ -30,9 +26,8 @@ def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Ten
     return to_hidden, to_cell + to_hidden * out * (1 - squashed * squashed)
 
 
+@fused(Kernel("lstm.gates_gradient", 128))
 def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
-    if unobserved(grad, gates, cell) and _suits_kernel(gates._data, cell._data):
-        return wrap(kernels.lstm.step_backward(grad._data, gates._data, cell._data)[0])
     size, gates = cell.shape[-1], gates.conj()
     opened = gates.sigmoid()
     admit, out = opened[..., :size], opened[..., 3 * size :]
@@ -43,19 +38,23 @@ def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) ->
     return cat([*[to_cell * slope for slope in slopes], to_hidden * squashed * slope_out], -1)
 
 
+@fused(Kernel("lstm.cell_gradient", 128))
 def _lstm_to_cell(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
-    if unobserved(grad, gates, cell) and _suits_kernel(gates._data, cell._data):
-        return wrap(kernels.lstm.step_backward(grad._data, gates._data, cell._data)[1])
     size, gates = gates.shape[-1] // 4, gates.conj()
     _, to_cell = _lstm_flow(grad, gates[..., 3 * size :].sigmoid(), result[..., size:].conj().tanh())
     return to_cell * gates[..., size : 2 * size].sigmoid()
 
 
-@primitive(GENERAL, widen=True, gates=_lstm_to_gates, cell=_lstm_to_cell)
-def lstm_step(gates: Array, cell: Array) -> Array:
+@primitive(
+    OPAQUE,
+    shape=lambda gates, cell: like(cell, (*batch_shape(1, gates, cell), 2 * cell.shape[-1])),
+    kernel=Kernel("lstm.step", 64),
+    widen=True,
+    gates=_lstm_to_gates,
+    cell=_lstm_to_cell,
+)
+def lstm_step_p(gates: Array, cell: Array) -> Array:
     """The new hidden and cell states, side by side. The gates are: input, forget, candidate, output."""
-    if _suits_kernel(gates, cell):
-        return kernels.lstm.step(gates, cell)
     size, opened = cell.shape[-1], _sigmoid(gates)
     cell = opened[..., size : 2 * size] * cell + opened[..., :size] * np.tanh(gates[..., 2 * size : 3 * size])
     return np.concatenate([opened[..., 3 * size :] * np.tanh(cell), cell], -1)
@@ -77,8 +76,15 @@ def _gru_to_hidden(grad: Tensor, fed: Tensor, recurrent: Tensor) -> Tensor:
     return grad * (fed[..., keep] + recurrent[..., keep]).conj().sigmoid()
 
 
-@primitive(GENERAL, widen=True, fed=_gru_to_gates, recurrent=_gru_to_gates, hidden=_gru_to_hidden)
-def gru_step(fed: Array, recurrent: Array, hidden: Array) -> Array:
+@primitive(
+    OPAQUE,
+    shape=lambda *operands: like(operands[2], (*batch_shape(1, *operands), operands[2].shape[-1])),
+    widen=True,
+    fed=_gru_to_gates,
+    recurrent=_gru_to_gates,
+    hidden=_gru_to_hidden,
+)
+def gru_step_p(fed: Array, recurrent: Array, hidden: Array) -> Array:
     """The new state, from the input's and the old state's share of the gates: reset, update, candidate."""
     size = hidden.shape[-1]
     opened = _sigmoid(fed[..., : 2 * size] + recurrent[..., : 2 * size])

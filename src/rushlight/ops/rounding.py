@@ -10,15 +10,17 @@ from ..core import dtypes
 from ..core.arguments import as_int, broadcast, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver_all, inplace
-from ..core.primitive import CONSTANT, POINTWISE, primitive
+from ..core.precision import widened
+from ..core.primitive import MAP, primitive
 from ..core.tensor import Array, Tensor
+from .checks import require_between
 from .convert import as_tensor
 from .pointwise import (
     ANY,
     INEXACT,
     NUMERIC,
     REAL,
-    Fused,
+    MapKernel,
     Pointwise,
     deliver_elementwise,
     flat,
@@ -27,7 +29,6 @@ from .pointwise import (
     require_category,
     unary,
 )
-from .reduce import require_all, widened
 
 __all__ = [
     "ceil", "ceil_", "fake_quantize_per_channel_affine", "fake_quantize_per_tensor_affine", "fix", "fix_", "floor",
@@ -38,6 +39,8 @@ __all__ = [
 def _nearest(x: Array, decimals: int) -> Array:
     if x.dtype.kind != "f":
         return x.round(decimals).copy("K")
+    if not decimals:
+        return np.rint(x)
     scale = np.power(10.0, abs(decimals)).astype(x.dtype)
     return np.rint(x * scale) / scale if decimals > 0 else np.rint(x / scale) * scale
 
@@ -46,46 +49,45 @@ def _fraction(x: Array) -> Array:
     return x - np.trunc(x)
 
 
-_floor = Pointwise("floor", np.floor, flat, takes=REAL & NUMERIC)
-_ceil = Pointwise("ceil", np.ceil, flat, takes=REAL & NUMERIC)
-_trunc = Pointwise("trunc", np.trunc, flat, takes=REAL & NUMERIC)
-_round = Pointwise("round", _nearest, flat, takes=REAL & NUMERIC)
-_rint = Pointwise("round", np.rint, flat, takes=REAL & INEXACT, kernel=Fused("round", 0.5, exact=True))
-_frac = Pointwise("frac", _fraction, lambda grad: grad, takes=REAL & INEXACT)
+floor_p = Pointwise("floor", np.floor, flat, takes=REAL & NUMERIC)
+ceil_p = Pointwise("ceil", np.ceil, flat, takes=REAL & NUMERIC)
+trunc_p = Pointwise("trunc", np.trunc, flat, takes=REAL & NUMERIC)
+round_p = Pointwise(
+    "round", _nearest, flat, takes=REAL & NUMERIC,
+    kernel=MapKernel("round", 0.5, deferrable=True, when=lambda x, decimals: not decimals),
+)  # fmt: skip
+frac_p = Pointwise("frac", _fraction, lambda grad: grad, takes=REAL & INEXACT)
 
 
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round down to a whole number."""
-    return unary(_floor, input, out)
+    return unary(floor_p, input, out)
 
 
 def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round up to a whole number."""
-    return unary(_ceil, input, out)
+    return unary(ceil_p, input, out)
 
 
 def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Round towards zero, to a whole number."""
-    return unary(_trunc, input, out)
+    return unary(trunc_p, input, out)
 
 
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
     """Round to the nearest number with so many decimals, or to tens for -1. A tie goes to the even digit."""
-    decimals = as_int("round", "decimals", decimals)
-    if not decimals and require_tensor("round", input).is_floating_point():
-        return unary(_rint, input, out)
-    return nary(_round, (input,), decimals, out=out)
+    return nary(round_p, (input,), as_int("round", "decimals", decimals), out=out)
 
 
 def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """What `trunc` cuts off: the fraction, with the sign of the number."""
-    return unary(_frac, input, out)
+    return unary(frac_p, input, out)
 
 
 def _on_grid(name: str, x: Tensor, scale: Tensor, zero_point: Tensor, lowest: int, highest: int) -> Tensor:
     require_category(name, x.dtype, REAL & INEXACT)
     lowest, highest = as_int(name, "quant_min", lowest), as_int(name, "quant_max", highest)
-    require_all(name, zero_point, lambda z: (z >= lowest) & (z <= highest), f"a zero_point from {lowest} to {highest}")
+    require_between(name, zero_point, lowest, highest, "[]", f"a zero_point from {lowest} to {highest}")
     wide, scale, zero_point = widened(x), scale.detach(), zero_point.detach()
     levels = round(wide.detach() * (1 / scale)) + zero_point
     inside = (levels >= lowest) & (levels <= highest)
@@ -98,7 +100,8 @@ def fake_quantize_per_tensor_affine(
 ) -> Tensor:
     """Quantize and convert back, for training. The gradient passes straight through, except at the clamps."""
     name = "fake_quantize_per_tensor_affine"
-    step, zero = as_tensor(scale, dtypes.float32), as_tensor(zero_point, dtypes.int64)
+    where = require_tensor(name, input).device
+    step, zero = as_tensor(scale, dtypes.float32, where), as_tensor(zero_point, dtypes.int64, where)
     if step.numel() != 1 or zero.numel() != 1:
         raise RuntimeError(f"{name}: got {step.numel()} scales and {zero.numel()} zero points; pass one of each")
     return _on_grid(name, require_tensor(name, input), step.view(()), zero.view(()), quant_min, quant_max)
@@ -121,18 +124,20 @@ def _mantissa_of(x: Array) -> Array:
     return np.frexp(x)[0]
 
 
-@primitive(CONSTANT, name="frexp", widen=True)
-def _exponent(x: Array) -> Array:
+@primitive(MAP, widen=True)
+def frexp_exponent_p(x: Array) -> Array:
     return np.frexp(x)[1]
 
 
-@primitive(POINTWISE, widen=True, x=lambda grad, exponent: ldexp(grad, exponent))
-def _ldexp(x: Array, exponent: Array) -> Array:
+@primitive(MAP, widen=True, x=lambda grad, exponent: ldexp(grad, exponent))
+def ldexp_p(x: Array, exponent: Array) -> Array:
     return np.ldexp(x, exponent.astype(np.int64, copy=False))
 
 
-_mantissa = Pointwise("frexp", _mantissa_of, lambda grad, x: ldexp(grad, -bind(_exponent, x)), takes=REAL & INEXACT)
-_nextafter = Pointwise(
+mantissa_p = Pointwise(
+    "frexp", _mantissa_of, lambda grad, x: ldexp(grad, -bind(frexp_exponent_p, x)), takes=REAL & INEXACT
+)
+nextafter_p = Pointwise(
     "nextafter", np.nextafter, lambda grad, x, y: grad.where(x != y, 0), flat, takes=REAL & INEXACT, widen=False
 )
 
@@ -146,20 +151,20 @@ class MantissaExponent(NamedTuple):
 
 def frexp(input: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> MantissaExponent:
     """Split each number into a mantissa, of magnitude in `[0.5, 1)` unless it is 0, and an int32 power of two."""
-    return MantissaExponent(*deliver_all("frexp", (unary(_mantissa, input), bind(_exponent, input)), out))
+    return MantissaExponent(*deliver_all("frexp", (unary(mantissa_p, input), bind(frexp_exponent_p, input)), out))
 
 
 def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`input * 2 ** other`: the inverse of `frexp`."""
     broadcast("ldexp", require_tensor("ldexp", input).shape, require_tensor("ldexp", other, "other").shape)
     if input.dtype.is_floating_point and other.dtype._category <= dtypes.INTEGER:
-        return deliver_elementwise("ldexp", bind(_ldexp, input, other), out, input, other)  # exact, and no overflow
+        return deliver_elementwise("ldexp", bind(ldexp_p, input, other), out, input, other)  # exact, and no overflow
     return formula("ldexp", lambda x, exponent: x * exponent.exp2(), input, other, takes=ANY, out=out)
 
 
 def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The nearest number that the dtype holds, on the way from `input` to `other`."""
-    return nary(_nextafter, (input, other), out=out)
+    return nary(nextafter_p, (input, other), out=out)
 
 
 floor_, ceil_, trunc_, round_ = inplace(floor), inplace(ceil), inplace(trunc), inplace(round)

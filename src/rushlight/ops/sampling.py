@@ -12,21 +12,29 @@ from ..core import dtypes
 from ..core.arguments import Dims, as_int, broadcast, require_broadcasts_to, require_tensor
 from ..core.dispatch import bind, detach, write
 from ..core.forms import deliver, require_writable
-from ..core.primitive import CONSTANT, LOOP, POINTWISE, primitive
+from ..core.precision import widened
+from ..core.primitive import LOOP, MAP, OPAQUE, primitive
 from ..core.promotion import common_dtype
+from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
-from .create import OutOptions, chosen_dtype, finish, shape_argument
+from .checks import require_between
+from .create import OutOptions, chosen_dtype, on_device_of, shape_argument
 from .generator import Generator
 from .pointwise import as_real, with_zero_gradient
-from .random import Recipe, draw, draw_like, fill_randomly, normal_recipe
-from .reduce import require_all, widened
-from .unique import search_rows
+from .random import checked_std, draw, draw_like, normal_p, randint_p, uniform_p
+from .unique import searchsorted_p
 
 __all__ = ["bernoulli", "binomial", "multinomial", "normal", "poisson"]
 
 
-def _from_uniform(dtype: dtypes.dtype, transform: Callable[[Array], Array], *, wide: bool = True) -> Recipe:
-    return lambda generator, count: transform(generator._uniform(count, wide=wide)).astype(dtype._numpy, copy=False)
+def _uniform_like(name: str, x: Tensor, generator: Generator | None, dtype: dtypes.dtype = dtypes.float64) -> Tensor:
+    return draw_like(name, uniform_p, x, dtype, generator, 0, 1)
+
+
+def _refill(name: str, x: Tensor, generator: Generator | None, from_uniform: Callable[[Tensor], Tensor]) -> Tensor:
+    require_writable(name, x)
+    write(x, from_uniform(_uniform_like(name, x, generator)).to(x.dtype))
+    return x
 
 
 def _floating(name: str, x: Tensor, role: str = "input") -> dtypes.dtype:
@@ -47,16 +55,16 @@ def _positive(name: str, role: str, value: float) -> float:
     return number
 
 
-def _coin_flips(name: str, like: Tensor, p: float | Tensor, generator: Generator | None) -> Tensor:
-    dtype = _real(name, like)
+def _coin_flips(name: str, x: Tensor, p: float | Tensor, generator: Generator | None) -> Tensor:
+    dtype = _real(name, x)
     if not isinstance(p, Tensor):
         if not 0 <= (chance := as_real(name, "p", p)) <= 1:
             raise RuntimeError(f"{name}: p is {chance}; pass a probability from 0 to 1")
-        return draw_like(name, like, generator, _from_uniform(dtype, lambda u: u < chance))
+        return (_uniform_like(name, x, generator) < chance).to(dtype)
     wide = _floating(name, p, "p") is dtypes.float64
-    require_broadcasts_to(name, p.shape, like.shape)
-    require_all(name, p, lambda p: (p >= 0) & (p <= 1), "probabilities from 0 to 1")
-    uniform = draw_like(name, like, generator, lambda generator, count: generator._uniform(count, wide=wide))
+    require_broadcasts_to(name, p.shape, x.shape)
+    require_between(name, p, 0, 1, "[]", "probabilities from 0 to 1")
+    uniform = _uniform_like(name, x, generator, dtypes.float64 if wide else dtypes.float32)
     return with_zero_gradient((uniform < p).to(dtype), p)
 
 
@@ -65,8 +73,8 @@ def bernoulli(
 ) -> Tensor:
     """Ones and zeros. Each element of `input` is its chance of a one, unless `p` gives one chance for all."""
     dtype = None if out is None else require_tensor("bernoulli", out, "out").dtype
-    like = require_tensor("bernoulli", input).new_empty(input.shape, dtype=dtype)
-    return deliver("bernoulli", _coin_flips("bernoulli", like, input if p is None else p, generator), out)
+    blank = require_tensor("bernoulli", input).new_empty(input.shape, dtype=dtype)
+    return deliver("bernoulli", _coin_flips("bernoulli", blank, input if p is None else p, generator), out)
 
 
 def bernoulli_(input: Tensor, p: float | Tensor = 0.5, *, generator: Generator | None = None) -> Tensor:
@@ -76,22 +84,24 @@ def bernoulli_(input: Tensor, p: float | Tensor = 0.5, *, generator: Generator |
     return input
 
 
-def _exponential(dtype: dtypes.dtype, rate: float) -> Recipe:
-    return _from_uniform(dtype, lambda u: -1 / rate * np.log1p(-u))
+def _waiting_time(uniform: Tensor, rate: float) -> Tensor:
+    return -1 / rate * (-uniform).log1p()
 
 
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor from the exponential distribution with the rate `lambd`."""
     name = "exponential_"
-    return fill_randomly(name, input, generator, _exponential(_floating(name, input), _positive(name, "lambd", lambd)))
+    _floating(name, input)
+    rate = _positive(name, "lambd", lambd)
+    return _refill(name, input, generator, lambda u: _waiting_time(u, rate))
 
 
 def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor from the Cauchy distribution. Half of it lies within `sigma` of the median."""
     name = "cauchy_"
     median, sigma = as_real(name, "median", median), _positive(name, "sigma", sigma)
-    recipe = _from_uniform(_floating(name, input), lambda u: median + sigma * np.tan(math.pi * (u - 0.5)))
-    return fill_randomly(name, input, generator, recipe)
+    _floating(name, input)
+    return _refill(name, input, generator, lambda u: median + sigma * (math.pi * (u - 0.5)).tan())
 
 
 def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
@@ -99,19 +109,17 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     name = "geometric_"
     if not 0 < (chance := as_real(name, "p", p)) < 1:
         raise RuntimeError(f"{name}: p is {chance}; pass a probability above 0 and below 1")
-    recipe = _from_uniform(_real(name, input), lambda u: np.ceil(np.log(u) / math.log1p(-chance)))
-    return fill_randomly(name, input, generator, recipe)
+    _real(name, input)
+    return _refill(name, input, generator, lambda u: (u.log() / math.log1p(-chance)).ceil())
 
 
 def log_normal_(input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with numbers whose logarithm is normal, with the given mean and standard deviation."""
     name = "log_normal_"
     dtype, mean, std = _floating(name, input), as_real(name, "mean", mean), _positive(name, "std", std)
-
-    def recipe(generator: Generator, count: int) -> Array:
-        return np.exp(generator._normal_one_by_one(count) * std + mean).astype(dtype._numpy)
-
-    return fill_randomly(name, input, generator, recipe)
+    require_writable(name, input)
+    write(input, draw_like(name, normal_p, input, dtypes.float64, generator, mean, std, False).exp().to(dtype))
+    return input
 
 
 def normal(
@@ -121,27 +129,30 @@ def normal(
     """Normal numbers: in the shape `size`, or else in the shape that a tensor `mean` or `std` broadcasts to."""
     name, tensors = "normal", [x for x in (mean, std) if isinstance(x, Tensor)]
     if size is not None:
-        center, scale = as_real(name, "mean", mean), as_real(name, "std", std)
-        recipe = normal_recipe(name, chosen_dtype(name, dtypes.get_default_dtype(), options), center, scale)
-        return finish(name, draw(name, shape_argument(name, (), size), generator, recipe), options)
+        parameters = as_real(name, "mean", mean), checked_std(name, as_real(name, "std", std))
+        shape, dtype = shape_argument(name, (), size), chosen_dtype(name, dtypes.get_default_dtype(), options)
+        return draw(name, normal_p, shape, dtype, options, generator, *parameters, True)
     if not tensors or options.keys() - {"out"}:
         raise TypeError(f"{name}: pass two numbers and a size, or a tensor for mean or std and no option but out")
     shape, dtype = broadcast(name, *[x.shape for x in tensors]), common_dtype(*tensors)
     if isinstance(std, Tensor):
         _real(name, std)
-        require_all(name, std, lambda std: std >= 0, "a std of 0 or more")
-        noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, 1)) * detach(std)
+        require_between(name, std, 0, math.inf, "[]", "a std of 0 or more")
+        noise = draw(name, normal_p, shape, dtype, on_device_of(std), generator, 0, 1, True) * detach(std)
     else:
-        noise = draw(name, shape, generator, normal_recipe(name, dtype, 0, as_real(name, "std", std)))
+        noise = draw(name, normal_p, shape, dtype, on_device_of(tensors[0]), generator, 0, checked_std(name, std), True)
     sample = noise + (detach(mean) if isinstance(mean, Tensor) else mean)
     return deliver(name, with_zero_gradient(sample, mean, std), options.get("out"))
 
 
-@primitive(CONSTANT)
-def _invert_distribution(weights: Array, uniform: Array) -> Array:
+@primitive(
+    OPAQUE,
+    shape=lambda weights, uniform: like(uniform, (*batch_shape(1, weights, uniform), uniform.shape[-1]), np.int64),
+)
+def invert_distribution_p(weights: Array, uniform: Array) -> Array:
     """For each row, the first category at which the cumulative probability reaches each uniform number."""
     cumulative = weights.cumsum(-1)
-    return search_rows.function(cumulative / cumulative[..., -1:], uniform, "left")
+    return searchsorted_p.body(cumulative / cumulative[..., -1:], uniform, "left")
 
 
 def multinomial(
@@ -162,31 +173,33 @@ def multinomial(
             "replacement=True to draw more than there are"
         )
     weights = widened(detach(input))
-    require_all(name, weights, lambda w: (w >= 0) & (w < math.inf), "finite weights of 0 or more")
-    require_all(name, weights.amax(-1), lambda w: w > 0, "a positive weight in each row")
+    require_between(name, weights, 0, math.inf, "[)", "finite weights of 0 or more")
+    require_between(name, weights.amax(-1), 0, math.inf, "(]", "a positive weight in each row")
     if replacement and count > 1:
-        uniform = draw(name, (*input.shape[:-1], count), generator, _from_uniform(dtypes.float64, np.asarray))
-        return deliver(name, bind(_invert_distribution, weights, uniform), out)
+        uniform = draw(
+            name, uniform_p, (*input.shape[:-1], count), dtypes.float64, on_device_of(input), generator, 0, 1
+        )
+        return deliver(name, bind(invert_distribution_p, weights, uniform), out)
     # A race: each category arrives after an exponential wait, at a rate that is its weight.
-    speeds = weights / draw_like(name, weights, generator, _exponential(weights.dtype, 1))
+    speeds = weights / _waiting_time(_uniform_like(name, weights, generator), 1).to(weights.dtype)
     return deliver(name, speeds.argmax(-1, True) if count == 1 else speeds.topk(count).indices, out)
 
 
-@primitive(CONSTANT, batch=LOOP)
-def _numpy_sample(seed: Array, distribution: str, *parameters: Array) -> Array:
-    return np.asarray(getattr(np.random.default_rng(seed), distribution)(*parameters))
+@primitive(OPAQUE, shape=lambda seed, _, *parameters: like(seed, batch_shape(0, *parameters), np.float64), batch=LOOP)
+def numpy_sample_p(seed: Array, distribution: str, *parameters: Array) -> Array:
+    return np.asarray(getattr(np.random.default_rng(seed.view(np.uint64)), distribution)(*parameters), np.float64)
 
 
 def _by_rejection(name: str, generator: Generator | None, *parameters: Tensor) -> Tensor:
     """A rejection sampler cannot say how many numbers it will need, so draw only a seed, and let NumPy sample."""
-    seed = draw(name, (2,), generator, lambda generator, count: generator._words(count, wide=True))
-    return bind(_numpy_sample, seed, name, *parameters)
+    seed = draw(name, randint_p, (2,), dtypes.int64, on_device_of(parameters[0]), generator, 0, 1 << 64, True)
+    return bind(numpy_sample_p, seed, name, *parameters)
 
 
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Counts drawn from Poisson distributions with the rates in `input`."""
     dtype = _floating("poisson", input)
-    require_all("poisson", input, lambda rate: (rate >= 0) & (rate < 9e18), "rates from 0 to 9e18")
+    require_between("poisson", input, 0, 9e18, "[)", "rates from 0 to 9e18")
     return with_zero_gradient(_by_rejection("poisson", generator, input.double()).to(dtype), input)
 
 
@@ -195,8 +208,8 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     name = "binomial"
     dtype, _ = _floating(name, count, "count"), _floating(name, prob, "prob")
     broadcast(name, count.shape, prob.shape)
-    require_all(name, count, lambda count: (count >= 0) & (count < 9e18), "counts from 0 to 9e18")
-    require_all(name, prob, lambda p: (p >= 0) & (p <= 1), "probabilities from 0 to 1")
+    require_between(name, count, 0, 9e18, "[)", "counts from 0 to 9e18")
+    require_between(name, prob, 0, 1, "[]", "probabilities from 0 to 1")
     return _by_rejection(name, generator, count.long(), prob.double()).to(dtype)
 
 
@@ -204,8 +217,8 @@ def _no_second_derivative(grad: Tensor) -> Tensor:
     raise NotImplementedError("standard_gamma: a sample has only a first derivative; detach it, or its gradient")
 
 
-@primitive(POINTWISE, a=_no_second_derivative)
-def _gamma_slope(a: Array, x: Array, digamma: Array) -> Array:
+@primitive(MAP, a=_no_second_derivative)
+def gamma_slope_p(a: Array, x: Array, digamma: Array) -> Array:
     """How a sample `x` moves with the concentration `a` at a fixed quantile: -(dCDF/da) / density.
 
     That is the derivative of the CDF's power series, which takes some 8 sqrt(a) terms. For a large `a` it is an
@@ -224,11 +237,11 @@ def _gamma_slope(a: Array, x: Array, digamma: Array) -> Array:
 
 def _gamma_rule(grad: Tensor, a: Tensor, sample: Tensor) -> Tensor:
     wide = a.double()
-    return grad * bind(_gamma_slope, wide, sample.double(), (detach(wide) + 1).digamma()).to(a.dtype)
+    return grad * bind(gamma_slope_p, wide, sample.double(), (detach(wide) + 1).digamma()).to(a.dtype)
 
 
-@primitive(POINTWISE, a=_gamma_rule)
-def _reparameterised(a: Array, sample: Array) -> Array:
+@primitive(MAP, a=_gamma_rule)
+def reparameterised_p(a: Array, sample: Array) -> Array:
     return np.broadcast_arrays(a, sample)[1].copy()
 
 
@@ -236,6 +249,6 @@ def standard_gamma(concentration: Tensor, generator: Generator | None = None) ->
     """Draws from gamma distributions of rate 1. They are never 0, and a gradient flows to `concentration`."""
     name = "standard_gamma"
     dtype = _floating(name, concentration, "concentration")
-    require_all(name, concentration, lambda a: (a >= 0) & (a < math.inf), "finite concentrations of 0 or more")
+    require_between(name, concentration, 0, math.inf, "[)", "finite concentrations of 0 or more")
     sample = _by_rejection(name, generator, concentration.double()).clamp(min=dtypes.finfo(dtype).tiny)
-    return bind(_reparameterised, concentration, sample.to(dtype))
+    return bind(reparameterised_p, concentration, sample.to(dtype))

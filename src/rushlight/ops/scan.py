@@ -6,17 +6,19 @@ import math
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import numpy_names, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, GENERAL, LINEAR, Primitive, primitive
-from ..core.tensor import Array, Number, Tensor
+from ..core.precision import widened
+from ..core.primitive import LINEAR, OPAQUE, REDUCTION, Primitive, primitive
+from ..core.shapes import positions, same
+from ..core.tensor import Array, Number, Shape, Tensor
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along
 from .join import cat
-from .reduce import accumulator, one_dim, reduce_large, require_keepdim, widened
+from .reduce import accumulator, one_dim, reduce, require_keepdim, restored
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
 
@@ -59,29 +61,37 @@ def _carried_back(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
     return terms
 
 
-@primitive(LINEAR, widen=True, x=lambda grad, dim: bind(_cumsum, grad.flip(dim), dim).flip(dim))
-def _cumsum(x: Array, dim: int) -> Array:
-    return kernels.rows.cumsum(x) if dim == -1 and kernels.earned(x, 4) else _scan(np.add, x, dim)
+@primitive(
+    OPAQUE, LINEAR, shape=same, widen=True, x=lambda grad, dim: bind(cumsum_p, grad.flip(dim), dim).flip(dim),
+    kernel=Kernel("rows.cumsum", 4, when=lambda x, dim: dim == -1, deferrable=True),
+)  # fmt: skip
+def cumsum_p(x: Array, dim: int) -> Array:
+    return _scan(np.add, x, dim)
 
 
 @primitive(
-    GENERAL,
+    OPAQUE,
+    shape=same,
     widen=True,
     x=lambda grad, x, result, dim: _shifted(result, dim, 1, 1).conj() * _carried_back(grad, x.conj(), dim),
 )
-def _cumprod(x: Array, dim: int) -> Array:
+def cumprod_p(x: Array, dim: int) -> Array:
     return _scan(np.multiply, x, dim)
 
 
 def _product_of_others(x: Tensor, dim: int) -> Tensor:
     """For each element, the product of all the others along a dim."""
-    before, after = (bind(_cumprod, _shifted(each, dim, 1, 1), dim) for each in (x, x.flip(dim)))
+    before, after = (bind(cumprod_p, _shifted(each, dim, 1, 1), dim) for each in (x, x.flip(dim)))
     return before * after.flip(dim)
 
 
-@primitive(GENERAL, widen=True, x=lambda grad, x, dim: grad * _product_of_others(x, dim).conj())
-def _prod(x: Array, dim: int) -> Array:
-    return reduce_large(np.multiply, x, (dim,), True, x.dtype)
+@primitive(
+    REDUCTION,
+    widen=True,
+    x=lambda grad, x, dims, keepdim: restored(grad, dims, keepdim) * _product_of_others(x, dims[0]).conj(),
+)
+def prod_p(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return reduce(np.multiply, x, dims, keepdim, x.dtype)
 
 
 def _logcumsumexp_rule(grad: Tensor, x: Tensor, result: Tensor, dim: int) -> Tensor:
@@ -90,8 +100,8 @@ def _logcumsumexp_rule(grad: Tensor, x: Tensor, result: Tensor, dim: int) -> Ten
     return (x - result).exp().conj() * _carried_back(grad, shrinkage.conj(), dim)
 
 
-@primitive(GENERAL, widen=True, x=_logcumsumexp_rule)
-def _logcumsumexp(x: Array, dim: int) -> Array:
+@primitive(OPAQUE, shape=same, widen=True, x=_logcumsumexp_rule)
+def logcumsumexp_p(x: Array, dim: int) -> Array:
     if x.dtype.kind != "c":
         return _scan(np.logaddexp, x, dim)
     out = x.copy()  # NumPy's logaddexp takes no complex numbers
@@ -111,13 +121,13 @@ def _accumulate(op: Primitive, input: Tensor, dim: int, dtype: dtypes.dtype | No
 @numpy_names
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The running sum along a dim. Integers and bools add up in int64."""
-    return _accumulate(_cumsum, input, dim, dtype, out)
+    return _accumulate(cumsum_p, input, dim, dtype, out)
 
 
 @numpy_names
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The running product along a dim. Integers and bools multiply in int64."""
-    return _accumulate(_cumprod, input, dim, dtype, out)
+    return _accumulate(cumprod_p, input, dim, dtype, out)
 
 
 @numpy_names
@@ -128,10 +138,10 @@ def prod(
     """The product of all elements, or along a dim. Integers and bools multiply in int64."""
     require_keepdim("prod", keepdim)
     x, axis = (require_tensor("prod", input).flatten(), -1) if dim is None else one_dim("prod", input, dim)
-    result = bind(_prod, x.to(accumulator("prod", x, dtype, out)), axis)
-    if dim is None or not input.ndim:
-        return deliver("prod", result.view((1,) * input.ndim * keepdim), out)
-    return deliver("prod", result if keepdim else result.squeeze(axis), out)
+    result = bind(prod_p, x.to(accumulator("prod", x, dtype, out)), (axis,), keepdim)
+    return deliver(
+        "prod", result.view((1,) * input.ndim) if keepdim and (dim is None or not input.ndim) else result, out
+    )
 
 
 @numpy_names
@@ -140,23 +150,23 @@ def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tenso
     if require_tensor("logcumsumexp", input).dtype._category < dtypes.FLOATING:
         raise NotImplementedError(f"logcumsumexp: needs a floating or complex dtype, not {input.dtype}; use .float()")
     wide = widened(input)  # the rule takes differences of results, which a half type has rounded away
-    return deliver("logcumsumexp", _accumulate(_logcumsumexp, wide, dim, wide.dtype, None).to(input.dtype), out)
+    return deliver("logcumsumexp", _accumulate(logcumsumexp_p, wide, dim, wide.dtype, None).to(input.dtype), out)
 
 
-@primitive(CONSTANT, widen=True)
-def _latest_record(x: Array, dim: int, ufunc: np.ufunc) -> Array:
-    is_record = (x == ufunc.accumulate(x, dim)) | (x != x)
-    positions = np.arange(x.shape[dim]).reshape(-1, *[1] * (-1 - dim))
-    return np.maximum.accumulate(np.multiply(is_record, positions, order="C"), dim)
+@primitive(OPAQUE, shape=positions, widen=True)
+def latest_record_p(x: Array, dim: int, largest: bool) -> Array:
+    is_record = (x == (np.maximum if largest else np.minimum).accumulate(x, dim)) | (x != x)
+    places = np.arange(x.shape[dim]).reshape(-1, *[1] * (-1 - dim))
+    return np.maximum.accumulate(np.multiply(is_record, places, order="C"), dim)
 
 
 @numpy_names
 def cummax(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The largest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
-    return pick_along("cummax", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.maximum), True, out)
+    return pick_along("cummax", input, dim, lambda x, dim: bind(latest_record_p, x, dim, True), True, out)
 
 
 @numpy_names
 def cummin(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The smallest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
-    return pick_along("cummin", input, dim, lambda x, dim: bind(_latest_record, x, dim, np.minimum), True, out)
+    return pick_along("cummin", input, dim, lambda x, dim: bind(latest_record_p, x, dim, False), True, out)

@@ -15,13 +15,15 @@ from ..core import dtypes
 from ..core.arguments import as_number, broadcast, numpy_names, require_broadcasts_to, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver_apart, inplace, owning
-from ..core.primitive import GENERAL, primitive
+from ..core.precision import widened
+from ..core.primitive import GATHER, GENERAL, primitive
 from ..core.promotion import fit_number
-from ..core.tensor import Array, Number, Tensor, wrap
+from ..core.shapes import same
+from ..core.tensor import Array, Number, Tensor, beside, wrap
 from . import index as indexing
 from .compare import require_mask
+from .create import arange
 from .gather import checked_indices, checked_vector, require_fits, with_a_dim
-from .reduce import widened
 
 __all__ = [
     "index_add", "index_copy", "index_fill", "index_put", "index_put_", "index_reduce", "masked_scatter", "put",
@@ -36,35 +38,34 @@ _UFUNCS: dict[str, np.ufunc] = {
 }  # fmt: skip
 
 
-def _slopes(
-    x: Tensor, source: Tensor, result: Tensor, start: int, ufunc: np.ufunc, at: Indices
-) -> tuple[Tensor, Tensor]:
+def _slopes(x: Tensor, source: Tensor, result: Tensor, start: int, reduce: str, at: Indices) -> tuple[Tensor, Tensor]:
     """The derivative of each cell of the result by that cell of `x`, and by each element of `source` that went in."""
-    if ufunc is not np.multiply:  # ties share
+    if reduce != "prod":  # ties share
         kept, won = (x == result).to(x.dtype), (source == indexing.index(result, start, at)).to(x.dtype)
         winners = indexing.index_put(kept, start, at, won, True)
         return kept / winners, won / indexing.index(winners, start, at)
     is_zero = source == 0
     safe = source.masked_fill(is_zero, 1)
     zeros = indexing.index(indexing.index_put(x.new_zeros(x.shape), start, at, is_zero.to(x.dtype), True), start, at)
-    others = indexing.index(bind(_combine, x, safe, start, ufunc, *at), start, at) * (zeros == 1)
+    others = indexing.index(bind(scatter_reduce_p, x, safe, start, reduce, *at), start, at) * (zeros == 1)
     by_source = others.where(is_zero, indexing.index(result, start, at) / safe)
-    return bind(_combine, x.new_ones(x.shape), source, start, ufunc, *at).conj(), by_source.conj()
+    return bind(scatter_reduce_p, x.new_ones(x.shape), source, start, reduce, *at).conj(), by_source.conj()
 
 
 @primitive(
+    GATHER,
     GENERAL,
-    name="scatter_reduce",
+    shape=same,
     widen=True,
-    x=lambda grad, x, source, result, start, ufunc, at: grad * _slopes(x, source, result, start, ufunc, at)[0],
-    source=lambda grad, x, source, result, start, ufunc, at: (
-        indexing.index(grad, start, at) * _slopes(x, source, result, start, ufunc, at)[1]
+    x=lambda grad, x, source, result, start, reduce, at: grad * _slopes(x, source, result, start, reduce, at)[0],
+    source=lambda grad, x, source, result, start, reduce, at: (
+        indexing.index(grad, start, at) * _slopes(x, source, result, start, reduce, at)[1]
     ),
-    batch=lambda *args: indexing.put_in_each_example(_combine, *args),
+    batch=lambda *args: indexing.put_in_each_example(scatter_reduce_p, *args),
 )
-def _combine(x: Array, source: Array, start: int, ufunc: np.ufunc, *at: Array) -> Array:
+def scatter_reduce_p(x: Array, source: Array, start: int, reduce: str, *at: Array) -> Array:
     out = x.copy()
-    ufunc.at(out, (*[slice(None)] * start, *at), source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
+    _UFUNCS[reduce].at(out, (*[slice(None)] * start, *at), source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
     return out
 
 
@@ -76,11 +77,13 @@ def _reduced(name: str, x: Tensor, start: int, at: Indices, source: Tensor, redu
     if not include_self:
         x = indexing.index_put(x, start, at, _constant(name, _identity(ufunc, x.dtype), x))
     if ufunc is not np.add:
-        return bind(_combine, x, source, start, ufunc, *at)
+        return bind(scatter_reduce_p, x, source, start, reduce, *at)
     if reduce == "sum":
         return indexing.index_put(x, start, at, source, True)
     total = indexing.index_put(widened(x), start, at, widened(source), True)
-    terms = indexing.index_put(wrap(np.full(x.shape, int(include_self))), start, at, wrap(np.array(1)), True)
+    terms = indexing.index_put(
+        beside(x, np.array(int(include_self), np.int64)).expand(x.shape), start, at, wrap(np.array(1)), True
+    )
     terms = terms + (terms == 0)
     return (total / terms if x.dtype._category > dtypes.INTEGER else total // terms).to(x.dtype)
 
@@ -208,7 +211,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Number | Tensor) -
     name = "index_fill"
     dim, x = wrap_dim(name, dim, require_tensor(name, input).ndim), with_a_dim(input)
     at = checked_vector(name, index, x.shape[dim], negative=True)
-    chosen = indexing.index_put(wrap(np.zeros(x.shape[dim], bool)), 0, [at], wrap(np.array(True)))
+    chosen = indexing.index_put(beside(x, np.zeros(x.shape[dim], bool)), 0, [at], wrap(np.array(True)))
     return input.masked_fill(chosen.view(input.shape[dim : dim + 1] + (1,) * (x.ndim - 1 - dim)), value)
 
 
@@ -218,9 +221,11 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
     if not isinstance(indices, (tuple, list)) or not indices:
         raise TypeError(f"{name}: indices must be a tuple of tensors, one for each leading dim; write (index,)")
     _same_dtype(name, input, values)
+    if indexing.has_meta_mask(tuple(indices)):
+        return indexing.put_somewhere(input, values)
     x, start, at = indexing.parse(input, tuple([require_tensor(name, each, "each index") for each in indices]))
     if not at or x.numel() != input.numel():  # 0-d indices have become a view
-        cells = wrap(np.arange(input.numel()).reshape(input.shape))[tuple(indices)]
+        cells = arange(input.numel(), device=input.device).view(input.shape)[tuple(indices)]
         require_broadcasts_to(name, values.shape, cells.shape)
         return put(input, cells, values.expand(cells.shape), accumulate)
     picked = broadcast(name, *[positions.shape for positions in at])
@@ -245,6 +250,8 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     name = "masked_scatter"
     _same_dtype(name, input, source)
     shape = broadcast(name, input.shape, require_mask(name, mask).shape)
+    if mask.is_meta:
+        return indexing.put_somewhere(input.expand(shape), source)
     at = mask.expand(shape).reshape(-1).argwhere()[:, 0]
     if len(at) > source.numel():
         raise RuntimeError(f"{name}: the mask holds in {len(at)} cells, but source has {source.numel()}; pass more")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import sys
 from collections.abc import Sequence
-from typing import overload
-
-import numpy as np
+from typing import Any, overload
 
 from ..core import dtypes
 from ..core.arguments import (
@@ -24,11 +23,11 @@ from ..core.arguments import (
     wrap_dims,
 )
 from ..core.attributes import Size, contiguous_format
-from ..core.dispatch import bind, detach
+from ..core.dispatch import bind, detach, quick_view
 from ..core.forms import owning
 from ..core.geometry import restride
 from ..core.primitive import VIEW, primitive
-from ..core.tensor import Array, Shape, Tensor, view_of
+from ..core.tensor import Array, Shape, Tensor
 from ..kernels.strides import inverse
 
 __all__ = [
@@ -42,11 +41,22 @@ __all__ = [
     x=lambda grad, input_shape: reshape(grad, input_shape),
     jvp=lambda tangents, result, *_: reshape(tangents[0], result.shape),  # a tangent may have other strides
 )
-def _view(x: Array, ndim: int, shape: Shape) -> Array:
-    """Reshape the last `ndim` dims."""
-    return x.reshape(x.shape[: x.ndim - ndim] + shape)
+def view_p(x: Array, ndim: int, shape: Shape) -> Array:
+    """Reshape the last `ndim` dims. It raises ValueError if the strides do not allow that."""
+    shape = shape if x.ndim == ndim else x.shape[: x.ndim - ndim] + shape
+    return x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False)  # the keyword is slow
 
 
+def _numpy_view(x: Array, sizes: tuple[Any, ...]) -> Array:
+    """For `quick_view`. NumPy would take any negative size for -1."""
+    shape = sizes[0] if type(sizes[0]) is not int and len(sizes) == 1 else sizes
+    for size in shape:
+        if size < -1:
+            raise ValueError
+    return x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False)
+
+
+@functools.lru_cache(1024)
 def _resolve(name: str, old: Shape, shape: Shape) -> Shape:
     """`shape` with its -1 worked out."""
     resolved, count = shape, math.prod(old)
@@ -63,60 +73,41 @@ def _resolve(name: str, old: Shape, shape: Shape) -> Shape:
     return resolved
 
 
-def _as_view(input: Tensor, shape: Shape) -> Tensor | None:
-    x = input._data
-    try:
-        data = x.reshape(shape) if x.flags.c_contiguous else x.reshape(shape, copy=False)
-    except ValueError:
-        return None
-    return view_of(input, data) if input._family.trace is None else bind(_view, input, x.ndim, shape)
-
-
-def _quick_view(input: Tensor, sizes: tuple[object, ...]) -> Tensor | None:
-    """Leave the checks to NumPy, which agrees whenever it does not raise, except that it takes any negative for -1."""
-    try:
-        x = input._data
-        shape: Shape = sizes[0] if len(sizes) == 1 and isinstance(sizes[0], tuple) else sizes  # type: ignore[assignment]
-        for size in shape:
-            if size < -1:
-                return None
-        if not shape or not x.flags.c_contiguous:
-            return None
-        data = x.reshape(shape)
-    except (AttributeError, TypeError, ValueError, RuntimeError):
-        return None
-    return view_of(input, data) if input._family.trace is None else bind(_view, input, x.ndim, data.shape)
-
-
 def view(
     input: Tensor, *sizes: Dims | dtypes.dtype, size: Dims | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The same memory in another shape, where one size may be -1; or, given a dtype, the same bits as that dtype."""
-    if size is None and dtype is None and (result := _quick_view(input, sizes)) is not None:
-        return result
     if dtype is not None or (sizes and type(sizes[0]) is dtypes.dtype):
         if len(sizes) + (size is not None) + (dtype is not None) != 1:
             raise TypeError("view: pass a shape or a dtype, not both")
         return _view_dtype(input, dtypes.as_dtype("view", dtype or sizes[0]))
-    shape = _resolve("view", require_tensor("view", input)._data.shape, spread_ints("view", "size", sizes, size))
-    if (result := _as_view(input, shape)) is None:
+    if size is None and (result := quick_view(input, _numpy_view, sizes)) is not None:
+        return result
+    old = require_tensor("view", input)._data.shape
+    shape = _resolve("view", old, spread_ints("view", "size", sizes, size))
+    try:
+        return bind(view_p, input, len(old), shape)
+    except ValueError:
         raise RuntimeError(
-            f"view: the size {list(shape)} is not compatible with the shape {list(input.shape)} and strides "
+            f"view: the size {list(shape)} is not compatible with the shape {list(old)} and strides "
             f"{input.stride()}; use reshape, which copies when it must"
-        )
-    return result
+        ) from None
 
 
 def reshape(input: Tensor, *sizes: Dims, shape: Dims | None = None) -> Tensor:
     """The same elements in another shape, where one size may be -1: a view if the strides allow, else a copy."""
-    if shape is None and (result := _quick_view(input, sizes)) is not None:
+    if shape is None and (result := quick_view(input, _numpy_view, sizes)) is not None:
         return result
-    x = require_tensor("reshape", input)._data
-    shape = _resolve("reshape", x.shape, spread_ints("reshape", "shape", sizes, shape))
-    result = _as_view(input, shape)
-    return (
-        owning(bind(_view, input.clone(memory_format=contiguous_format), x.ndim, shape)) if result is None else result
-    )
+    old = require_tensor("reshape", input)._data.shape
+    return _reshaped(input, len(old), _resolve("reshape", old, spread_ints("reshape", "shape", sizes, shape)))
+
+
+def _reshaped(x: Tensor, ndim: int, shape: Shape) -> Tensor:
+    try:
+        return bind(view_p, x, ndim, shape)
+    except ValueError:
+        pass
+    return owning(bind(view_p, x.clone(memory_format=contiguous_format), ndim, shape))
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
@@ -132,12 +123,18 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dims from `start_dim` to `end_dim`, both included, into one."""
     shape = require_tensor("flatten", input)._data.shape
+    if not type(start_dim) is type(end_dim) is int:
+        start_dim, end_dim = as_int("flatten", "start_dim", start_dim), as_int("flatten", "end_dim", end_dim)
+    merged = _flattened(shape, start_dim, end_dim)
+    return input if len(merged) == len(shape) else _reshaped(input, len(shape), merged)
+
+
+@functools.lru_cache(1024)
+def _flattened(shape: Shape, start_dim: int, end_dim: int) -> Shape:
     start, end = wrap_dim("flatten", start_dim, len(shape)), wrap_dim("flatten", end_dim, len(shape))
     if start > end:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}; swap them")
-    if start == end and shape:
-        return input
-    return reshape(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
+    return (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])
 
 
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
@@ -154,7 +151,7 @@ def ravel(input: Tensor) -> Tensor:
 
 
 @primitive(VIEW)
-def _reinterpret(x: Array, dtype: dtypes.dtype) -> Array:
+def view_dtype_p(x: Array, dtype: dtypes.dtype) -> Array:
     return x.view(dtype._numpy)
 
 
@@ -167,11 +164,11 @@ def _view_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
                 f"view: {input.dtype} of shape {list(x.shape)} and strides {input.stride()} cannot be read as {dtype}; "
                 f"the last dim must be contiguous, and every row must start and end on a multiple of {width} bytes"
             )
-    return bind(_reinterpret, detach(input), dtype)
+    return bind(view_dtype_p, detach(input), dtype)
 
 
-@primitive(VIEW, x=lambda grad, order: bind(_permute, grad, tuple(inverse(order))))
-def _permute(x: Array, order: Shape) -> Array:
+@primitive(VIEW, x=lambda grad, order: bind(permute_p, grad, tuple(inverse(order))))
+def permute_p(x: Array, order: Shape) -> Array:
     """Permute the last dims, which `order` counts from the first of them."""
     batch = x.ndim - len(order)
     return x.transpose((*range(batch), *[batch + dim for dim in order]) if batch else order)
@@ -183,23 +180,24 @@ def permute(input: Tensor, *order: Dims, dims: Dims | None = None) -> Tensor:
     listed = spread("permute", "dims", order, dims)
     if len(given := listed if isinstance(listed, (tuple, list, range)) else (listed,)) != ndim:
         raise RuntimeError(f"permute: got the order {list(given)} for a tensor of {ndim} dims; list each dim once")
-    return bind(_permute, input, wrap_dims("permute", given, ndim))
+    return bind(permute_p, input, wrap_dims("permute", given, ndim))
 
 
-@primitive(VIEW, x=lambda grad, first, second: bind(_transpose, grad, first, second))
-def _transpose(x: Array, first: int, second: int) -> Array:
+@primitive(VIEW, x=lambda grad, first, second: bind(transpose_p, grad, first, second))
+def transpose_p(x: Array, first: int, second: int) -> Array:
     return x.swapaxes(first, second) if first != second else x.view()
+
+
+def _numpy_transpose(x: Array, dims: tuple[int, int]) -> Array:
+    return x.swapaxes(dims[0], dims[1])
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dims swapped."""
-    if type(input) is Tensor and input._family.trace is None and type(dim0) is type(dim1) is int:
-        try:  # NumPy agrees whenever it does not raise
-            return view_of(input, input._data.swapaxes(dim0, dim1))
-        except (IndexError, OverflowError):
-            pass
+    if type(dim0) is type(dim1) is int and (result := quick_view(input, _numpy_transpose, (dim0, dim1))) is not None:
+        return result
     ndim = require_tensor("transpose", input)._data.ndim
-    return bind(_transpose, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
+    return bind(transpose_p, input, wrap_dim("transpose", dim0, ndim) - ndim, wrap_dim("transpose", dim1, ndim) - ndim)
 
 
 swapdims = transpose
@@ -219,14 +217,14 @@ def t(input: Tensor) -> Tensor:
 
 def reversed_dims(input: Tensor) -> Tensor:
     """A view with the dims in reverse order."""
-    return bind(_permute, input, tuple(range(input._data.ndim))[::-1])
+    return bind(permute_p, input, tuple(range(input._data.ndim))[::-1])
 
 
 def matrix_transpose(input: Tensor) -> Tensor:
     """A view with each matrix transposed."""
     if input._data.ndim == 1:
         raise RuntimeError(f"mT: needs matrices, but the shape is {list(input.shape)}; add a dim with unsqueeze")
-    return bind(_transpose, input, -2 if input._data.ndim else -1, -1)
+    return bind(transpose_p, input, -2 if input._data.ndim else -1, -1)
 
 
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
@@ -236,37 +234,44 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     if len(sources) != len(places):
         raise RuntimeError(f"movedim: source {source} and destination {destination} must list as many dims")
     moved, others = dict(zip(places, sources)), (dim for dim in range(ndim) if dim not in sources)
-    return bind(_permute, input, tuple([moved[place] if place in moved else next(others) for place in range(ndim)]))
+    return bind(permute_p, input, tuple([moved[place] if place in moved else next(others) for place in range(ndim)]))
 
 
 moveaxis = movedim
 
 
 @primitive(VIEW, x=lambda grad: grad)  # every gradient is summed down to the shape of its operand
-def _expand(x: Array, ndim: int, shape: Shape) -> Array:
+def expand_p(x: Array, ndim: int, shape: Shape) -> Array:
     """Stretch the last `ndim` dims to `shape`."""
-    if not x.ndim:
-        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
-    batch = x.ndim - ndim
-    kept = [step if old == new else 0 for old, new, step in zip(x.shape[::-1], shape[::-1], x.strides[batch:][::-1])]
-    return restride(x, x.shape[:batch] + shape, (*x.strides[:batch], *[0] * (len(shape) - ndim), *kept[::-1]))
+    return restride(x, *_expanded_layout(x.shape, x.strides, x.ndim - ndim, shape))
+
+
+@functools.lru_cache(1024)
+def _expanded_layout(old: Shape, strides: Shape, batch: int, new: Shape) -> tuple[Shape, Shape]:
+    kept = [step if have == want else 0 for have, want, step in zip(old[::-1], new[::-1], strides[batch:][::-1])]
+    return old[:batch] + new, (*strides[:batch], *[0] * (len(new) - len(kept)), *kept[::-1])
 
 
 def stretched(x: Tensor, shape: Shape) -> Tensor:
     """`expand` to a shape that is known to fit."""
-    return bind(_expand, x, x._data.ndim, shape)
+    return bind(expand_p, x, x._data.ndim, shape)
 
 
 def expand(input: Tensor, *sizes: Dims, size: Dims | None = None) -> Tensor:
     """A view that repeats dims of size 1, and new leading dims, without copying. A size of -1 keeps a dim as it is."""
-    old, given = require_tensor("expand", input)._data.shape, spread_ints("expand", "size", sizes, size)
+    x = require_tensor("expand", input)._data
+    return bind(expand_p, input, x.ndim, _expanded(x.shape, spread_ints("expand", "size", sizes, size), x.itemsize))
+
+
+@functools.lru_cache(1024)
+def _expanded(old: Shape, given: Shape, itemsize: int) -> Shape:
     new = len(given) - len(old)
     if new < 0 or any(want not in (-1, have) and have != 1 for have, want in zip(old, given[new:])):
         raise RuntimeError(f"expand: cannot stretch {list(old)} to {list(given)}; only dims of size 1 can grow")
     shape = (*given[:new], *[have if want == -1 else want for have, want in zip(old, given[new:])])
-    if math.prod(check_shape("expand", shape)) * input.itemsize > sys.maxsize:
+    if math.prod(check_shape("expand", shape)) * itemsize > sys.maxsize:
         raise RuntimeError(f"expand: the shape {list(shape)} has too many elements to index; use smaller sizes")
-    return bind(_expand, input, len(old), shape)
+    return shape
 
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
@@ -296,9 +301,9 @@ def size(input: Tensor, dim: int | None = None) -> Size | int:
 
 def existing_dim(name: str, dim: int, x: Tensor) -> int:
     """`wrap_dim` for operators that need a real dim, which a 0-d tensor lacks."""
-    if require_tensor(name, x)._data.ndim == 0:
+    if not (ndim := require_tensor(name, x)._data.ndim):
         raise IndexError(f"{name}: a 0-d tensor has no dim {as_int(name, 'dim', dim)}; add one with unsqueeze")
-    return wrap_dim(name, dim, x._data.ndim)
+    return wrap_dim(name, dim, ndim)
 
 
 def dim(input: Tensor) -> int:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..core.arguments import as_int, numpy_names, require_tensor, wrap_dim
-from ..core.dispatch import bind, require_room
+from ..core.dispatch import ambient_anywhere, bind, require_room
 from ..core.geometry import restride
-from ..core.primitive import LINEAR, VIEW, Primitive, primitive
+from ..core.primitive import LINEAR, OPAQUE, VIEW, Primitive, primitive
+from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor, view_of
 from .shape import existing_dim
 
@@ -15,29 +18,52 @@ __all__ = ["diagonal", "narrow", "select", "unbind"]
 
 Key = tuple[int | slice | None, ...]
 ALL = slice(None)
+_FEW_VIEWS = 1 << 16
 _VIEW_BYTES = 300  # a Tensor and its array, without the elements
 
 
-@primitive(LINEAR, x=lambda grad, view, parameter: bind(view, grad, parameter))
-def _embed(x: Array, ndim: int, shape: Shape, view: Primitive, parameter: object) -> Array:
+def _embedding(view: Primitive) -> Primitive:
     """The transpose of a view that picks cells: zeros of `shape`, with the last `ndim` dims of `x` in those cells."""
-    out = np.zeros(x.shape[: x.ndim - ndim] + shape, x.dtype)
-    view.compute(out, parameter)[...] = x
-    return out
+
+    def embed(x: Array, ndim: int, shape: Shape, parameter: object) -> Array:
+        out = np.zeros(x.shape[: x.ndim - ndim] + shape, x.dtype)
+        view.body(out, parameter)[...] = x
+        return out
+
+    return Primitive(
+        embed, OPAQUE, LINEAR, name=f"{view.name}_embed", x=lambda grad, parameter: bind(view, grad, parameter),
+        shape=lambda x, ndim, shape, parameter: like(x, x.shape[: x.ndim - ndim] + shape),
+    )  # fmt: skip
 
 
-@primitive(VIEW, x=lambda grad, input_shape, key: bind(_embed, grad, grad.ndim, input_shape, _slice, key))
-def _slice(x: Array, key: Key) -> Array:
+@primitive(VIEW, x=lambda grad, input_shape, key: bind(slice_embed_p, grad, grad.ndim, input_shape, key))
+def slice_p(x: Array, key: Key) -> Array:
     return x[(..., *key)]
+
+
+slice_embed_p = _embedding(slice_p)
 
 
 def slice_dims(x: Tensor, key: Key) -> Tensor:
     """Index the last dims by ints, slices and None, all of them checked."""
-    return bind(_slice, x, key)
+    return bind(slice_p, x, key)
 
 
 def along(x: Tensor, dim: int, item: int | slice) -> Tensor:
-    return bind(_slice, x, (item, *[ALL] * (x._data.ndim - 1 - dim)))
+    return bind(slice_p, x, (item, *[ALL] * (x._data.ndim - 1 - dim)))
+
+
+def each_along(name: str, x: Tensor, dim: int, items: Iterable[int | slice], count: int) -> tuple[Tensor, ...]:
+    """`along` for so many items."""
+    if count > _FEW_VIEWS:
+        require_room(name, count * _VIEW_BYTES, f"{count} views")
+    data = x._data
+    if x._family.trace is not None or ambient_anywhere:
+        return tuple([along(x, dim, item) for item in items])
+    before, views = (ALL,) * dim, []
+    for item in items:
+        views.append(view_of(x, data[before + (item, ...)]))  # noqa: RUF005 (quicker than unpacking)
+    return tuple(views)
 
 
 def checked_index(name: str, index: int, dim: int, size: int) -> int:
@@ -73,27 +99,21 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     return along(input, dim, slice(first, first + length))
 
 
-def require_room_for_views(name: str, count: int) -> int:
-    require_room(name, count * _VIEW_BYTES, f"{count} views")
-    return count
-
-
 @numpy_names
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along a dim, without that dim."""
     dim = existing_dim("unbind", dim, input)
-    x = input._data
-    require_room_for_views("unbind", x.shape[dim])
-    if input._family.trace is None:
-        leading = x.transpose(dim, *range(dim), *range(dim + 1, x.ndim))
-        return tuple([view_of(input, leading[i, ...]) for i in range(len(leading))])
-    return tuple([along(input, dim, i) for i in range(x.shape[dim])])
+    count = input._data.shape[dim]
+    return each_along("unbind", input, dim, range(count), count)
 
 
-@primitive(VIEW, x=lambda grad, input_shape, offset: bind(_embed, grad, grad.ndim, input_shape, _diagonal, offset))
-def _diagonal(x: Array, offset: int) -> Array:
+@primitive(VIEW, x=lambda grad, input_shape, offset: bind(diagonal_embed_p, grad, grad.ndim, input_shape, offset))
+def diagonal_p(x: Array, offset: int) -> Array:
     corner = x[..., max(-offset, 0) :, max(offset, 0) :]  # NumPy's own diagonal is read-only
     return restride(corner, (*x.shape[:-2], min(corner.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:])))
+
+
+diagonal_embed_p = _embedding(diagonal_p)
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
@@ -102,28 +122,34 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     dims = wrap_dim("diagonal", dim1, ndim), wrap_dim("diagonal", dim2, ndim)
     if dims[0] == dims[1]:
         raise RuntimeError(f"diagonal: dim1 {dim1} and dim2 {dim2} are the same dim; name two different ones")
-    return bind(_diagonal, input.movedim(dims, (-2, -1)), as_int("diagonal", "offset", offset))
+    return bind(diagonal_p, input.movedim(dims, (-2, -1)), as_int("diagonal", "offset", offset))
 
 
 def on_diagonal(x: Tensor, offset: int) -> Tensor:
     """Square matrices of zeros, with the last dim of `x` on a diagonal."""
     size = x._data.shape[-1] + abs(offset)
-    return bind(_embed, x, 1, (size, size), _diagonal, offset)
+    return bind(diagonal_embed_p, x, 1, (size, size), offset)
 
 
-@primitive(VIEW, x=lambda grad, input_shape, dim, step: bind(fold_windows, grad, dim, input_shape[dim], step))
-def _unfold(x: Array, dim: int, size: int, step: int) -> Array:
+@primitive(VIEW, x=lambda grad, input_shape, dim, step: bind(fold_windows_p, grad, dim, input_shape[dim], step))
+def unfold_p(x: Array, dim: int, size: int, step: int) -> Array:
     shape, strides = [*x.shape, size], [*x.strides, x.strides[dim]]
     shape[dim - 1], strides[dim - 1] = (x.shape[dim] - size) // step + 1, x.strides[dim] * min(step, x.shape[dim])
     return restride(x, tuple(shape), strides)
 
 
-@primitive(LINEAR, widen=True, x=lambda grad, input_shape, dim, step: bind(_unfold, grad, dim, input_shape[-1], step))
-def fold_windows(x: Array, dim: int, length: int, step: int) -> Array:
-    """The transpose of `_unfold`: add up the windows."""
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, dim, length, step: like(x, resized(x.shape[:-1], dim, length)),
+    widen=True,
+    x=lambda grad, input_shape, dim, step: bind(unfold_p, grad, dim, input_shape[-1], step),
+)
+def fold_windows_p(x: Array, dim: int, length: int, step: int) -> Array:
+    """The transpose of `unfold_p`: add up the windows."""
     shape = list(x.shape[:-1])
     shape[dim], size = length, x.shape[-1]
-    windows = _unfold.compute(out := np.zeros(shape, x.dtype), dim, size, step)
+    windows = unfold_p.body(out := np.zeros(shape, x.dtype), dim, size, step)
     for start in range(0, size, step):  # within `step` of each other, the windows' cells are distinct
         windows[..., start : start + step] += x[..., start : start + step]
     return out
@@ -136,4 +162,4 @@ def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     length = input.shape[dim] if input.ndim else 1
     if not 0 <= size <= length or step <= 0:
         raise RuntimeError(f"{name}: got size {size} and step {step}; pass a size up to {length}, and a positive step")
-    return bind(_unfold, input, dim - input.ndim, size, step) if input.ndim else input[None][:size]
+    return bind(unfold_p, input, dim - input.ndim, size, step) if input.ndim else input[None][:size]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .. import kernels
 from ..core.geometry import restride
 from ..core.tensor import Array, Shape
+from ..kernels import Kernel
 
 _PADDED_BYTES = 1 << 21
 
@@ -32,9 +33,13 @@ class Sliding:
         ends = zip(self.input, self.output, self.kernel, self.stride, self.padding, self.dilation)
         return tuple([max(n + p, (m - 1) * s + (k - 1) * d + 1) for n, m, k, s, p, d in ends])
 
-    @functools.cached_property
-    def for_kernels(self) -> kernels.windows.Windows:
-        return kernels.windows.Windows(self.padded, self.output, self.kernel, self.stride, self.dilation)
+    def is_depthwise(self, channels: int, filters: int, groups: int) -> bool:
+        """Whether each channel has one filter, at a stride that vector loads can follow."""
+        return filters == groups == channels and self.stride[-1] <= 2
+
+    def numbered_cells(self) -> Array:
+        """The position of each cell in the flattened input, with -1 for the padding."""
+        return self.pad(np.arange(math.prod(self.input)).reshape(self.input), -1)
 
     def padded_blocks(self, x: Array, value: float = 0) -> Iterator[tuple[slice, Array]]:
         """A few examples at a time, so that the padded copy stays small, and in the cache."""
@@ -48,14 +53,7 @@ class Sliding:
         return padded[(*lead, *[slice(p, p + n) for p, n in zip(self.padding, self.input)])]
 
     def pad(self, x: Array, value: float = 0) -> Array:
-        if kernels.earned(x, 4):
-            x = x if x.flags.c_contiguous else kernels.copy.contiguous(x)
-            return x if self.padded == self.input else kernels.windows.pad(x, self.padding, self.padded, value)
-        if self.padded == self.input:
-            return x
-        out = np.full(x.shape[: -len(self.padded)] + self.padded, value, x.dtype)
-        self.interior(out)[...] = x
-        return out
+        return _padded(x, self, value)
 
     def windows(self, padded: Array) -> Array:
         """A view with the spatial dims replaced by those of the kernel and then those of the output."""
@@ -68,6 +66,15 @@ class Sliding:
         """What each cell of the kernel sees across the output. Within one tap, no two cells share memory."""
         lead = (slice(None),) * (windows.ndim - 2 * len(self.kernel))
         return (windows[lead + cell] for cell in itertools.product(*map(range, self.kernel)))
+
+
+@Kernel("windows.pad", 4, deferrable=True).with_twin
+def _padded(x: Array, at: Sliding, value: float) -> Array:
+    if at.padded == at.input:
+        return x
+    out = np.full(x.shape[: -len(at.padded)] + at.padded, value, x.dtype)
+    at.interior(out)[...] = x
+    return out
 
 
 def output_size(size: int, kernel: int, stride: int, padding: int, dilation: int, ceil: bool = False) -> int:

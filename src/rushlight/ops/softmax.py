@@ -7,22 +7,29 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import GENERAL, Primitive, primitive
+from ..core.precision import widened
+from ..core.primitive import OPAQUE, REDUCTION, Primitive, primitive
 from ..core.promotion import at_least_floating
+from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
-from .reduce import add_up, reduced_dims, restored, widened
+from .pointwise import MapKernel
+from .reduce import add_up, reduced_dims, restored
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
 
 
-def _suits_kernel(x: Array, dim: int) -> bool:
-    return dim == -1 and kernels.wanted_for(x, 4)
+def _along_rows(name: str) -> Kernel:
+    return Kernel(name, 4, when=lambda *args: args[-1] == -1)
+
+
+def _broadcast(flow: Array, y: Array, dim: int) -> Array:
+    return like(y, batch_shape(0, flow, y))
 
 
 def _below_peak(x: Array, dim: int) -> Array:
@@ -30,14 +37,14 @@ def _below_peak(x: Array, dim: int) -> Array:
 
 
 @primitive(
-    GENERAL,
+    OPAQUE,
+    shape=same,
+    kernel=_along_rows("rows.softmax"),
     widen=True,
-    x=lambda grad, result, dim: bind(_softmax_backward, grad, result, dim),
-    jvp=lambda tangents, result, x, dim: bind(_softmax_backward, tangents[0], result, dim),  # a symmetric Jacobian
+    x=lambda grad, result, dim: bind(softmax_backward_p, grad, result, dim),
+    jvp=lambda tangents, result, x, dim: bind(softmax_backward_p, tangents[0], result, dim),  # a symmetric Jacobian
 )
-def _softmax(x: Array, dim: int) -> Array:
-    if _suits_kernel(x, dim):
-        return kernels.rows.softmax(x, kernels.rows.SOFTMAX)
+def softmax_p(x: Array, dim: int) -> Array:
     return in_parts(_shares, x, dim, whole=-dim)
 
 
@@ -49,14 +56,14 @@ def _shares(x: Array, dim: int) -> Array:
 
 
 @primitive(
-    GENERAL,
+    OPAQUE,
+    shape=_broadcast,
+    kernel=_along_rows("rows.softmax_backward"),
     widen=True,
-    flow=lambda grad, y, dim: bind(_softmax_backward, grad, y, dim),
+    flow=lambda grad, y, dim: bind(softmax_backward_p, grad, y, dim),
     y=lambda grad, flow, y, dim: grad * (flow - (flow * y).sum(dim, True)) - flow * (grad * y).sum(dim, True),
 )
-def _softmax_backward(flow: Array, y: Array, dim: int) -> Array:
-    if _suits_kernel(y, dim) and flow.shape == y.shape:
-        return kernels.rows.softmax_backward(flow, y)
+def softmax_backward_p(flow: Array, y: Array, dim: int) -> Array:
     out = flow * y
     np.subtract(flow, add_up(out, (dim,), True), out)
     out *= y
@@ -68,14 +75,14 @@ def _centred(x: Tensor, log_weights: Tensor, dim: int) -> Tensor:
 
 
 @primitive(
-    GENERAL,
+    OPAQUE,
+    shape=same,
+    kernel=_along_rows("rows.log_softmax"),
     widen=True,
-    x=lambda grad, result, dim: bind(_log_softmax_backward, grad, result, dim),
+    x=lambda grad, result, dim: bind(log_softmax_backward_p, grad, result, dim),
     jvp=lambda tangents, result, x, dim: _centred(tangents[0], result, dim),
 )
-def _log_softmax(x: Array, dim: int) -> Array:
-    if _suits_kernel(x, dim):
-        return kernels.rows.softmax(x, kernels.rows.LOG_SOFTMAX)
+def log_softmax_p(x: Array, dim: int) -> Array:
     return in_parts(_log_shares, x, dim, whole=-dim)
 
 
@@ -86,15 +93,19 @@ def _log_shares(x: Array, dim: int) -> Array:
 
 
 @primitive(
-    GENERAL,
+    OPAQUE,
+    shape=_broadcast,
     widen=True,
     flow=lambda grad, y, dim: _centred(grad, y, dim),
     y=lambda grad, flow, y, dim: grad * y.exp() * -flow.sum(dim, True),
 )
-def _log_softmax_backward(flow: Array, y: Array, dim: int) -> Array:
-    total = add_up(flow, (dim,), True)
-    result = kernels.elementwise.apply("log_softmax_backward", flow, y, total) if _suits_kernel(y, dim) else None
-    return flow - np.exp(y) * total if result is None else result
+def log_softmax_backward_p(flow: Array, y: Array, dim: int) -> Array:
+    return _less_shares(flow, y, add_up(flow, (dim,), True))
+
+
+@MapKernel("log_softmax_backward", 4).with_twin
+def _less_shares(flow: Array, y: Array, total: Array) -> Array:
+    return flow - np.exp(y) * total
 
 
 def _normalise(op: Primitive, x: Tensor, dim: int, dtype: dtypes.dtype | None, out: Tensor | None) -> Tensor:
@@ -114,24 +125,23 @@ def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: 
     >>> torch.tensor([0.0, 0.0, -torch.inf]).softmax(0)
     tensor([0.5000, 0.5000, 0.0000])
     """
-    return _normalise(_softmax, input, dim, dtype, out)
+    return _normalise(softmax_p, input, dim, dtype, out)
 
 
 @numpy_names
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `softmax`, which stays finite where `softmax` rounds to 0."""
-    return _normalise(_log_softmax, input, dim, dtype, out)
+    return _normalise(log_softmax_p, input, dim, dtype, out)
 
 
 @primitive(
-    GENERAL,
+    REDUCTION,
+    kernel=Kernel("rows.logsumexp", 4, when=lambda x, dims, keepdim: dims == (-1,)),
     x=lambda grad, x, result, dims, keepdim: (
         restored(grad, dims, keepdim) * (x - restored(result, dims, keepdim)).exp().conj()
     ),
 )
-def _logsumexp(x: Array, dims: Shape, keepdim: bool) -> Array:
-    if dims == (-1,) and _suits_kernel(x, -1):
-        return kernels.rows.softmax(x, kernels.rows.LOGSUMEXP).reshape(x.shape[:-1] + (1,) * keepdim)
+def logsumexp_p(x: Array, dims: Shape, keepdim: bool) -> Array:
     peak = np.maximum.reduce(x.real, dims, keepdims=True, initial=-np.inf)
     peak = np.where(np.isinf(peak), 0, peak)  # inf - inf would turn an infinite answer into NaN
     total = np.log(add_up(np.exp(x - peak), dims, keepdim))
@@ -143,5 +153,5 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | 
     """`log(sum(exp(input)))` along the given dims, without overflow."""
     dims = reduced_dims("logsumexp", input, dim, keepdim)
     dtype = at_least_floating(input.dtype)
-    result = bind(_logsumexp, widened(input.to(dtype)), dims, keepdim).to(dtype)  # the rule needs every digit of it
+    result = bind(logsumexp_p, widened(input.to(dtype)), dims, keepdim).to(dtype)  # the rule needs every digit of it
     return deliver("logsumexp", result, out, cast=True)

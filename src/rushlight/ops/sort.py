@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import kernels
 from ..core.arguments import as_int, numpy_names
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import like, positions, resized
 from ..core.tensor import Array, Tensor
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along, require_ordered
 from .reduce import one_dim
@@ -43,15 +44,15 @@ def _stable_order(x: Array, dim: int, descending: bool) -> Array:
     return x.shape[dim] - 1 - np.flip(np.flip(x, dim).argsort(dim, kind="stable"), dim)
 
 
-@primitive(CONSTANT, widen=True)
-def _argsort(x: Array, dim: int, descending: bool) -> Array:
+@primitive(OPAQUE, shape=positions, widen=True)
+def argsort_p(x: Array, dim: int, descending: bool) -> Array:
     return np.asarray(in_parts(_stable_order, x, dim, descending, whole=-dim, cost=4), np.int64, "C")
 
 
 def _order(name: str, x: Tensor, dim: int, descending: bool) -> Tensor:
     if type(descending) is not bool:
         raise TypeError(f"{name}: descending must be True or False, not {descending!r}")
-    return bind(_argsort, x, dim, descending)
+    return bind(argsort_p, x, dim, descending)
 
 
 @numpy_names
@@ -80,15 +81,16 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver("msort", sort(require_ordered("msort", input), 0).values, out)
 
 
-@primitive(CONSTANT, widen=True)
-def _top(x: Array, dim: int, k: int, largest: bool) -> Array:
+@primitive(
+    OPAQUE, shape=lambda x, dim, k, largest: like(x, resized(x.shape, dim, k), np.int64), widen=True,
+    kernel=Kernel("rows.top_positions", when=lambda x, dim, k, largest: 0 < k * k <= x.shape[dim] > 1),
+)  # fmt: skip
+def topk_p(x: Array, dim: int, k: int, largest: bool) -> Array:
     """Partition first, so that only `k` elements need sorting."""
     rows = x.swapaxes(dim, -1)
     size = rows.shape[-1]
     if k in (0, size):
         found = _stable_order(rows[..., :k], -1, largest)
-    elif k * k <= size and kernels.wanted_for(x):
-        found = kernels.rows.top_positions(rows, k, largest)
     else:
         found = rows.argpartition(size - k)[..., size - k :] if largest else rows.argpartition(k - 1)[..., :k]
         found.sort()
@@ -106,6 +108,6 @@ def topk(
     def find(x: Tensor, dim: int) -> Tensor:
         if not 0 <= k <= x.shape[dim]:
             raise RuntimeError(f"topk: k is {k}, which is out of range; pass one from 0 to {x.shape[dim]}")
-        return bind(_top, x, dim, k if input.ndim else 1, largest)
+        return bind(topk_p, x, dim, k if input.ndim else 1, largest)
 
     return pick_along("topk", input, dim, find, True, out)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..core.arguments import as_int, as_ints, numpy_names, require_tensor, wrap_dim
 from ..core.dtypes import int64
 from ..core.tensor import Tensor
-from .slicing import along, require_room_for_views
+from .slicing import each_along
 from .spellings import also_named
 
 __all__ = [
@@ -21,14 +21,18 @@ _CUTS = dict.fromkeys(("sections", "indices", "tensor_indices_or_sections"), "in
 
 
 def _dim_and_size(name: str, x: Tensor, dim: int) -> tuple[int, int]:
-    if require_tensor(name, x)._data.ndim == 0:
+    if not (ndim := require_tensor(name, x)._data.ndim):
         raise RuntimeError(f"{name}: a 0-d tensor has no dim to cut; add one with unsqueeze")
-    dim = wrap_dim(name, dim, x._data.ndim)
+    dim = wrap_dim(name, dim, ndim)
     return dim, x._data.shape[dim]
 
 
-def _pieces(x: Tensor, dim: int, bounds: Iterable[int]) -> tuple[Tensor, ...]:
-    return tuple([along(x, dim, slice(start, stop)) for start, stop in itertools.pairwise(bounds)])
+def _pieces(x: Tensor, dim: int, bounds: Sequence[int]) -> tuple[Tensor, ...]:
+    return each_along("split", x, dim, map(slice, bounds, bounds[1:]), len(bounds))
+
+
+def _of_size(name: str, x: Tensor, dim: int, step: int, count: int) -> tuple[Tensor, ...]:
+    return each_along(name, x, dim, (slice(i * step, i * step + step) for i in range(count)), count)
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
@@ -37,13 +41,12 @@ def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int 
     >>> torch.arange(5).split(2)
     (tensor([0, 1]), tensor([2, 3]), tensor([4]))
     """
-    if isinstance(split_size_or_sections, Sequence):
+    if type(split_size_or_sections) is not int and isinstance(split_size_or_sections, Sequence):
         return split_with_sizes(tensor, split_size_or_sections, dim)
     (dim, size), step = _dim_and_size("split", tensor, dim), as_int("split", "the size", split_size_or_sections)
     if step < 0 or (step == 0 and size):
         raise RuntimeError(f"split: cannot cut {size} elements into pieces of {step}; pass a positive size")
-    require_room_for_views("split", size // (step or 1))
-    return _pieces(tensor, dim, [*range(0, size or 1, step or 1), size])
+    return _of_size("split", tensor, dim, step, -(-size // step) if size else 1)
 
 
 def split_method(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
@@ -66,7 +69,8 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     dim, size = _dim_and_size("chunk", input, dim)
     if (chunks := as_int("chunk", "chunks", chunks)) <= 0:
         raise RuntimeError(f"chunk: chunks is {chunks}; pass a positive number")
-    return split(input, -(-size // chunks) if size else [0] * require_room_for_views("chunk", chunks), dim)
+    step = -(-size // chunks)
+    return _of_size("chunk", input, dim, step, -(-size // step) if size else chunks)
 
 
 @numpy_names
@@ -83,8 +87,9 @@ def tensor_split(input: Tensor, indices_or_sections: Cuts, dim: int = 0) -> tupl
         return _pieces(input, dim, [0, *as_ints(name, "indices", cuts), size])
     if (count := as_int(name, "sections", cuts)) <= 0:
         raise RuntimeError(f"{name}: cannot make {count} sections; pass a positive number")
-    each, longer = divmod(size, require_room_for_views(name, count))
-    return _pieces(input, dim, [piece * each + min(piece, longer) for piece in range(count + 1)])
+    each, longer = divmod(size, count)
+    bounds = (piece * each + min(piece, longer) for piece in range(count + 1))
+    return each_along(name, input, dim, itertools.starmap(slice, itertools.pairwise(bounds)), count)
 
 
 def _evenly(name: str, x: Tensor, cuts: int | Sequence[int], dim: int, least: int) -> tuple[Tensor, ...]:

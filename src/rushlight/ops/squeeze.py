@@ -6,24 +6,28 @@ import functools
 from types import EllipsisType
 from typing import cast
 
+import numpy as np
+
 from ..core.arguments import MAX_DIMS, Dims, as_ints, check_shape, from_end, numpy_names, require_tensor, wrap_dims
 from ..core.attributes import contiguous_format
-from ..core.dispatch import bind
+from ..core.dispatch import bind, quick_view
 from ..core.forms import deliver
 from ..core.primitive import VIEW, primitive
-from ..core.tensor import Array, Tensor, view_of
+from ..core.tensor import Array, Tensor
 
 __all__ = ["squeeze", "squeeze_copy", "unsqueeze"]
 
+_numpy_squeeze = np.ndarray.squeeze
+
 
 # Both take exactly the dims that go or come, so the gradient regains those alone and vmap's dim is never touched.
-@primitive(VIEW, x=lambda grad, dims: bind(_unsqueeze, grad, dims))
-def _squeeze(x: Array, dims: tuple[int, ...]) -> Array:
+@primitive(VIEW, x=lambda grad, dims: bind(unsqueeze_p, grad, dims))
+def squeeze_p(x: Array, dims: tuple[int, ...]) -> Array:
     return x.squeeze(dims)
 
 
-@primitive(VIEW, x=lambda grad, dims: bind(_squeeze, grad, dims))
-def _unsqueeze(x: Array, dims: tuple[int, ...]) -> Array:
+@primitive(VIEW, x=lambda grad, dims: bind(squeeze_p, grad, dims))
+def unsqueeze_p(x: Array, dims: tuple[int, ...]) -> Array:
     return x[_new_dims_key(dims)]
 
 
@@ -43,16 +47,14 @@ def squeeze(input: Tensor, dim: Dims | None = None, *more: int, axis: Dims | Non
         if axis is not None and dim is not None:
             raise TypeError("squeeze: dim and axis name the same argument; pass one")
         dim = cast(Dims, (dim, *more)) if more else axis
-    if type(input) is Tensor and input._family.trace is None and (dim is None or type(dim) in (int, tuple)):
-        try:  # NumPy agrees whenever it does not raise, and checks the dims in a fraction of the time
-            return view_of(input, input._data.squeeze(dim))  # type: ignore[arg-type]
-        except (ValueError, TypeError, OverflowError):
-            pass
+    if (dim is None or type(dim) in (int, tuple)) and (view := quick_view(input, _numpy_squeeze, dim)) is not None:
+        return view
     x = require_tensor("squeeze", input)._data
     listed = range(x.ndim) if dim is None else wrap_dims("squeeze", dim, x.ndim)
-    if 0 in listed and input.is_nested:
+    if input._family.trace and 0 in listed and input.is_nested:
         raise RuntimeError("squeeze: dim 0 of a nested tensor counts its members, and must stay; list the other dims")
-    return bind(_squeeze, input, tuple([d for d in from_end(listed, x.ndim) if x.shape[d] == 1]))
+    shape = x.shape
+    return bind(squeeze_p, input, tuple([d - len(shape) for d, size in enumerate(shape) if d in listed and size == 1]))
 
 
 def squeeze_copy(
@@ -67,12 +69,12 @@ def unsqueeze(input: Tensor, dim: Dims) -> Tensor:
     """A view with a new dim of size 1 at each of the given positions of the result."""
     x = require_tensor("unsqueeze", input)._data
     if type(dim) is int and -x.ndim - 1 <= dim <= x.ndim < MAX_DIMS:
-        return bind(_unsqueeze, input, (dim if dim < 0 else dim - x.ndim - 1,))
+        return bind(unsqueeze_p, input, (dim if dim < 0 else dim - x.ndim - 1,))
     dims = as_ints("unsqueeze", "dim", dim)
     ndim = len(check_shape("unsqueeze", (1,) * (x.ndim + len(dims))))
-    return bind(_unsqueeze, input, from_end(wrap_dims("unsqueeze", dims, ndim), ndim))
+    return bind(unsqueeze_p, input, from_end(wrap_dims("unsqueeze", dims, ndim), ndim))
 
 
 def with_new_dims(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     """`unsqueeze` at negative positions that are known to be valid."""
-    return bind(_unsqueeze, x, dims)
+    return bind(unsqueeze_p, x, dims)

@@ -6,32 +6,33 @@ import math
 
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import Dims, as_int, numpy_names, require_tensor, warn
 from ..core.dispatch import bind
 from ..core.forms import deliver, owning
-from ..core.primitive import GENERAL, POINTWISE, primitive
+from ..core.precision import widened
+from ..core.primitive import OPAQUE, POINTWISE, REDUCTION, primitive
 from ..core.promotion import at_least_floating, common_dtype
+from ..core.shapes import same
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels import Kernel
 from ..kernels.parts import in_parts
+from ..kernels.strides import reduced
+from .checks import require_between
 from .compare import where
 from .complex import view_as_complex, view_as_real
-from .create import ones
 from .norm import require_inexact
 from .pointwise import as_real
-from .reduce import add_up, as_sets, reduced_dims, reduced_shape, require_all, restored, spanned, widened
+from .reduce import add_up, reduced_dims, restored, spanned
 
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
 
 _TINY_SUM = 1e-30  # a float32 sum of squares below this may have lost terms to underflow
 
 
+@Kernel("normalize.sum_of_squares", 2).with_twin
 def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
     """Of the distances from the mean."""
-    if kernels.wanted_for(x, 2) and (sets := as_sets(x, dims)) is not None:
-        squares = kernels.normalize.variances(sets) * (x.size // sets.shape[1])
-        return squares.reshape(reduced_shape(x, dims, keepdim))
     return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims))
 
 
@@ -47,7 +48,7 @@ def _mean_square(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
     squares = _sum_of_squares(x, dims, keepdim)
     if x.dtype.char in "fF" and not (in_range := (squares > _TINY_SUM) & (squares < math.inf)).all():
         last = tuple(range(-len(dims), 0))
-        sets = np.moveaxis(x, dims, last)[~in_range.reshape(reduced_shape(x, dims, False))]
+        sets = np.moveaxis(x, dims, last)[~in_range.reshape(reduced(x.shape, dims, False))]
         squares = squares.astype(np.float64)
         squares[~in_range] = _sum_of_squares(sets.astype(np.promote_types(x.dtype, np.float64)), last, False)
     return squares / divisor
@@ -57,8 +58,8 @@ def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, keepdim: bool, divisor:
     return (x - x.mean(dims, True)) / (divisor / 2) * restored(grad, dims, keepdim)
 
 
-@primitive(GENERAL, name="var", x=_variance_rule)
-def _variance(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+@primitive(REDUCTION, x=_variance_rule)
+def var_p(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
     return np.asarray(_mean_square(x, dims, keepdim, divisor), x.real.dtype)
 
 
@@ -67,8 +68,8 @@ def _deviation_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdi
     return (x - x.mean(dims, True)) / deviation * restored(grad / divisor, dims, keepdim)
 
 
-@primitive(GENERAL, name="std", x=_deviation_rule)
-def _deviation(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+@primitive(REDUCTION, x=_deviation_rule)
+def std_p(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
     return np.asarray(np.sqrt(_mean_square(x, dims, keepdim, divisor)), x.real.dtype)
 
 
@@ -88,7 +89,7 @@ def _spread(
     dims = reduced_dims(name, require_inexact(name, x), dim, keepdim)
     correction = int(unbiased is not False) if correction is None else as_real(name, "correction", correction)
     divisor = _divisor(name, math.prod([x.shape[dim] for dim in dims]), correction)
-    measure = _deviation if name.startswith("std") else _variance
+    measure = std_p if name.startswith("std") else var_p
     return bind(measure, widened(x), dims, keepdim, divisor).to(x.dtype.to_real())
 
 
@@ -137,18 +138,18 @@ def std_mean(
 def _weights(role: str, weights: Tensor | None, x: Tensor, category: int) -> Tensor:
     count = x.shape[1]
     if weights is None:
-        return ones(count, dtype=x.dtype.to_real())
+        return x.new_ones(count, dtype=x.dtype.to_real())
     if require_tensor("cov", weights, role).ndim > 1 or weights.numel() != count or weights.dtype._category != category:
         raise RuntimeError(
             f"cov: {role} is {weights.dtype} of shape {list(weights.shape)}; pass a vector of {count} "
             f"{'integers' if category == dtypes.INTEGER else 'floats'}, one for each observation"
         )
-    require_all("cov", weights, lambda weights: weights >= 0, f"{role} of 0 or more")
+    require_between("cov", weights, 0, math.inf, "[]", f"{role} of 0 or more")
     return weights.reshape(count).to(x.dtype.to_real())
 
 
-@primitive(POINTWISE, x=lambda grad: grad)
-def _degrees_of_freedom(x: Array, name: str) -> Array:
+@primitive(OPAQUE, POINTWISE, shape=same, x=lambda grad: grad)
+def degrees_of_freedom_p(x: Array, name: str) -> Array:
     if (x <= 0).any():
         warn(f"{name}: the correction leaves no degrees of freedom; lower it, or pass more observations")
     return np.maximum(x, 0)
@@ -165,9 +166,9 @@ def _covariance(name: str, input: Tensor, correction: int, fweights: Tensor | No
     weights = _weights("fweights", fweights, x, dtypes.INTEGER) * importance
     total = weights.sum()
     if fweights is not None or aweights is not None:
-        require_all(name, total, lambda total: total > 0, "weights whose sum is positive")
+        require_between(name, total, 0, math.inf, "(]", "weights whose sum is positive")
     lost = correction * (1 if aweights is None else (weights * importance).sum() / total)
-    divisor = bind(_degrees_of_freedom, total - lost, name)
+    divisor = bind(degrees_of_freedom_p, total - lost, name)
     offsets = x - (x * weights).sum(1, True) / total
     return offsets @ (offsets * weights).mH / divisor
 

@@ -19,7 +19,7 @@ from ..core.tensor import Tensor, repoint, root_of, storage_of
 from ..core.variant import require_strides
 from ..kernels.strides import inverse, memory_order, reach
 from .shape import existing_dim
-from .window import Window, through_window
+from .window import Window, as_strided_p
 
 __all__ = ["as_strided", "as_strided_", "resize_as_"]
 
@@ -47,7 +47,7 @@ def storage_offset(input: Tensor) -> int:
 
 def data_ptr(input: Tensor) -> int:
     """The address of the first element; 0 if there is none."""
-    return address(require_strides(input)._data) if input._data.size else 0
+    return address(require_strides(input)._data) if input._data.size and not input.is_meta else 0
 
 
 def is_contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> bool:
@@ -84,7 +84,7 @@ def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storag
     if input._family.trace is not None and input._view is not None and (window.positions < 0).any():
         input = root_of(input._family)  # cells outside this view still have a history, in its root
         window = Window(input._data, data)
-    return bind(through_window, input, window)
+    return bind(as_strided_p, input, window)
 
 
 as_strided_ = inplace_view(as_strided)

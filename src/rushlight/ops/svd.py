@@ -7,13 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.dispatch import bind, is_recording
-from ..core.primitive import CONSTANT, GENERAL, primitive
+from ..core.primitive import OPAQUE, Primitive, primitive
+from ..core.shapes import like, same
 from ..core.tensor import Array, Shape, Tensor
 from .create import eye
 from .diagonals import diag_embed
-from .packing import pack_arrays, unpack
-
-Sides = Callable[[Tensor], tuple[Tensor, Tensor]]
+from .packing import pack_arrays, packed_like, unpack
 
 
 class LinAlgError(RuntimeError):
@@ -31,44 +30,43 @@ def require_finite(name: str, x: Array) -> Array:
 
 def over_gaps(x: Tensor, values: Tensor) -> Tensor:
     """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal. Where values tie, vectors have no derivative."""
-    diagonal = eye(values.shape[-1], dtype=bool)
+    diagonal = eye(values.shape[-1], dtype=bool, device=x.device)
     return x.masked_fill(diagonal, 0) / (values[..., None, :] - values[..., None]).masked_fill(diagonal, 1)
 
 
-@primitive(CONSTANT)
-def _check_phases(x: Array, name: str) -> Array:
+@primitive(OPAQUE, shape=same)
+def check_phases_p(x: Array, name: str) -> Array:
     turning = np.abs(np.diagonal(x, 0, -2, -1).imag)
     if (turning > 1e-2 * (1 + np.abs(x).max((-2, -1), initial=0))[..., None]).any():
         raise RuntimeError(
             f"{name}: the loss depends on the phases of complex vectors, which are arbitrary, so it has no gradient; "
             "use what they leave unchanged, such as abs() of the vectors"
         )
-    return turning
+    return x
 
 
 def require_no_turning(name: str, overlaps: Tensor) -> None:
     """`overlaps` is the vectors' adjoint times their gradient. An imaginary diagonal would turn their phases."""
     if overlaps.is_complex():
-        bind(_check_phases, overlaps, name)
+        bind(check_phases_p, overlaps, name)
 
 
-def _spectrum_rule(grad: Tensor, x: Tensor, left: Tensor, right: Tensor, sides: Sides) -> Tensor:
-    if is_recording():  # the saved factors are constants here, but a second derivative must see them move
-        left, right = sides(x)
-    return (left * grad[..., None, :]) @ right
-
-
-@primitive(GENERAL, x=_spectrum_rule)
-def _spectrum(x: Array, values: Array, left: Array, right: Array, sides: Sides) -> Array:
-    return values[..., 0, :].copy()
-
-
-def spectrum(x: Tensor, values: Tensor, left: Tensor, right: Tensor, sides: Sides) -> Tensor:
-    """The values of a factorisation of `x`, with the gradient `left @ diag(grad) @ right`. `sides` gives those two.
+def spectrum_primitive(name: str, sides: Callable[..., tuple[Tensor, Tensor]]) -> Primitive:
+    """One that gives the `values` of a factorisation of `x`, which come as a row, the gradient `left @ diag @ right`.
 
     That gradient goes straight to `x`, so it exists even where values tie, and the factorisation's own does not.
+    `sides(x, *options)` computes `left` and `right`.
     """
-    return bind(_spectrum, x, values[..., None, :], left, right, sides)
+
+    def rule(grad: Tensor, x: Tensor, left: Tensor, right: Tensor, options: tuple[object, ...]) -> Tensor:
+        if is_recording():  # the saved factors are constants here, but a second derivative must see them move
+            left, right = sides(x, *options)
+        return (left * grad[..., None, :]) @ right
+
+    def body(x: Array, values: Array, left: Array, right: Array, options: tuple[object, ...]) -> Array:
+        return values[..., 0, :].copy()
+
+    return Primitive(body, OPAQUE, name=name, shape=lambda x, values, *_: like(values[..., 0, :]), x=rule)
 
 
 def _factors(packed: Tensor, shape: Shape, full: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -99,13 +97,21 @@ def _svd_rule(grad: Tensor, result: Tensor, input_shape: Shape, full: bool) -> T
     return pulled
 
 
-@primitive(GENERAL, x=_svd_rule)
-def _svd(x: Array, full: bool) -> Array:
+def _svd_shape(x: Array, full: bool) -> Array:
+    m, n = x.shape[-2:]
+    return packed_like(x, min(m, n) + (m * m + n * n if full else (m + n) * min(m, n)))
+
+
+@primitive(OPAQUE, shape=_svd_shape, x=_svd_rule)
+def svd_p(x: Array, full: bool) -> Array:
     return pack_arrays(x.shape[:-2], *np.linalg.svd(require_finite("svd", x), full))
 
 
 def _sides(x: Tensor) -> tuple[Tensor, Tensor]:
-    return _factors(bind(_svd, x, False), x.shape, False)[::2]
+    return _factors(bind(svd_p, x, False), x.shape, False)[::2]
+
+
+svd_spectrum_p = spectrum_primitive("svd_spectrum", _sides)
 
 
 def _svdvals_rule(grad: Tensor, x: Tensor) -> Tensor:
@@ -113,15 +119,16 @@ def _svdvals_rule(grad: Tensor, x: Tensor) -> Tensor:
     return (u * grad[..., None, :]) @ vh
 
 
-@primitive(GENERAL, x=_svdvals_rule)
-def _svdvals(x: Array) -> Array:
+@primitive(OPAQUE, shape=lambda x: packed_like(x, min(x.shape[-2:]), x.real.dtype), x=_svdvals_rule)
+def svdvals_p(x: Array) -> Array:
     return np.linalg.svdvals(require_finite("svd", x))
 
 
 def singular_factors(x: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor]:
-    u, s, vh = _factors(bind(_svd, x, full), x.shape, full)
-    return u.clone(), spectrum(x, s, u[..., : s.shape[-1]], vh[..., : s.shape[-1], :], _sides), vh.clone()
+    u, s, vh = _factors(bind(svd_p, x, full), x.shape, full)
+    k = s.shape[-1]
+    return u.clone(), bind(svd_spectrum_p, x, s[..., None, :], u[..., :k], vh[..., :k, :], ()), vh.clone()
 
 
 def singular_values(x: Tensor) -> Tensor:
-    return bind(_svdvals, x)
+    return bind(svdvals_p, x)

@@ -2,76 +2,66 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
-from .. import kernels
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, require_tensor
 from ..core.attributes import DeviceLike, layout
-from ..core.dispatch import bind, write
-from ..core.forms import deliver, require_writable, writes_directly
-from ..core.primitive import LINEAR, primitive
+from ..core.dispatch import bind, write_result
+from ..core.forms import deliver, fits_directly, require_writable
+from ..core.primitive import FACTORY, LINEAR, OPAQUE, primitive
 from ..core.promotion import fit_number
-from ..core.tensor import Array, Number, Shape, Tensor, storage_of, wrap
+from ..core.shapes import same
+from ..core.tensor import Array, Number, Shape, Tensor
+from ..kernels import Kernel
 from ..kernels.memo import memoized
-from .create import make
+from .create import Options, chosen_dtype, create
 
 __all__ = ["tril", "tril_indices", "triu", "triu_indices"]
 
 
-# A fill is a constant, so gradients and tangents fill with zero.
-@primitive(
-    LINEAR,
-    name="triangle",
-    x=lambda grad, low, high: bind(_band, grad, low, high, bytes(grad.itemsize)),
-    jvp=lambda tangents, _, x, low, high, fill: bind(_band, tangents[0], low, high, bytes(len(fill))),
-)
-def _band(x: Array, low: int, high: int, fill: bytes) -> Array:
-    if kernels.wanted(x.size):
-        return kernels.triangular.band(x, low, high, fill)
-    out = x.copy()
-    _fill_outside_band(out, low, high, fill)
+_SMALL = 1024  # cells, up to which a list of those to fill is quicker than a mask
+
+
+@Kernel("triangular.band_into", takes=None).with_twin
+def _band_into(out: Array, x: Array, low: int, high: int, fill: bytes) -> Array:
+    if out is not x:
+        out[...] = x
+    if out.size:
+        value, outside = _mask(out.shape[-2:], low, high, fill, out.dtype)
+        np.copyto(out, value, "no", outside)
     return out
 
 
-def _fill_outside_band(x: Array, low: int, high: int, fill: bytes) -> None:
-    if kernels.wanted(x.size):
-        kernels.triangular.fill_outside_band(x, low, high, fill)
-    elif x.size:
-        rows, columns = x.shape[-2:]
-        value, outside = _mask(rows, columns, low, high, fill, x.dtype)
-        np.copyto(x, value, "no", outside)
+# A fill is a constant, so gradients and tangents fill with zero.
+@primitive(
+    OPAQUE, LINEAR, shape=same, kernel=Kernel("triangular.band", takes=None), into=_band_into,
+    x=lambda grad, low, high: bind(triangle_p, grad, low, high, bytes(grad.itemsize)),
+    jvp=lambda tangents, _, x, low, high, fill: bind(triangle_p, tangents[0], low, high, bytes(len(fill))),
+)  # fmt: skip
+def triangle_p(x: Array, low: int, high: int, fill: bytes) -> Array:
+    out = x.copy()
+    if not 0 < x.size <= _SMALL:
+        return _band_into(out, out, low, high, fill)
+    value, outside = _cells(x.shape, low, high, fill, x.dtype)
+    out.ravel()[outside] = value
+    return out
 
 
 @memoized
-def _mask(rows: int, columns: int, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, Array]:
-    """The fill as a 0-d array, and which cells lie outside the band."""
-    row, column = np.arange(rows)[:, None], np.arange(columns)
+def _mask(shape: Shape, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, Array]:
+    """The fill as a 0-d array, and which cells of a matrix lie outside the band."""
+    row, column = np.arange(shape[0])[:, None], np.arange(shape[1])
     return np.frombuffer(fill, dtype).reshape(()), (column < row + low) | (column >= row + high)
 
 
-_ZERO = 0  # the default fill: 0.0, -0.0 and False equal it, but are other objects
-_SMALL = 1024
-
-
-@memoized
-def _cells_to_clear(shape: Shape, dtype: np.dtype, diagonal: int, upper: bool) -> tuple[Array, Array]:
-    """Their numbers in row-major order, and a zero that NumPy need not convert."""
-    beyond = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
-    cleared = np.broadcast_to(beyond < diagonal if upper else beyond > diagonal, shape)
-    return np.flatnonzero(cleared), np.zeros((), dtype)
-
-
-def _small_triangle(input: Tensor, diagonal: int, upper: bool) -> Tensor | None:
-    """The short cut for a small plain tensor, on which checks and dispatch would take longer than the work."""
-    if type(input) is not Tensor or input._family.trace is not None or type(diagonal) is not int:
-        return None
-    x = input._data
-    if x.ndim < 2 or not 0 < x.size <= _SMALL < kernels.threshold or not -_SMALL < diagonal < _SMALL:
-        return None
-    out, (cells, zero) = x.copy(), _cells_to_clear(x.shape, x.dtype, diagonal, upper)
-    out.ravel()[cells] = zero
-    return wrap(out)
+@functools.lru_cache(256)
+def _cells(shape: Shape, low: int, high: int, fill: bytes, dtype: np.dtype) -> tuple[Array, Array]:
+    """`_mask` for a whole batch, with the cells numbered in row-major order."""
+    value, outside = _mask(shape[-2:], low, high, fill, dtype)
+    return value, np.flatnonzero(np.broadcast_to(outside, shape))
 
 
 def triu(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tensor | None = None) -> Tensor:
@@ -83,9 +73,8 @@ def triu(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tenso
     tensor([[0., 1., 1.],
             [0., 0., 1.]])
     """
-    if out is None and fill_value is _ZERO and (result := _small_triangle(input, diagonal, True)) is not None:
-        return result
-    return _triangle("triu", input, _parameters("triu", input, diagonal, fill_value), out)
+    low, high, fill = _parameters("triu", input, diagonal, fill_value)
+    return bind(triangle_p, input, low, high, fill) if out is None else _into("triu", out, input, low, high, fill)
 
 
 def tril(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tensor | None = None) -> Tensor:
@@ -97,9 +86,8 @@ def tril(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0, out: Tenso
     tensor([[1., -inf],
             [1., 1.]])
     """
-    if out is None and fill_value is _ZERO and (result := _small_triangle(input, diagonal, False)) is not None:
-        return result
-    return _triangle("tril", input, _parameters("tril", input, diagonal, fill_value), out)
+    low, high, fill = _parameters("tril", input, diagonal, fill_value)
+    return bind(triangle_p, input, low, high, fill) if out is None else _into("tril", out, input, low, high, fill)
 
 
 def triu_(input: Tensor, diagonal: int = 0, *, fill_value: Number = 0) -> Tensor:
@@ -129,14 +117,11 @@ def _parameters(name: str, input: Tensor, diagonal: int, fill_value: Number) -> 
     return (diagonal, columns, fill) if name[3] == "u" else (-rows, diagonal + 1, fill)
 
 
-def _triangle(name: str, x: Tensor, parameters: tuple[int, int, bytes], out: Tensor | None) -> Tensor:
-    if out is None:
-        return bind(_band, x, *parameters)
-    if writes_directly(out, x) and kernels.wanted(x._data.size):
-        storage_of(out).version += 1
-        kernels.triangular.band(x._data, *parameters, out._data)
-        return out
-    return deliver(name, bind(_band, x, *parameters), out)
+def _into(name: str, out: Tensor, x: Tensor, *parameters: object) -> Tensor:
+    if not fits_directly(out, x):
+        return deliver(name, bind(triangle_p, x, *parameters), out)
+    write_result(out, triangle_p, x, *parameters)
+    return out
 
 
 def _triangle_in_place(name: str, x: Tensor, parameters: tuple[int, int, bytes]) -> Tensor:
@@ -144,11 +129,7 @@ def _triangle_in_place(name: str, x: Tensor, parameters: tuple[int, int, bytes])
     if 0 in batch_strides:  # an expanded batch dim repeats one matrix, which needs writing once
         dest = x[tuple(slice(None) if stride else slice(1) for stride in batch_strides)]
     require_writable(name, dest)
-    if dest._family.trace is None:
-        storage_of(dest).version += 1
-        _fill_outside_band(dest._data, *parameters)
-    else:
-        write(dest, bind(_band, dest, *parameters))
+    write_result(dest, triangle_p, dest, *parameters)
     return x
 
 
@@ -185,18 +166,34 @@ def _indices(
         raise NotImplementedError(f"{name}: {dtype} cannot hold indices; use an integer dtype")
     offset = min(max(offset, -rows), columns)
     low, high = (offset, columns) if name[3] == "u" else (-rows, min(offset + 1, columns))
+    # Only the rows that the band meets: a corner of a huge matrix costs no more than its cells.
+    top, bottom = max(1 - high, 0), min(columns - low, rows) if columns else 0
+    bottom = max(top, bottom)
+    if bottom > top and max(bottom, min(bottom - 1 + high, columns)) - 1 > dtypes.iinfo(dtype).max:
+        raise RuntimeError(f"{name}: indices into {rows} by {columns} overflow {dtype}; use a wider dtype")
+    cells = _cells_before(high, columns, top, bottom) - _cells_before(low, columns, top, bottom)
+    options = Options(device=device, layout=layout)
+    return create(
+        name, band_indices_p, (2, cells), chosen_dtype(name, dtype, options), options, low, high, columns, top, bottom
+    )
 
-    def coordinates(index_type: np.dtype) -> Array:
-        # Only the rows that the band meets: a corner of a huge matrix costs no more than its cells.
-        top, bottom = max(1 - high, 0), min(columns - low, rows) if columns else 0
-        row = np.arange(top, max(top, bottom), dtype=np.int64)
-        first, last = np.maximum(row + low, 0), row + np.minimum(high, columns - row)
-        if row.size and max(row[-1], last[-1] - 1) > np.iinfo(index_type).max:
-            raise RuntimeError(f"{name}: indices into {rows} by {columns} overflow {dtype}; use a wider dtype")
-        counts = last - first
-        out = np.empty((2, int(counts.sum(dtype=float))), index_type)  # an integer sum could wrap around
-        out[0] = np.repeat(row, counts)
-        out[1] = np.arange(out.shape[1]) - np.repeat(np.cumsum(counts) - last, counts)
-        return out
 
-    return make(name, coordinates, dtype, device=device, layout=layout)
+def _cells_before(diagonal: int, columns: int, top: int, bottom: int) -> int:
+    """How many cells of some rows lie to the left of a diagonal."""
+
+    def staircase(steps: int) -> int:  # 0 + 1 + ... + (steps - 1), where no step is longer than a row
+        ramp = min(max(steps, 0), columns)
+        return ramp * (ramp - 1) // 2 + max(steps - columns, 0) * columns
+
+    return staircase(bottom + diagonal) - staircase(top + diagonal)
+
+
+@primitive(FACTORY)
+def band_indices_p(
+    shape: Shape, dtype: dtypes.dtype, low: int, high: int, columns: int, top: int, bottom: int
+) -> Array:
+    out, row = np.empty(shape, dtype._numpy), np.arange(top, bottom, dtype=np.int64)
+    first, last = np.maximum(row + low, 0), row + np.minimum(high, columns - row)
+    out[0] = np.repeat(row, last - first)
+    out[1] = np.arange(shape[1]) - np.repeat(np.cumsum(last - first) - last, last - first)
+    return out

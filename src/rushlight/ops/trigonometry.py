@@ -9,7 +9,7 @@ import numpy as np
 from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import REAL, Fused, Pointwise, nary, unary
+from .pointwise import REAL, MapKernel, Pointwise, nary, unary
 
 __all__ = [
     "acos", "acos_", "acosh", "acosh_", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh",
@@ -23,99 +23,103 @@ def _tanh_slope(x: Array, y: Array) -> Array:
     return x * (1.0 - y * y)
 
 
-_sin = Pointwise("sin", np.sin, lambda grad, x: grad * cos(x), floating=True)
-_cos = Pointwise("cos", np.cos, lambda grad, x: grad * -sin(x), floating=True)
-_tan = Pointwise("tan", np.tan, lambda grad, result: grad * (1 + result * result), floating=True)
-_asin = Pointwise("asin", np.arcsin, lambda grad, x: grad / (1 - x * x).sqrt(), floating=True)
-_acos = Pointwise("acos", np.arccos, lambda grad, x: -grad / (1 - x * x).sqrt(), floating=True)
-_atan = Pointwise("atan", np.arctan, lambda grad, x: grad / (1 + x * x), floating=True)
-_sinh = Pointwise("sinh", np.sinh, lambda grad, x: grad * cosh(x), floating=True)
-_cosh = Pointwise("cosh", np.cosh, lambda grad, x: grad * sinh(x), floating=True)
-_tanh = Pointwise(
-    "tanh", np.tanh, lambda grad, result: bind(_tanh_backward, grad, result), floating=True, kernel=Fused("tanh", 0.25)
+sin_p = Pointwise("sin", np.sin, lambda grad, x: grad * cos(x), floating=True)
+cos_p = Pointwise("cos", np.cos, lambda grad, x: grad * -sin(x), floating=True)
+tan_p = Pointwise("tan", np.tan, lambda grad, result: grad * (1 + result * result), floating=True)
+asin_p = Pointwise("asin", np.arcsin, lambda grad, x: grad / (1 - x * x).sqrt(), floating=True)
+acos_p = Pointwise("acos", np.arccos, lambda grad, x: -grad / (1 - x * x).sqrt(), floating=True)
+atan_p = Pointwise("atan", np.arctan, lambda grad, x: grad / (1 + x * x), floating=True)
+sinh_p = Pointwise("sinh", np.sinh, lambda grad, x: grad * cosh(x), floating=True)
+cosh_p = Pointwise("cosh", np.cosh, lambda grad, x: grad * sinh(x), floating=True)
+tanh_p = Pointwise(
+    "tanh",
+    np.tanh,
+    lambda grad, result: bind(tanh_backward_p, grad, result),
+    floating=True,
+    kernel=MapKernel("tanh", 0.25),
 )
-_tanh_backward = Pointwise(
+tanh_backward_p = Pointwise(
     "tanh_backward",
     _tanh_slope,
-    lambda grad, y: bind(_tanh_backward, grad, y),
+    lambda grad, y: bind(tanh_backward_p, grad, y),
     lambda grad, x, y: grad * x * y * -2,
-    kernel=Fused("tanh_backward", 1, exact=True),
+    kernel=MapKernel("tanh_backward", 1, deferrable=True),
 )
-_asinh = Pointwise("asinh", np.arcsinh, lambda grad, x: grad / (1 + x * x).sqrt(), floating=True)
-_acosh = Pointwise("acosh", np.arccosh, lambda grad, x: grad / ((x - 1).sqrt() * (x + 1).sqrt()), floating=True)
-_atanh = Pointwise("atanh", np.arctanh, lambda grad, x: grad / (1 - x * x), floating=True)
-_deg2rad = Pointwise("deg2rad", np.deg2rad, lambda grad: deg2rad(grad), takes=REAL, floating=True)
-_rad2deg = Pointwise("rad2deg", np.rad2deg, lambda grad: rad2deg(grad), takes=REAL, floating=True)
+asinh_p = Pointwise("asinh", np.arcsinh, lambda grad, x: grad / (1 + x * x).sqrt(), floating=True)
+acosh_p = Pointwise("acosh", np.arccosh, lambda grad, x: grad / ((x - 1).sqrt() * (x + 1).sqrt()), floating=True)
+atanh_p = Pointwise("atanh", np.arctanh, lambda grad, x: grad / (1 - x * x), floating=True)
+deg2rad_p = Pointwise("deg2rad", np.deg2rad, lambda grad: deg2rad(grad), takes=REAL, floating=True)
+rad2deg_p = Pointwise("rad2deg", np.rad2deg, lambda grad: rad2deg(grad), takes=REAL, floating=True)
 
 
 def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sine of an angle in radians."""
-    return unary(_sin, input, out)
+    return unary(sin_p, input, out)
 
 
 def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The cosine of an angle in radians."""
-    return unary(_cos, input, out)
+    return unary(cos_p, input, out)
 
 
 def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The tangent of an angle in radians."""
-    return unary(_tan, input, out)
+    return unary(tan_p, input, out)
 
 
 def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle in `[-pi / 2, pi / 2]` that has this sine."""
-    return unary(_asin, input, out)
+    return unary(asin_p, input, out)
 
 
 def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle in `[0, pi]` that has this cosine."""
-    return unary(_acos, input, out)
+    return unary(acos_p, input, out)
 
 
 def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle in `[-pi / 2, pi / 2]` that has this tangent."""
-    return unary(_atan, input, out)
+    return unary(atan_p, input, out)
 
 
 def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine."""
-    return unary(_sinh, input, out)
+    return unary(sinh_p, input, out)
 
 
 def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine."""
-    return unary(_cosh, input, out)
+    return unary(cosh_p, input, out)
 
 
 def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic tangent."""
-    return unary(_tanh, input, out)
+    return unary(tanh_p, input, out)
 
 
 def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `sinh`."""
-    return unary(_asinh, input, out)
+    return unary(asinh_p, input, out)
 
 
 def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `cosh`, which is real from 1 up."""
-    return unary(_acosh, input, out)
+    return unary(acosh_p, input, out)
 
 
 def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `tanh`, which is real between -1 and 1."""
-    return unary(_atanh, input, out)
+    return unary(atanh_p, input, out)
 
 
 def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Degrees as radians."""
-    return unary(_deg2rad, input, out)
+    return unary(deg2rad_p, input, out)
 
 
 def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Radians as degrees."""
-    return unary(_rad2deg, input, out)
+    return unary(rad2deg_p, input, out)
 
 
 def _over_squared_radius(numerator: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -123,7 +127,7 @@ def _over_squared_radius(numerator: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return numerator / squared.where(squared != 0, math.inf)  # the origin has no angle, and gets no gradient
 
 
-_atan2 = Pointwise(
+atan2_p = Pointwise(
     "atan2", np.arctan2, lambda grad, x, y: _over_squared_radius(grad * y, x, y),
     lambda grad, x, y: _over_squared_radius(-grad * x, x, y), takes=REAL, floating=True,
 )  # fmt: skip
@@ -131,7 +135,7 @@ _atan2 = Pointwise(
 
 def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle in `[-pi, pi]` of the point that lies `other` across and `input` up."""
-    return nary(_atan2, (input, other), out=out)
+    return nary(atan2_p, (input, other), out=out)
 
 
 def _cardinal_sine(x: Array) -> Array:
@@ -146,12 +150,12 @@ def _sinc_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
     return grad * series.where(small, (cos(angle) - result) / x.where(~small, 1))
 
 
-_sinc = Pointwise("sinc", _cardinal_sine, _sinc_rule, floating=True)
+sinc_p = Pointwise("sinc", _cardinal_sine, _sinc_rule, floating=True)
 
 
 def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`sin(pi * input) / (pi * input)`, and 1 at 0."""
-    return unary(_sinc, input, out)
+    return unary(sinc_p, input, out)
 
 
 sin_, cos_, tan_ = inplace(sin), inplace(cos), inplace(tan)

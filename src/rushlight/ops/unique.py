@@ -11,14 +11,15 @@ from ..core import dtypes
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind, values
 from ..core.forms import deliver
-from ..core.primitive import CONSTANT, LOOP, primitive
+from ..core.precision import widened
+from ..core.primitive import LOOP, OPAQUE, primitive
 from ..core.promotion import common_dtype
+from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor, wrap
 from .extremes import require_ordered
 from .gather import checked_indices
 from .index import index, take_along
 from .pointwise import Operand, as_operand, as_tensor_of
-from .reduce import widened
 from .spellings import also_named
 
 __all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
@@ -94,8 +95,8 @@ def _comparable(name: str, *given: Operand) -> list[Tensor]:
     return [require_ordered(name, as_tensor_of(name, x, dtype)) for x in operands]
 
 
-@primitive(CONSTANT, widen=True, batch=LOOP)
-def _isin(x: Array, members: Array, invert: bool) -> Array:
+@primitive(OPAQUE, shape=lambda x, members, invert: like(x, dtype=bool), widen=True, batch=LOOP)
+def isin_p(x: Array, members: Array, invert: bool) -> Array:
     return np.isin(x, members, invert=invert)
 
 
@@ -106,11 +107,13 @@ def isin(
 ) -> Tensor:  # fmt: skip
     """Whether each of `elements` is among `test_elements`. The answer does not depend on `assume_unique`."""
     x, members = _comparable("isin", elements, test_elements)
-    return deliver("isin", bind(_isin, x, members, invert), out)
+    return deliver("isin", bind(isin_p, x, members, invert), out)
 
 
-@primitive(CONSTANT, widen=True)
-def search_rows(ordered: Array, x: Array, side: Literal["left", "right"]) -> Array:
+@primitive(
+    OPAQUE, shape=lambda ordered, x, side: like(x, (*batch_shape(1, ordered, x), x.shape[-1]), np.int64), widen=True
+)
+def searchsorted_p(ordered: Array, x: Array, side: Literal["left", "right"]) -> Array:
     """Where the elements in each row of `x` belong in the matching row of `ordered`."""
     if ordered.ndim == 1:
         return ordered.searchsorted(x, side).astype(np.int64, copy=False)
@@ -129,7 +132,8 @@ def _search(name: str, sequence: Tensor, input: Operand, right: bool, out_int32:
             f"{name}: cannot search a sequence of shape {list(ordered.shape)} for values of shape {list(x.shape)}; "
             "pass a vector, or shapes that differ only in the last dim"
         )
-    found = bind(search_rows, ordered, x.flatten() if ordered.ndim == 1 else x, "right" if right else "left")
+    x = x if x.ndim else x.to(ordered.device)
+    found = bind(searchsorted_p, ordered, x.flatten() if ordered.ndim == 1 else x, "right" if right else "left")
     return deliver(name, found.view(x.shape).to(dtypes.int32 if out_int32 else dtypes.int64), out)
 
 

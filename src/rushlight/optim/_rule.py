@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from ..autograd.modes import enable_grad, set_grad_enabled
 from ..core import dtypes
+from ..core.attributes import CPU
 from ..core.tensor import Tensor
 from ..ops.complex import view_as_real
 from ..ops.create import scalar_tensor
@@ -112,7 +113,7 @@ class Rule(Optimizer):
 def scalar(value: float) -> Tensor:
     """A number in the state. It is never in half precision, where a count would stop at 256 or 2048."""
     wide = dtypes.get_default_dtype() is dtypes.float64
-    return scalar_tensor(float(value), dtype=dtypes.float64 if wide else dtypes.float32)
+    return scalar_tensor(float(value), dtype=dtypes.float64 if wide else dtypes.float32, device=CPU)
 
 
 def counted(param: Tensor, *names: str) -> State:

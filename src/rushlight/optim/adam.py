@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from .. import kernels
-from ..core.dispatch import unobserved
-from ..core.geometry import is_dense
-from ..core.tensor import Tensor, storage_of
+from ..core.dispatch import fused
+from ..core.tensor import Tensor
+from ..kernels import Kernel
 from ._rule import Rule, average_square, counted, decayed, scalar
 from .optimizer import Group, ParamsT, State, StateDict
 
@@ -16,37 +15,16 @@ __all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
 Betas = tuple[float | Tensor, float | Tensor]
 
 
-def _suits_kernel(*tensors: Tensor) -> bool:
-    """Whether they lie alike in memory, so that one loop can walk them all. Even a small one saves a dozen calls."""
-    first = tensors[0]._data
-    if (
-        not unobserved(*tensors)
-        or not is_dense(first)
-        or not kernels.earned(first, max(12, (1 << 17) / (first.size or 1)))
-    ):
-        return False
-    return all(
-        (data := x._data).strides == first.strides
-        and data.shape == first.shape
-        and data.dtype is first.dtype
-        and data.flags.writeable
-        for x in tensors
-    )
-
-
+# One loop over even a small parameter saves a dozen calls.
+@fused(
+    Kernel("updates.adam", lambda param, *_: param.size and max(12 * param.size, 1 << 17), deferrable=True), (0, 2, 3)
+)
 def _adam_update(
     param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, peak: Tensor | None, step: float, lr: float,
     beta1: float, beta2: float, eps: float, weight_decay: float, decoupled: bool,
 ) -> None:  # fmt: skip
     """One step, in place. The averages start at zero, a bias that `1 - beta**step` undoes. `peak` is AMSGrad's."""
     root, rate = math.sqrt(1 - beta2**step), -lr / (1 - beta1**step)
-    if peak is None and beta1 > 0.5 and _suits_kernel(param, grad, mean, square):
-        shrink, decay = (1 - lr * weight_decay, 0) if decoupled else (1, weight_decay)
-        storage_of(param).version += 1
-        kernels.updates.adam(
-            param._data, grad._data, mean._data, square._data, shrink, decay, beta1, beta2, root, eps, rate
-        )
-        return
     if weight_decay and decoupled:
         param.mul_(1 - lr * weight_decay)
     elif weight_decay:

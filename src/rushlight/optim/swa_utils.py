@@ -65,11 +65,10 @@ class AveragedModel(Module):
         multi_avg_fn: AverageInPlace | None = None, use_buffers: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
-        require_cpu("AveragedModel", device)
         if avg_fn and multi_avg_fn:
             raise AssertionError("AveragedModel: got both avg_fn and multi_avg_fn; pass one of them")
-        self.module = copy.deepcopy(model)
-        self.register_buffer("n_averaged", zeros((), dtype=dtypes.int64))
+        self.module = copy.deepcopy(model).to(device=device)
+        self.register_buffer("n_averaged", zeros((), dtype=dtypes.int64, device=device))
         self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
 
     def forward(self, *args: object, **kwargs: object) -> Any:  # whatever the model returns

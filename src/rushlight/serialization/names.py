@@ -90,8 +90,6 @@ def resolve(module: str, name: str) -> object:
     """`find`, for a name that a file cannot do without."""
     if is_pytorchs(module) and (found := find(module, name)) is not None:
         return found
-    if name == "_rebuild_meta_tensor_no_storage":
-        raise Unsupported("load: the file holds meta tensors, which have no values; save a model that has its weights")
     raise Unsupported(
         f"load: the file needs {module}.{name}, which rushlight lacks; in PyTorch, save a state_dict() of dense "
         "tensors in the usual dtypes"

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any, cast
 
 from ..core.arguments import warn
-from ..core.attributes import device, require_cpu
+from ..core.attributes import CPU, META, as_device, device
+from ..core.devices import chosen_default
 from ..types import FileLike
 from . import archive, legacy_format, safetensors_format, tar_format
 from .errors import CheckpointError, Damaged, NotTheFile, Refused
@@ -35,7 +36,7 @@ def load(
     f: FileLike, map_location: MapLocation = None, pickle_module: object = None, *, weights_only: bool | None = None,
     mmap: bool | None = None, **pickle_load_args: object,
 ) -> Any:  # fmt: skip
-    """Read what `save` wrote, here or in PyTorch, or a .safetensors file. Every tensor comes to the CPU.
+    """Read what `save` wrote, here or in PyTorch, or a .safetensors file. Tensors from a GPU come to the CPU.
 
     By default the file may hold only tensors and plain containers, and can run no code; `weights_only=False` trusts it
     fully. With `mmap`, tensors are read from the file as they are used, and writing to them leaves the file alone.
@@ -48,8 +49,10 @@ def load(
     unknown = pickle_load_args.keys() - {"encoding", "errors", "fix_imports"}
     if unknown and pickle_module in (None, pickle):
         raise TypeError(f"load() got an unexpected keyword argument {unknown.pop()!r}")
+    is_mapped = bool(mmap)
     if isinstance(map_location, (str, device)):
-        require_cpu("load", map_location)
+        if as_device("load", map_location) is META and path is not None:  # then no value is ever read
+            is_mapped = os.path.isfile(path) and os.path.getsize(path) > 0
     elif not (map_location is None or callable(map_location) or isinstance(map_location, Mapping)):
         raise TypeError(f'load: map_location is {map_location!r}; pass "cpu", a dict or a function')
     guarded = _is_guarded(weights_only, pickle_module)
@@ -57,7 +60,8 @@ def load(
     label = path or getattr(f, "name", "the file")
     with (
         contextlib.nullcontext(cast(IO[bytes], f)) if path is None else open(path, "rb") as file,
-        source_of(file, bool(mmap)) as source,
+        source_of(file, is_mapped) as source,
+        CPU if chosen_default() else contextlib.nullcontext(),
     ):
         try:
             read = _reader_for(label, source.part(source.tell(), source.end).read(512), bool(mmap))

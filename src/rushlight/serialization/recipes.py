@@ -6,7 +6,7 @@ from collections import OrderedDict
 
 from .. import _utils
 from ..compat import storage_types
-from ..core.attributes import sparse_coo
+from ..core.attributes import CPU, sparse_coo
 from ..core.geometry import address
 from ..core.tensor import Tensor, wrap
 from ..core.variant import Recipe
@@ -31,13 +31,16 @@ def recipe(x: Tensor) -> Recipe:
 
 
 def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:
+    if x.is_meta:
+        return _utils._rebuild_meta_tensor_no_storage, (x.dtype, tuple(x.shape), x.stride(), requires_grad)
     if x.is_sparse:
         parts = x._indices(), x._values().requires_grad_(requires_grad), x.shape, x.is_coalesced()
         return _utils._rebuild_sparse_tensor, (sparse_coo, parts)
     if x.is_nested:
         vector, members = nested.NESTED.parts(x)[0], x.unbind()
         columns = [(each.shape, each.stride(), each.storage_offset() if each.numel() else 0) for each in members]
-        return _utils._rebuild_nested_tensor, (vector.requires_grad_(requires_grad), *map(tensor, zip(*columns)))
+        tables = [tensor(column, device=CPU) for column in zip(*columns)]
+        return _utils._rebuild_nested_tensor, (vector.requires_grad_(requires_grad), *tables)
     if x.is_quantized:
         integers, (scale, zero_point, axis) = quantized.QUANTIZED.parts(x)
         scaling = (float(scale), int(zero_point)) if axis is None else (wrap(scale), wrap(zero_point), axis)

@@ -78,9 +78,12 @@ def located(memory: Array, location: str, map_location: MapLocation) -> UntypedS
     if map_location is None:
         return storage
     with not_the_file():
-        if isinstance(map_location, Mapping) and device(target := map_location.get(location, "cpu")).type != "cpu":
-            raise CheckpointError(f'load: map_location sends {location} to {target}; rushlight has only "cpu"')
-        if not callable(map_location) or (placed := map_location(storage, location)) is None:
+        if not callable(map_location):
+            target = map_location.get(location, "cpu") if isinstance(map_location, Mapping) else map_location
+            if device(target).type not in ("cpu", "meta"):
+                raise CheckpointError(f'load: map_location sends {location} to {target}; use "cpu" or "meta"')
+            return storage.to(device=target)
+        if (placed := map_location(storage, location)) is None:
             return storage
         if not isinstance(placed, (TypedStorage, UntypedStorage)) or placed.nbytes() != len(memory):
             error = RuntimeError if isinstance(placed, (TypedStorage, UntypedStorage)) else TypeError

@@ -11,14 +11,15 @@ from ..core import dtypes
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import owning
-from ..core.primitive import CONSTANT, primitive
+from ..core.primitive import OPAQUE, primitive
+from ..core.shapes import same
 from ..core.tensor import Array, Tensor, wrap
 from ..ops.complex import view_as_real
-from ..ops.create import Options, chosen_dtype, ones
+from ..ops.create import Options, chosen_dtype
 from ..ops.join import cat
 from ..ops.norm import require_inexact
 from ..ops.rearrange import constant_pad_nd
-from ..ops.slicing import fold_windows
+from ..ops.slicing import fold_windows_p
 from .windows import BLACKMAN, Profile, bessel, cosines, sample, triangle
 
 __all__ = ["bartlett_window", "blackman_window", "hamming_window", "hann_window", "istft", "kaiser_window", "stft"]
@@ -64,7 +65,7 @@ def kaiser_window(window_length: int, periodic: bool = True, beta: float = 12.0,
 
 
 def _framing(
-    name: str, n_fft: int, hop_length: int | None, win_length: int | None, window: Tensor | None, dtype: dtypes.dtype
+    name: str, n_fft: int, hop_length: int | None, win_length: int | None, window: Tensor | None, x: Tensor
 ) -> tuple[int, Tensor]:
     """The step between frames, and the window in the middle of `n_fft` points."""
     n_fft = as_int(name, "n_fft", n_fft)
@@ -75,7 +76,7 @@ def _framing(
             f"{name}: got n_fft={n_fft}, hop_length={hop} and win_length={width}; "
             "all must be positive, and win_length at most n_fft"
         )
-    window = ones(width, dtype=dtype.to_real()) if window is None else require_tensor(name, window, "window")
+    window = x.new_ones(width, dtype=x.dtype.to_real()) if window is None else require_tensor(name, window, "window")
     if window.shape != (width,):
         raise RuntimeError(f"{name}: the window has the shape {list(window.shape)}; pass win_length={width} points")
     return hop, constant_pad_nd(window, ((n_fft - width) // 2, (n_fft - width + 1) // 2))
@@ -105,7 +106,7 @@ def stft(
     name = "stft"
     if require_inexact(name, input).ndim not in (1, 2):
         raise RuntimeError(f"{name}: the shape is {list(input.shape)}; pass one signal, or one in each row")
-    hop, window = _framing(name, n_fft, hop_length, win_length, window, input.dtype)
+    hop, window = _framing(name, n_fft, hop_length, win_length, window, input)
     is_complex = input.is_complex() or window.is_complex()
     if return_complex is None and not is_complex:
         raise RuntimeError(f"{name}: a real signal needs return_complex; pass True, or False for pairs of reals")
@@ -123,8 +124,8 @@ def stft(
     return owning(view_as_real(spectra) if return_complex is False else spectra)
 
 
-@primitive(CONSTANT)
-def _check_coverage(envelope: Array) -> Array:
+@primitive(OPAQUE, shape=same)
+def check_coverage_p(envelope: Array) -> Array:
     if (np.abs(envelope) < 1e-11).any():
         raise RuntimeError(
             "istft: the windows overlap to zero at some samples, which are lost; "
@@ -144,7 +145,7 @@ def istft(
         raise RuntimeError(
             f"{name}: got {input.dtype} of shape {list(input.shape)}; pass a result of stft with return_complex=True"
         )
-    hop, window = _framing(name, n_fft, hop_length, win_length, window, input.dtype)
+    hop, window = _framing(name, n_fft, hop_length, win_length, window, input)
     if hop > (win_length or n_fft):
         raise RuntimeError(f"{name}: hop_length={hop} leaves gaps between the windows; pass at most win_length")
     rows, count = input.shape[-2:]
@@ -158,8 +159,8 @@ def istft(
     if (length := total - 2 * start if length is None else as_int(name, "length", length)) < 1:
         raise RuntimeError(f"{name}: the signal would have {length} samples; pass more frames, or a positive length")
     signal, envelope = [
-        bind(fold_windows, overlapping, -1, total, hop)[..., start : start + length]
+        bind(fold_windows_p, overlapping, -1, total, hop)[..., start : start + length]
         for overlapping in (frames * window, (window * window).expand(count, n_fft))
     ]
-    bind(_check_coverage, envelope)
+    bind(check_coverage_p, envelope)
     return constant_pad_nd(signal / envelope, (0, length - signal.shape[-1]))

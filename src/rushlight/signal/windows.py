@@ -10,8 +10,10 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_int
+from ..core.primitive import quiet
 from ..core.tensor import Array, Tensor
-from ..ops.create import Options, chosen_dtype, make
+from ..ops.convert import constant
+from ..ops.create import Options, chosen_dtype
 
 __all__ = [
     "bartlett", "blackman", "cosine", "exponential", "gaussian", "general_cosine", "general_hamming", "hamming",
@@ -24,12 +26,9 @@ BLACKMAN = (0.42, 0.5, 0.08)
 
 def sample(name: str, profile: Profile, points: int, sym: bool, options: Options, lone: float = 1) -> Tensor:
     """A periodic window is a symmetric one with one more point, which is left off. A single point is `lone`."""
-
-    def build(dtype: np.dtype) -> Array:
-        span = points - 1 if sym else points
-        return (profile(np.arange(points) - span / 2, span) if points > 1 else np.full(points, lone)).astype(dtype)
-
-    return make(name, build, dtypes.get_default_dtype(), **options)
+    span = points - 1 if sym else points
+    heights = quiet().run(profile, np.arange(points) - span / 2, span) if points > 1 else np.full(points, lone)
+    return constant(name, heights, chosen_dtype(name, dtypes.get_default_dtype(), options), options)
 
 
 def cosines(weights: Sequence[float]) -> Profile:

@@ -48,17 +48,17 @@ def _entropy(x: Array) -> Array:
     return np.where(x == 0, 0, np.where(x < 0, -np.inf, -x * np.log(x)))
 
 
-_erfcx = Pointwise(
+erfcx_p = Pointwise(
     "erfcx", in_float64(erfcx64), lambda grad, x, result: grad * (2 * x * result - SLOPE), takes=REAL, floating=True
 )
-_ndtr = Pointwise("ndtr", in_float64(_cumulative), lambda grad, x: grad * _density(x), takes=REAL, floating=True)
-_log_ndtr = Pointwise("log_ndtr", in_float64(_log_cumulative), _log_ndtr_rule, takes=REAL, floating=True)
-_ndtri = Pointwise(
+ndtr_p = Pointwise("ndtr", in_float64(_cumulative), lambda grad, x: grad * _density(x), takes=REAL, floating=True)
+log_ndtr_p = Pointwise("log_ndtr", in_float64(_log_cumulative), _log_ndtr_rule, takes=REAL, floating=True)
+ndtri_p = Pointwise(
     "ndtri", in_float64(_quantile), lambda grad, result: grad / _density(result), takes=REAL, floating=True
 )
-_entr = Pointwise("entr", _entropy, lambda grad, x: grad * (-1 - x.log()), takes=REAL, floating=True)
-_xlog1py = times_logarithm("xlog1py", np.log1p, pole=-1)
-_zeta = Pointwise(
+entr_p = Pointwise("entr", _entropy, lambda grad, x: grad * (-1 - x.log()), takes=REAL, floating=True)
+xlog1py_p = times_logarithm("xlog1py", np.log1p, pole=-1)
+zeta_p = Pointwise(
     "zeta", in_float64_of_two(hurwitz_zeta), no_rule("zeta", "input"), lambda grad, x, y: grad * -x * zeta(x + 1, y),
     takes=REAL, floating=True,
 )  # fmt: skip
@@ -66,34 +66,34 @@ _zeta = Pointwise(
 
 def erfcx(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`exp(input ** 2) * erfc(input)`, with no underflow on the way."""
-    return unary(_erfcx, input, out)
+    return unary(erfcx_p, input, out)
 
 
 def ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The chance that a standard normal variate lies below each element."""
-    return unary(_ndtr, input, out)
+    return unary(ndtr_p, input, out)
 
 
 def log_ndtr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`log(ndtr(input))`, accurate in both tails."""
-    return unary(_log_ndtr, input, out)
+    return unary(log_ndtr_p, input, out)
 
 
 def ndtri(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
-    return unary(_ndtri, input, out)
+    return unary(ndtri_p, input, out)
 
 
 def entr(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """A probability's share of the entropy, `-input * log(input)`: 0 at 0, and `-inf` below."""
-    return unary(_entr, input, out)
+    return unary(entr_p, input, out)
 
 
 def xlog1py(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input * log1p(other)`, but 0 where `input` is 0, unless `other` is NaN."""
-    return binary(_xlog1py, input, other, out)
+    return binary(xlog1py_p, input, other, out)
 
 
 def zeta(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2 ..."""
-    return binary(_zeta, input, other, out)
+    return binary(zeta_p, input, other, out)

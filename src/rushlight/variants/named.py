@@ -11,19 +11,33 @@ import numpy as np
 
 from ..core.arguments import NamedRank, require_tensor
 from ..core.dispatch import bind, values, write
-from ..core.primitive import Primitive
+from ..core.interception import calling_operator, intercept
+from ..core.primitive import REDUCTION, Primitive
 from ..core.printing import with_note
 from ..core.tensor import Array, Tensor, repoint, wrap
-from ..core.variant import Recipe, Variant, calling_operator, undressed_as
+from ..core.variant import Recipe, Variant, unwrap_like
 from ..levels.reverse import hand_over
+from ..linalg.inverses import inverse_p, solve_p
+from ..linalg.orthogonal import qr_r_p
+from ..linalg.ranks import pinv_p
+from ..linalg.triangular import cholesky_solve_p, solve_triangular_p
+from ..ops.gather import check_range_p
+from ..ops.index import index_p
+from ..ops.like import filled_like_p
+from ..ops.matmul import linear_p, mm_p
+from ..ops.nonzero import argwhere_p, count_nonzero_p, nonzero_p, nonzero_static_p
+from ..ops.shape import view_p
+from ..ops.window import window_read_p, window_write_p
 from .dims import origins
 
 Names: TypeAlias = tuple[str | None, ...]
 Pattern: TypeAlias = str | EllipsisType | None
 
-_NO_DIM_OF_THE_INPUT = frozenset({"nonzero", "nonzero_static", "argwhere", "count_nonzero", "check_range"})
-# Their results have as many dims as their operands, but not the same ones.
-_MIXING_DIMS = frozenset({"inverse", "pinv", "qr", "solve", "solve_triangular", "cholesky_solve"})
+_NO_DIM_OF_THE_INPUT = frozenset({nonzero_p, nonzero_static_p, argwhere_p, count_nonzero_p, check_range_p})
+# Their results may have as many dims as their operands, but not the same ones.
+_MIXING_DIMS = frozenset(
+    {inverse_p, pinv_p, qr_r_p, solve_p, solve_triangular_p, cholesky_solve_p, window_read_p, window_write_p}
+)
 
 
 class _NamedArray(np.ndarray):
@@ -44,6 +58,8 @@ class _Named(Variant[Names]):
             return inner
         if len(set(given := list(filter(None, payload)))) < len(given):
             raise RuntimeError(f"{calling_operator()}: the names {payload} would repeat; rename one of the dims")
+        if inner.is_meta:
+            raise NotImplementedError(f"{calling_operator()}: a meta tensor cannot have names; leave them out")
         data = inner._data.view(_NamedArray)
         data.names = payload
         return self.box(inner, payload, data)
@@ -55,20 +71,20 @@ class _Named(Variant[Names]):
         parameters = dict(zip(primitive.parameters, inner))
         if primitive.is_view:
             return self.rebox(result, self._through_view(primitive, inner, operands[0]))
-        if "keepdim" in parameters and "dims" in parameters:
-            gone = () if parameters["keepdim"] else parameters["dims"]
+        if primitive.structure is REDUCTION:
+            gone = () if parameters.get("keepdim") else parameters["dims"]
             kept = enumerate(_unified(*operands), -max(map(len, operands)))
             return self.rebox(result, tuple(name for dim, name in kept if dim not in gone))
-        if primitive.name == "mm":
+        if primitive is mm_p:
             a, b = operands
             return self.rebox(result, (*_unified(a[:-2], b[:-2]), a[-2], b[-1]))
-        if primitive.name == "addmm":
+        if primitive is linear_p:
             return self.rebox(result, (*operands[0][:-1], operands[1][0]))
-        if primitive.name == "filled_like":
+        if primitive is filled_like_p:
             return self.rebox(result, operands[0] if result.shape == inner[0].shape else ())
-        if primitive.name in _NO_DIM_OF_THE_INPUT:
+        if primitive in _NO_DIM_OF_THE_INPUT:
             return result
-        if primitive.name in _MIXING_DIMS or (primitive.name == "index" and len(operands) != 1 + len(operands[0])):
+        if primitive in _MIXING_DIMS or (primitive is index_p and len(operands) != 1 + len(operands[0])):
             self.refuse()
         if len(merged := _unified(*operands)) != result.ndim:
             self.refuse()
@@ -77,7 +93,7 @@ class _Named(Variant[Names]):
     def _through_view(self, primitive: Primitive, args: Sequence[Tensor], old: Names) -> Names:
         if (dims := origins(primitive, args[0].shape, args[1:])) is None:
             self.refuse()
-        if primitive.name == "view" and any(name and dim not in dims for dim, name in enumerate(old)):
+        if primitive is view_p and any(name and dim not in dims for dim, name in enumerate(old)):
             self.refuse(" where it merges or splits a named dim")
         return tuple(None if dim is None else old[dim] for dim in dims)
 
@@ -87,9 +103,9 @@ class _Named(Variant[Names]):
         if merged != names(dest):
             _name_in_place(dest, merged)
 
-    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+    def unwrap_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
         _unified(names(x), names(grad))
-        return undressed_as(self.peel(x)[0], self.peel(grad)[0])
+        return unwrap_like(self.peel(x)[0], self.peel(grad)[0])
 
     def values(self, x: Tensor, name: str) -> Array:
         return values(self.peel(x)[0], name)
@@ -213,3 +229,6 @@ def align_to(input: Tensor, *order: Pattern) -> Tensor:
 def align_as(input: Tensor, other: Tensor) -> Tensor:
     """`align_to` the names of another tensor, so that the two broadcast."""
     return align_to(input, *names(require_tensor("align_as", other, "other")))
+
+
+intercept(globals(), __name__)  # their errors may come before there is any such tensor

@@ -12,18 +12,25 @@ from ..core import attributes, dtypes
 from ..core.arguments import as_ints, require_tensor
 from ..core.attributes import DeviceLike
 from ..core.dispatch import bind, write
-from ..core.primitive import Primitive
+from ..core.interception import calling_operator, intercept
+from ..core.primitive import MAP, Primitive
 from ..core.tensor import Array, Number, Shape, Tensor
-from ..core.variant import Recipe, Variant, calling_operator
+from ..core.variant import Recipe, Variant
 from ..ops.convert import as_tensor
+from ..ops.copy import clone_p
 from ..ops.join import cat, stack
-from ..ops.pointwise import Pointwise
+from ..ops.like import filled_like_p
+from ..ops.matmul import linear_p, mm_p
+from ..ops.normalize import normalize_p
 from ..ops.rearrange import constant_pad_nd
+from ..ops.reduce import sum_p
+from ..ops.shape import permute_p, transpose_p
+from ..ops.slicing import slice_p
+from ..ops.softmax import log_softmax_p, softmax_p
+from ..ops.squeeze import squeeze_p, unsqueeze_p
 from .dims import item_at, origins
 
 __all__ = ["as_nested_tensor", "nested_tensor", "to_padded_tensor"]
-
-_ELEMENTWISE = frozenset({"isnan", "isinf", "isfinite", "where", "clamp", "lerp", "addcmul", "nan_to_num", "conj"})
 
 
 class Ragged:
@@ -91,22 +98,22 @@ class _Nested(Variant[Layout]):
         vector, layout = self.parts(x)
         if primitive.is_view:
             return self._view(primitive, x, args[1:])
-        if primitive.name == "clone":
+        if primitive is clone_p:
             vector, layout = self.parts(x if args[2] is None else _row_major(x))
             return self.rebox(vector.to(cast(dtypes.dtype, args[1]), copy=True), layout)
-        if primitive.name == "filled_like" and args[2] == x._data.shape:
-            return self.rebox(bind(primitive, vector, 1, vector.shape, [0], *args[4:]), layout)
-        if primitive.name == "sum" and len(cast(Shape, args[1])) == x.ndim and not args[2]:
+        if primitive is filled_like_p and args[1] == x._data.shape:
+            return self.rebox(bind(primitive, vector, vector.shape, args[2], args[3], None), layout)
+        if primitive is sum_p and len(cast(Shape, args[1])) == x.ndim and not args[2]:
             return vector.sum()
-        if isinstance(primitive, Pointwise) or primitive.name in _ELEMENTWISE:
+        if primitive.structure is MAP:
             depth = max([arg.ndim for arg in args if isinstance(arg, Tensor) and not self.has(arg)], default=0)
-        elif primitive.name in ("softmax", "log_softmax") and primitive.parameters[1:] == ("dim",):
+        elif primitive in (softmax_p, log_softmax_p):
             depth = -cast(int, args[1])
-        elif primitive.name == "normalize":
+        elif primitive is normalize_p:
             depth = len(cast(tuple[Shape], args[3])[0])
-        elif primitive.name in ("addmm", "mm") and x is args[0] and _is_plain_matrix(args[1]):
+        elif primitive in (linear_p, mm_p) and x is args[0] and _is_plain_matrix(args[1]):
             depth = 1
-        elif primitive.name == "mm" and x is args[0] and x.ndim > 2:
+        elif primitive is mm_p and x is args[0] and x.ndim > 2:
             depth = x.ndim - 1
         else:
             self.refuse()
@@ -119,10 +126,10 @@ class _Nested(Variant[Layout]):
         if (
             depth > x.ndim
             or any(arg.ndim != x.ndim for arg in nested)
-            or (depth == x.ndim and "softmax" in primitive.name)
+            or (depth == x.ndim and primitive in (softmax_p, log_softmax_p))
         ):
             self.refuse(" across their members")
-        alike = all(arg.shape == x.shape for arg in nested) and (primitive.name != "mm" or depth == 1)
+        alike = all(arg.shape == x.shape for arg in nested) and (primitive is not mm_p or depth == 1)
         if not alike or depth == x.ndim or any(isinstance(size, Ragged) for size in tail):
             pieces = [self._per_member(arg, x) for arg in args]
             return pack([bind(primitive, *each) for each in zip(*pieces)])
@@ -141,13 +148,13 @@ class _Nested(Variant[Layout]):
 
     def _view(self, primitive: Primitive, x: Tensor, parameters: Sequence[object]) -> Tensor:
         vector, layout = self.parts(x)
-        if primitive.name == "slice":
+        if primitive is slice_p:
             key = cast(Sequence[int | slice | None], parameters[0])
             if isinstance(member := item_at(key, 0, x.ndim), int) and key[0] is not None:
                 return _member(vector, layout, member % len(x))[tuple(key[1:])]
             if any(item not in (None, slice(None)) for item in key):
                 self.refuse(" except to pick one member")
-        elif primitive.name not in ("squeeze", "unsqueeze", "transpose", "permute"):
+        elif primitive not in (squeeze_p, unsqueeze_p, transpose_p, permute_p):
             self.refuse()
         dims = origins(primitive, x.shape, parameters) or []
         if dims[:1] != [0] or len(dims) < 2:
@@ -170,9 +177,9 @@ class _Nested(Variant[Layout]):
         for member, values in zip(members(dest), self._per_member(source, dest)):
             write(member, cast(Tensor, values))
 
-    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+    def unwrap_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
         if not self.has(x):
-            self.refuse(" as the gradient of a plain one")
+            self.refuse(" as the gradient of a plain one", "backward")
         if not self.has(grad) or self.parts(grad)[1].order != self.parts(x)[1].order:
             grad = x.detach().clone().copy_(grad)
         return self.parts(grad)[0]
@@ -271,3 +278,6 @@ def to_padded_tensor(input: Tensor, padding: Number, output_size: Sequence[int] 
         )
 
     return padded(stack([padded(member, shape[1:]) for member in members(input)]), shape)
+
+
+intercept(globals(), __name__)  # their errors may come before there is any such tensor

@@ -11,10 +11,14 @@ from ..core import dtypes
 from ..core.arguments import as_int, as_number, require_tensor, wrap_dim
 from ..core.attributes import _Constant
 from ..core.dispatch import bind, values, write
+from ..core.interception import calling_operator, intercept
 from ..core.primitive import Primitive, quiet
 from ..core.printing import annotated
 from ..core.tensor import Array, Tensor, repoint, wrap
-from ..core.variant import Recipe, Variant, calling_operator
+from ..core.variant import Recipe, Variant
+from ..ops.copy import clone_p
+from ..ops.isnan import isnan_p
+from ..ops.slicing import slice_p
 from .dims import item_at, origins
 from .named import NAMED, names
 
@@ -74,16 +78,16 @@ class _Quantized(Variant[Scaling]):
         if not primitive.is_unary or not isinstance(x, Tensor):
             self.refuse()
         integers, scaling = self.parts(x)
-        if primitive.name == "clone" and parameters[0] is x.dtype:
+        if primitive is clone_p and parameters[0] is x.dtype:
             return self.rebox(bind(primitive, integers, integers.dtype, *parameters[1:]), scaling)
-        if primitive.name == "isnan":
+        if primitive is isnan_p:
             return bind(primitive, integers)
         if not primitive.is_view or (dims := origins(primitive, x.shape, parameters)) is None:
             self.refuse()
         result, (scale, zero_point, axis) = bind(primitive, integers, *parameters), scaling
         if axis is None:
             return self.rebox(result, scaling)
-        if primitive.name == "slice":
+        if primitive is slice_p:
             item = item_at(parameters[0], axis, x.ndim)  # type: ignore[arg-type]
             scale, zero_point = scale[item, ...], zero_point[item, ...]
         if scale.ndim and (axis not in dims or result.shape[dims.index(axis)] != len(scale)):
@@ -237,3 +241,6 @@ def q_per_channel_zero_points(input: Tensor) -> Tensor:
 def q_per_channel_axis(input: Tensor) -> int:
     """The dim along which the channels lie."""
     return _scaling_of(input, per_channel_affine).axis or 0
+
+
+intercept(globals(), __name__)  # their errors may come before there is any such tensor

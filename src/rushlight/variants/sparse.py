@@ -17,14 +17,19 @@ from ..core import attributes, dtypes
 from ..core.arguments import as_int, as_ints, check_shape, require_tensor
 from ..core.attributes import DeviceLike, sparse_coo
 from ..core.dispatch import bind, is_recording, write
-from ..core.primitive import Primitive
+from ..core.interception import intercept
+from ..core.primitive import MAP, Primitive
 from ..core.printing import with_note
 from ..core.tensor import Array, Shape, Tensor, repoint, wrap
 from ..core.variant import Recipe, Variant
+from ..ops.arithmetic import add_p, div_p, mul_p, scale_p, sub_p
 from ..ops.convert import as_tensor
+from ..ops.copy import clone_p
 from ..ops.index import index, index_put
 from ..ops.join import cat
-from ..ops.pointwise import Pointwise
+from ..ops.matmul import mm_p
+from ..ops.reduce import sum_p
+from ..ops.shape import permute_p, transpose_p
 
 __all__ = ["sparse_coo_tensor"]
 
@@ -51,27 +56,27 @@ class _Sparse(Variant[Pattern]):
 
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         x, *rest = cast(Sequence[Tensor], args)
-        if primitive.name == "mm":
+        if primitive is mm_p:
             return _product(x, rest[0]) if self.has(x) else _product(rest[0].mT, x.mT).mT
-        if primitive.name in ("add", "sub") and x.shape == rest[0].shape:
-            return _sum(x, rest[0] if primitive.name == "add" else -rest[0])
-        if primitive.name == "mul" and not self.has(x):
+        if primitive in (add_p, sub_p) and x.shape == rest[0].shape:
+            return _sum(x, rest[0] if primitive is add_p else -rest[0])
+        if primitive is mul_p and not self.has(x):
             x, rest = rest[0], [x]
         if not isinstance(x, Tensor) or not self.has(x):
             self.refuse()
         entries, pattern = self.parts(x)
-        if primitive.name == "clone":
+        if primitive is clone_p:
             return self.rebox(bind(primitive, entries, rest[0], None), pattern)
-        if primitive.name in ("mul", "div") and rest[0].ndim == 0 and not self.has(rest[0]):
+        if primitive is scale_p or (primitive in (mul_p, div_p) and rest[0].ndim == 0 and not self.has(rest[0])):
             return self.rebox(bind(primitive, entries, rest[0]), pattern)
-        if primitive.name in ("transpose", "permute") and len(pattern.indices) == x.ndim == 2:
-            swaps = rest[0] != rest[1] if primitive.name == "transpose" else args[1] == (1, 0)
+        if primitive in (transpose_p, permute_p) and len(pattern.indices) == x.ndim == 2:
+            swaps = rest[0] != rest[1] if primitive is transpose_p else args[1] == (1, 0)
             return self.rebox(
                 entries, Pattern(pattern.indices[::-1].copy(), x.shape[::-1], False) if swaps else pattern
             )
-        if primitive.name == "sum" and len(rest[0]) == x.ndim and not rest[1]:
+        if primitive is sum_p and len(rest[0]) == x.ndim and not rest[1]:
             return entries.sum()
-        elementwise = isinstance(primitive, Pointwise) or primitive.name in ("isnan", "isinf")
+        elementwise = primitive.structure is MAP
         if not elementwise or rest or bind(primitive, entries.new_zeros(())).is_nonzero():
             self.refuse()
         entries, pattern = self.parts(coalesce(x))  # a function that keeps zero at zero keeps the pattern
@@ -86,15 +91,15 @@ class _Sparse(Variant[Pattern]):
         copy = source.clone()
         repoint(dest, copy.requires_grad_() if dest.requires_grad and not is_recording() else copy)
 
-    def dress_gradient(self, plain: Tensor, payload: Pattern) -> Tensor:
+    def wrap_gradient(self, plain: Tensor, payload: Pattern) -> Tensor:
         """Each entry of a repeated index gets the whole gradient of its cell, so only the first may count."""
         if payload.coalesced or len(first := np.unique(_cell_numbers(payload), return_index=True)[1]) == len(plain):
             return self.rebox(plain, payload)
         return self.rebox(plain[wrap(first)], Pattern(payload.indices[:, first], payload.shape, True))
 
-    def undress_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
+    def unwrap_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
         if not self.has(x) or not self.has(grad) or not _same_cells(x, grad) or count_entries(coalesce(x)) < x._nnz():
-            self.refuse(" unless a tensor and its gradient have the same distinct indices")
+            self.refuse(" unless a tensor and its gradient have the same distinct indices", "backward")
         return self.parts(grad)[0]
 
     def describe(self, x: Tensor) -> str:
@@ -263,3 +268,6 @@ def get_sparse_dim(input: Tensor) -> int:
 def dense_dim(input: Tensor) -> int:
     """The number of dims that each value fills."""
     return input.ndim - get_sparse_dim(input)
+
+
+intercept(globals(), __name__)  # their errors may come before there is any such tensor

@@ -18,7 +18,7 @@ DTYPES = {
     "half": [torch.float16, torch.bfloat16],
     "complex": [torch.complex64],
 }
-CHECKS = [*DTYPES, "errors", "forms", "grad", "gradgrad", "jvp", "vmap", "ownership", "modules", "optimizers"]
+CHECKS = [*DTYPES, "errors", "forms", "grad", "gradgrad", "jvp", "vmap", "ownership", "meta", "modules", "optimizers"]
 
 
 def trials(check, entry, options):
@@ -44,6 +44,9 @@ def trials(check, entry, options):
         case "operator", "ownership":
             with_gradients = over(programs.liberties, torch.float64, requires_grad=info.supports_autograd)
             return with_gradients or over(programs.liberties, torch.int64)
+        case "operator", "meta":
+            with_gradients = over(programs.outlines, torch.float32, requires_grad=info.supports_autograd)
+            return with_gradients or over(programs.outlines, torch.int64)
         case "operator", _ if ARBITRARY.search(entry.name):
             return []
         case "operator", "forms" if not re.search("svd|eig|lstsq", entry.name):  # their results are not unique

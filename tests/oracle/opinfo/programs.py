@@ -79,6 +79,29 @@ def liberties(entry, lib, args, kwargs):
     return allowed
 
 
+def outlines(entry, lib, args, kwargs):
+    """The shapes and dtypes of the results and gradients: ours on meta, and PyTorch's on the CPU if its meta works."""
+
+    def to_meta(x):
+        if isinstance(x, (list, tuple)) and tensors(lib, x):
+            return type(x)(map(to_meta, x))
+        return x.detach().to("meta").requires_grad_(x.requires_grad) if isinstance(x, lib.Tensor) else x
+
+    def run(args, kwargs):
+        results = tensors(lib, _operator(entry, lib)(*args, **kwargs))
+        inputs = [tensor for tensor in tensors(lib, (args, kwargs)) if tensor.requires_grad]
+        return results + (_pull_back(lib, results, inputs, 1) if inputs else [])
+
+    on_meta = to_meta(args), {key: "meta" if key == "device" else to_meta(x) for key, x in kwargs.items()}
+    if lib.__name__ == "torch":
+        try:
+            run(*on_meta)
+        except Exception:
+            raise Unusable from None
+    found = run(args, kwargs) if lib.__name__ == "torch" else run(*on_meta)
+    return [f"{list(tensor.shape)} {tensor.dtype}" for tensor in found]
+
+
 def _has_distinct_cells(x):
     return not x.numel() or all(stride or size == 1 for size, stride in zip(x.shape, x.stride()))
 

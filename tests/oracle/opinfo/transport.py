@@ -66,7 +66,7 @@ def as_array(tensor):
 def wave(lib, like, phase=0):
     """Fixed, uneven values in the shape and dtype of `like`: the same in both libraries, unlike random ones."""
     values = np.sin(np.arange(1.0, like.numel() + 1) * (1.7 + phase)).reshape(tuple(like.shape))
-    return lib.from_numpy(np.array(values)).to(like.dtype)
+    return lib.from_numpy(np.array(values)).to(like.device, like.dtype)
 
 
 def describe(value):

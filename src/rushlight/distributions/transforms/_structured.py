@@ -49,7 +49,7 @@ class StickBreakingTransform(BuiltIn):
     @staticmethod
     def _offsets(x: Tensor) -> Tensor:
         """What to take off the log-odds so that zeros give equal pieces."""
-        return arange(x.shape[-1], 0, -1, dtype=x.dtype).log()
+        return arange(x.shape[-1], 0, -1, dtype=x.dtype, device=x.device).log()
 
     def _call(self, x: Tensor) -> Tensor:
         shares = inside_unit_interval((x - self._offsets(x)).sigmoid())
@@ -113,7 +113,7 @@ class CorrCholeskyTransform(BuiltIn):
         eps = finfo(x.dtype).eps
         roots = vec_to_tril_matrix(x.tanh().clamp(eps - 1, 1 - eps), -1)
         left = _before_each((1 - roots.square()).sqrt().cumprod(-1), 1)
-        return (roots + eye(roots.shape[-1], dtype=x.dtype)) * left
+        return (roots + eye(roots.shape[-1], dtype=x.dtype, device=x.device)) * left
 
     def _inverse(self, y: Tensor) -> Tensor:
         return (tril_matrix_to_vec(y, -1) / self._left(y).sqrt()).atanh()

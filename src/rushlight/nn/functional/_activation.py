@@ -12,7 +12,7 @@ from ...core.tensor import Array, Number, Tensor
 from ...ops import activation as ops
 from ...ops.activation import FLOATS, ORDERED, celu_, hardshrink, prelu, relu_, rrelu_, selu_, threshold_
 from ...ops.like import empty_like
-from ...ops.pointwise import Fused, Pointwise, as_real, nary, require_category, unary
+from ...ops.pointwise import MapKernel, Pointwise, as_real, nary, require_category, unary
 from ._arguments import require_floating
 
 __all__ = [
@@ -70,14 +70,14 @@ def gelu(input: Tensor, approximate: str = "none", *, out: Tensor | None = None)
     """The input times the normal distribution function at it; or with `approximate="tanh"`, a formula close to that."""
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f'gelu: approximate is {approximate!r}; pass "none" or "tanh"')
-    return forms.deliver("gelu", unary(ops.exact_gelu if approximate == "none" else ops.tanh_gelu, input), out)
+    return forms.deliver("gelu", unary(ops.gelu_p if approximate == "none" else ops.tanh_gelu_p, input), out)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * sigmoid(input)`."""
     if inplace:
         return _overwrite(silu, input)
-    return input * input.sigmoid() if require_tensor("silu", input).is_complex() else unary(ops.real_silu, input)
+    return input * input.sigmoid() if require_tensor("silu", input).is_complex() else unary(ops.silu_p, input)
 
 
 def _clip(x: Array, low: float, high: float) -> Array:
@@ -110,31 +110,35 @@ def _mish_rule(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (gate + x * x.sigmoid() * (1 - gate * gate))
 
 
-_hardtanh = Pointwise(
+hardtanh_p = Pointwise(
     "hardtanh",
     _clip,
     lambda grad, x, low, high: grad.masked_fill((x <= low) | (x >= high), 0),
-    kernel=Fused("clamp", 1, exact=True),
+    kernel=MapKernel("clamp", 1, deferrable=True),
 )
-_hardsigmoid = Pointwise("hardsigmoid", _ramp, lambda grad, x: (grad / 6).where(x.abs() < 3, 0), takes=FLOATS)
-_hardswish = Pointwise(
+hardsigmoid_p = Pointwise("hardsigmoid", _ramp, lambda grad, x: (grad / 6).where(x.abs() < 3, 0), takes=FLOATS)
+hardswish_p = Pointwise(
     "hardswish",
     _gated_by_ramp,
     lambda grad, x: (grad * (x / 3 + 0.5)).where(x < 3, grad).masked_fill(x <= -3, 0),
     takes=FLOATS,
-    kernel=Fused("hardswish", 2, exact=True),
+    kernel=MapKernel("hardswish", 2, deferrable=True),
 )
-_softplus = Pointwise(
+softplus_p = Pointwise(
     "softplus",
     _soft_ramp,
     lambda grad, x, beta, limit: grad.where(x * beta > limit, grad * (x * beta).sigmoid()),
     takes=FLOATS,
-    kernel=Fused("softplus", 4),
+    kernel=MapKernel("softplus", 4),
 )
-_logsigmoid = Pointwise(
-    "logsigmoid", _log_of_sigmoid, lambda grad, x: grad * (-x).sigmoid(), takes=FLOATS, kernel=Fused("logsigmoid", 4)
+logsigmoid_p = Pointwise(
+    "logsigmoid",
+    _log_of_sigmoid,
+    lambda grad, x: grad * (-x).sigmoid(),
+    takes=FLOATS,
+    kernel=MapKernel("logsigmoid", 4),
 )
-_mish = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS, kernel=Fused("mish", 4))
+mish_p = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS, kernel=MapKernel("mish", 4))
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
@@ -146,7 +150,7 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
     if low > high:
         raise ValueError(f"hardtanh: min_val is {min_val} and max_val is {max_val}; pass the lower bound first")
     if input.is_floating_point():
-        return nary(_hardtanh, [input], low, high)
+        return nary(hardtanh_p, [input], low, high)
     if input.dtype is dtypes.uint8 and int(low) < 0:
         raise RuntimeError(f"hardtanh: min_val is {min_val}, but {input.dtype} has no sign; pass bounds of 0 or more")
     return input.clamp(int(low), int(high))
@@ -159,29 +163,29 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """A straight ramp from 0 at -3 to 1 at 3."""
-    return _overwrite(hardsigmoid, input) if inplace else unary(_hardsigmoid, input)
+    return _overwrite(hardsigmoid, input) if inplace else unary(hardsigmoid_p, input)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * hardsigmoid(input)`."""
-    return _overwrite(hardswish, input) if inplace else unary(_hardswish, input)
+    return _overwrite(hardswish, input) if inplace else unary(hardswish_p, input)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """`input * tanh(softplus(input))`."""
-    return _overwrite(mish, input) if inplace else unary(_mish, input)
+    return _overwrite(mish, input) if inplace else unary(mish_p, input)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, or the input itself where `beta * input` is above `threshold`."""
     name = "softplus"
-    result = nary(_softplus, [input], as_real(name, "beta", beta), as_real(name, "threshold", threshold))
+    result = nary(softplus_p, [input], as_real(name, "beta", beta), as_real(name, "threshold", threshold))
     return forms.deliver(name, result, out)
 
 
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `sigmoid`, which stays finite where `sigmoid` rounds to 0."""
-    return forms.deliver("logsigmoid", unary(_logsigmoid, input).contiguous(), out)
+    return forms.deliver("logsigmoid", unary(logsigmoid_p, input).contiguous(), out)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:

@@ -13,12 +13,12 @@ from ...core import dtypes
 from ...core.arguments import Dims, as_int, as_ints, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import named, owning
-from ...core.tensor import Shape, Tensor, wrap
+from ...core.precision import widened
+from ...core.tensor import Shape, Tensor, beside, wrap
 from ...ops.create import arange
 from ...ops.gather import checked_indices
-from ...ops.index import index, take_from_rows
+from ...ops.index import gather_p, index
 from ...ops.random import rand
-from ...ops.reduce import widened
 from ._arguments import per_dim, require_floating, require_spatial
 from ._pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
 
@@ -57,12 +57,12 @@ def _output_shape(name: str, dims: int, x: Tensor, output_size: OutputSize) -> S
     return tuple([size if n is None else int(n) for size, n in zip(x.shape[-dims:], wanted)])
 
 
-def _adaptive_windows(size: int, count: int) -> tuple[Tensor, Tensor]:
+def _adaptive_windows(x: Tensor, size: int, count: int) -> tuple[Tensor, Tensor]:
     """Each window's cells, where a short one repeats its last; and which of the cells are no repeats."""
     bounds = np.arange(count + 1, dtype=np.int64)[:, None] * size
     starts, ends = bounds[:-1] // max(count, 1), -(-bounds[1:] // max(count, 1))
     cells = starts + np.arange((ends - starts).max(initial=1))
-    return wrap(np.minimum(cells, ends - 1)), wrap(cells < ends)
+    return beside(x, np.minimum(cells, ends - 1)), beside(x, cells < ends)
 
 
 def _adaptive_avg_pool(name: str, dims: int, /, input: Tensor, output_size: OutputSize) -> Tensor:
@@ -76,7 +76,7 @@ def _adaptive_avg_pool(name: str, dims: int, /, input: Tensor, output_size: Outp
         return _AVERAGE_POOLS[dims - 1](input, [size // count for size, count in zip(sizes, shape)])
     x = input.float() if input.itemsize == 2 else input
     for dim, (size, count) in enumerate(zip(sizes, shape), x.ndim - dims):
-        cells, counted = _adaptive_windows(size, count)
+        cells, counted = _adaptive_windows(x, size, count)
         counted = counted.view(*counted.shape, *[1] * (x.ndim - dim - 1))
         x = index(x, dim, [cells]).where(counted, 0).sum(dim + 1) / counted.sum(1)
     return x.to(input.dtype)
@@ -91,15 +91,15 @@ def _window_maxima(x: Tensor, cells: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         positions = positions * size + along.reshape(*along.shape[:-2], *shape)
     rows, positions = x.flatten(-dims), positions.flatten(-dims)
     positions = positions.expand(*rows.shape[:-1], *positions.shape[-dims - 1 :])
-    windows = bind(take_from_rows, rows.detach(), positions.flatten(-dims - 1)).view(positions.shape)
+    windows = bind(gather_p, rows.detach(), positions.flatten(-dims - 1)).view(positions.shape)
     winners = positions.gather(-1, _winner(windows)).squeeze(-1).contiguous()
-    return owning(bind(take_from_rows, rows, winners.flatten(-dims)).view(winners.shape)), owning(winners)
+    return owning(bind(gather_p, rows, winners.flatten(-dims)).view(winners.shape)), owning(winners)
 
 
 def _winner(windows: Tensor) -> Tensor:
     """Where the maximum lies along the last dim. As in every max pool, it is the first of equals, or the last NaN."""
     size = windows.shape[-1]
-    last_nan = (windows.isnan() * arange(1, size + 1)).amax(-1, True) - 1
+    last_nan = (windows.isnan() * arange(1, size + 1, device=windows.device)).amax(-1, True) - 1
     return windows.argmax(-1, True).where(last_nan < 0, last_nan)
 
 
@@ -113,7 +113,7 @@ def _adaptive_max_pool_with_indices(
         rows = input.flatten(-dims)
         winners, shape = _winner(rows.detach()), rows.shape[:-1] + shape
         return owning(rows.gather(-1, winners).view(shape)), owning(winners.view(shape))
-    return _window_maxima(input, [_adaptive_windows(*each)[0] for each in zip(input.shape[-dims:], shape)])
+    return _window_maxima(input, [_adaptive_windows(input, *each)[0] for each in zip(input.shape[-dims:], shape)])
 
 
 def _adaptive_max_pool(
@@ -125,9 +125,11 @@ def _adaptive_max_pool(
 
 
 def _fractional_windows(size: int, count: int, kernel: int, phase: Tensor) -> Tensor:
-    step, numbers = phase.new_full((), size - kernel) / max(count - 1, 1), arange(count)
+    step, numbers = phase.new_full((), size - kernel) / max(count - 1, 1), arange(count, device=phase.device)
     starts = ((numbers + phase) * step).long() - (phase * step).long()
-    return starts.clamp(0, size - kernel).where(numbers < count - 1, size - kernel)[..., None] + arange(kernel)
+    return starts.clamp(0, size - kernel).where(numbers < count - 1, size - kernel)[..., None] + arange(
+        kernel, device=phase.device
+    )
 
 
 def _fractional_max_pool_with_indices(
@@ -149,7 +151,9 @@ def _fractional_max_pool_with_indices(
     if any(max(count, 1) + k - 1 > size for size, count, k in zip(sizes, shape, kernel)):
         raise RuntimeError(f"{name}: {list(shape)} windows of {list(kernel)} do not fit into {list(sizes)}; use fewer")
     needed = (len(input) if batched else 1, input.shape[-dims - 1], dims)
-    samples = rand(needed, dtype=input.dtype) if _random_samples is None else _random_samples.detach()
+    samples = (
+        rand(needed, dtype=input.dtype, device=input.device) if _random_samples is None else _random_samples.detach()
+    )
     if samples.shape[1:] != needed[1:] or len(samples) < needed[0]:
         raise RuntimeError(f"{name}: expected _random_samples of shape {list(needed)}, but got {list(samples.shape)}")
     phases = (samples[: needed[0]] if batched else samples[0]).split(1, -1)

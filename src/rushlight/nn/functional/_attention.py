@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ... import kernels
 from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
-from ...core.dispatch import bind, unobserved
-from ...core.primitive import GENERAL, primitive
-from ...core.tensor import Array, Tensor, wrap
+from ...core.dispatch import bind, fused, unobserved
+from ...core.primitive import OPAQUE, primitive
+from ...core.shapes import same
+from ...core.tensor import Array, Tensor
+from ...kernels import Kernel
 from ...kernels.parts import cut
 from ...ops.join import cat
 from ._arguments import require_floating, require_same_dtype
@@ -24,23 +25,21 @@ _SCORES_PER_BLOCK = 1 << 19
 _LEAST_QUERIES = 64  # fewer make the matrix products slow
 
 
+@fused(Kernel("rows.scaled_softmax_backward", 4))
 def _weights_rule(grad: Tensor, result: Tensor, scale: float) -> Tensor:
-    if unobserved(grad, result) and kernels.wanted_for(result._data, 4):
-        return wrap(kernels.rows.softmax_backward(grad._data, result._data, scale))
     weighted = grad * result
     return (weighted - result * weighted.sum(-1, True)) * scale
 
 
 @primitive(
-    GENERAL,
-    name="softmax",
+    OPAQUE,
+    shape=same,
+    kernel=Kernel("rows.attention_softmax", 8),
     scores=_weights_rule,
     jvp=lambda tangents, result, scores, scale, diagonal: _weights_rule(tangents[0], result, scale),
 )
-def _weights(scores: Array, scale: float, diagonal: int | None) -> Array:
+def attention_softmax_p(scores: Array, scale: float, diagonal: int | None) -> Array:
     """The softmax of scaled scores, up to a diagonal if one is given. A row that is all -inf gives zeros."""
-    if kernels.wanted_for(scores, 8):
-        return kernels.rows.softmax(scores, kernels.rows.ATTENTION, scale, diagonal)
     scaled = scores * scale
     if diagonal is not None:
         np.copyto(scaled, -np.inf, where=~np.tri(scores.shape[-2], scores.shape[-1], diagonal, bool))
@@ -110,7 +109,8 @@ def attention(
         query, factor = query * factor, 1.0
 
     mask = None if attn_mask is None else attn_mask.expand(*attn_mask.shape[:-2], queries, keys)
-    if dropout_p or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK:  # a seed draws one mask for all
+    is_small = query.is_meta or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK
+    if is_small or dropout_p:  # a seed draws one mask for all
         return _attend(query, key, value, mask, factor, 0 if is_causal else None, dropout_p).to(dtype)
 
     def by_queries(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Iterator[tuple[slice, Tensor]]:
@@ -137,5 +137,5 @@ def _attend(
     scores = query @ key.mT
     if mask is not None:
         scores = scores.where(mask, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
-    weights = bind(_weights, scores, scale, diagonal)
+    weights = bind(attention_softmax_p, scores, scale, diagonal)
     return (dropout(weights, dropout_p) if dropout_p else weights) @ value

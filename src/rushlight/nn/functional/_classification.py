@@ -10,7 +10,8 @@ from ...core import dtypes
 from ...core.arguments import require_tensor
 from ...core.dispatch import bind
 from ...core.forms import owning
-from ...core.primitive import LINEAR, primitive
+from ...core.primitive import GATHER, primitive
+from ...core.shapes import like
 from ...core.tensor import Array, Tensor
 from ._arguments import require_floating, require_same_dtype, require_shape
 from ._linear import linear
@@ -34,15 +35,15 @@ def _cells(target: Array, classes: int, ignore_index: int) -> tuple[Array, Array
 
 
 @primitive(
-    LINEAR,
-    name="nll_loss",
+    GATHER,
+    shape=lambda x, target, _, reduction: like(x, target.shape if reduction == "none" else target.shape[:-1]),
     widen=True,
     x=lambda grad, target, input_shape, ignore_index, reduction: bind(
-        _nll_backward, grad, target, input_shape[-1], ignore_index, reduction
+        nll_loss_backward_p, grad, target, input_shape[-1], ignore_index, reduction
     ),
-    batch=lambda *args: bind(_nll, *args),
+    batch=lambda *args: bind(nll_loss_p, *args),
 )
-def _nll(x: Array, target: Array, ignore_index: int, reduction: str) -> Array:
+def nll_loss_p(x: Array, target: Array, ignore_index: int, reduction: str) -> Array:
     """Scores (..., N, C) and targets (..., N), reduced over N."""
     cells, counted = _cells(target, x.shape[-1], ignore_index)
     if counted is None:
@@ -54,13 +55,13 @@ def _nll(x: Array, target: Array, ignore_index: int, reduction: str) -> Array:
 
 
 @primitive(
-    LINEAR,
-    name="nll_loss_backward",
+    GATHER,
+    shape=lambda flow, target, classes, *_: like(flow, (*target.shape, classes)),
     widen=True,
-    flow=lambda grad, target, ignore_index, reduction: bind(_nll, grad, target, ignore_index, reduction),
-    batch=lambda *args: bind(_nll_backward, *args),
+    flow=lambda grad, target, ignore_index, reduction: bind(nll_loss_p, grad, target, ignore_index, reduction),
+    batch=lambda *args: bind(nll_loss_backward_p, *args),
 )
-def _nll_backward(flow: Array, target: Array, classes: int, ignore_index: int, reduction: str) -> Array:
+def nll_loss_backward_p(flow: Array, target: Array, classes: int, ignore_index: int, reduction: str) -> Array:
     cells, counted = _cells(target, classes, ignore_index)
     if reduction == "mean":
         flow = flow / (target.shape[-1] if counted is None else counted.sum(-1).astype(flow.dtype))
@@ -96,11 +97,11 @@ def _indexed_loss(
     if len(shape) != 2:
         x, target = x.movedim(dim, -1).reshape(math.prod(examples), classes), target.reshape(-1)
     if weight is None and not smoothing:
-        loss = bind(_nll, x, target, ignore_index, reduction)
+        loss = bind(nll_loss_p, x, target, ignore_index, reduction)
         return owning(loss.view(examples)) if reduction == "none" and len(shape) != 2 else loss
 
     require_same_dtype(name, x, weight=weight)
-    losses, counted = bind(_nll, x, target, ignore_index, "none"), target != ignore_index
+    losses, counted = bind(nll_loss_p, x, target, ignore_index, "none"), target != ignore_index
     shares = counted if weight is None else weight[target * counted] * counted
     losses = losses * shares
     if smoothing:

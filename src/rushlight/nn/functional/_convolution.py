@@ -8,7 +8,7 @@ from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import named
 from ...core.tensor import Shape, Tensor
-from ...ops.convolution import to_biased_output, to_input, to_output
+from ...ops.convolution import convolution_input_p, convolution_p
 from ...ops.sliding import Sliding, output_size
 from ._arguments import per_dim, remembered, require_same_dtype, require_shape, require_spatial
 
@@ -81,11 +81,7 @@ def _convolution(dims: int) -> _Convolution:
     ) -> Tensor:  # fmt: skip
         x = _checked_input(name, dims, input, weight, bias, groups)
         at = _geometry(name, x._data.shape[2:], weight._data.shape[2:], stride, padding, dilation)
-        y = (
-            bind(to_output, x, weight, at, groups)
-            if bias is None
-            else bind(to_biased_output, x, weight, bias, at, groups)
-        )
+        y = bind(convolution_p, x, weight, at, groups, bias)
         return y if x is input else y[0]
 
     doc = f"""Slide filters of shape (out, in / groups, *kernel) over the last {dims} dims of (N, in, ...) or (in, ...).
@@ -113,7 +109,7 @@ def _transposed_convolution(dims: int) -> _TransposedConvolution:
         size = tuple([(n - 1) * s - 2 * p + d * (k - 1) + e + 1 for n, k, s, p, d, e in geometry])
         if min(size + given) < 1:
             raise RuntimeError(f"{name}: an input of {list(given)} gives an output of {list(size)}; use less padding")
-        x = bind(to_input, y, weight, Sliding(size, given, kernel, steps, widths, gaps), groups)
+        x = bind(convolution_input_p, y, weight, Sliding(size, given, kernel, steps, widths, gaps), groups)
         x = x if bias is None else x + bias.view(-1, *[1] * dims)
         return x if y is input else x[0]
 

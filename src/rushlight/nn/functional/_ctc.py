@@ -14,8 +14,8 @@ import numpy as np
 from ...core import dtypes
 from ...core.arguments import as_ints, require_tensor
 from ...core.dispatch import bind, values
-from ...core.tensor import Array, Tensor, wrap
-from ...ops.index import take_from_rows
+from ...core.tensor import Array, Tensor, beside
+from ...ops.index import gather_p
 from ...ops.join import stack
 from ._arguments import require_floating
 from ._reduction import chosen_reduction, reduced
@@ -33,9 +33,10 @@ def _lengths(role: str, given: Tensor | Sequence[int], count: int) -> Array:
     return lengths
 
 
-def _states(targets: Tensor, lengths: Array, blank: int, classes: int) -> Array:
+def _states(targets: Tensor, lengths: Array, blank: int, classes: int, meta: bool) -> Array:
     """The class of each state, with a row for each example."""
-    labels, longest = values(targets, "ctc_loss"), lengths.max(initial=0)
+    labels = np.zeros(targets.shape, np.int64) if meta else values(targets, "ctc_loss")
+    longest = lengths.max(initial=0)
     used = np.arange(longest) < lengths[:, None]
     if labels.ndim == 2 and len(labels) == len(lengths) and labels.shape[1] >= longest:
         labels = labels[:, :longest][used]
@@ -56,17 +57,17 @@ def _log_likelihoods(x: Tensor, states: Array, steps: Array, lengths: Array) -> 
     sources = np.broadcast_to(np.arange(width) - np.arange(3)[:, None], (count, 3, width))
     allowed = sources >= 0
     allowed[:, 2, 2:] &= states[:, 2:] != states[:, :-2]
-    barrier = x.new_zeros(allowed.shape).masked_fill(wrap(~allowed), _NEVER)
-    origins = wrap(sources.clip(0).reshape(count, 3 * width))
-    emissions = bind(take_from_rows, x, wrap(states).expand(len(x), count, width))
-    unused = wrap(np.arange(len(x))[:, None, None] >= steps[:, None])  # padding may hold anything, even NaN
+    barrier = x.new_zeros(allowed.shape).masked_fill(beside(x, ~allowed), _NEVER)
+    origins = beside(x, sources.clip(0).reshape(count, 3 * width))
+    emissions = bind(gather_p, x, beside(x, states).expand(len(x), count, width))
+    unused = beside(x, np.arange(len(x))[:, None, None] >= steps[:, None])  # padding may hold anything, even NaN
 
-    reach = [x.new_zeros(count, width).masked_fill(wrap(np.arange(width) > 0), _NEVER)]
+    reach = [x.new_zeros(count, width).masked_fill(beside(x, np.arange(width) > 0), _NEVER)]
     for emission in emissions.masked_fill(unused, 0).clamp(min=_NEVER).unbind():
-        reach.append((bind(take_from_rows, reach[-1], origins).view(barrier.shape) + barrier).logsumexp(1) + emission)
+        reach.append((bind(gather_p, reach[-1], origins).view(barrier.shape) + barrier).logsumexp(1) + emission)
     last = 2 * lengths[:, None] - np.arange(2)  # the final blank, and the label before it
-    ends = stack(reach)[wrap(steps), wrap(np.arange(count))].gather(1, wrap(last.clip(0)))
-    return ends.masked_fill(wrap(last < 0), _NEVER).logsumexp(1)
+    ends = stack(reach)[beside(x, steps), beside(x, np.arange(count))].gather(1, beside(x, last.clip(0)))
+    return ends.masked_fill(beside(x, last < 0), _NEVER).logsumexp(1)
 
 
 def ctc_loss(
@@ -87,8 +88,8 @@ def ctc_loss(
     lengths = _lengths("target_lengths", target_lengths, x.shape[1])
     if steps.max() > len(x):
         raise RuntimeError(f"{name}: expected input_lengths of at most {len(x)}, but got {steps.max()}")
-    states = _states(require_tensor(name, targets, "targets"), lengths, blank, x.shape[2])
+    states = _states(require_tensor(name, targets, "targets"), lengths, blank, x.shape[2], x.is_meta)
     losses = -_log_likelihoods(x if x.dtype is dtypes.float64 else x.float(), states, steps, lengths)
     losses = losses.masked_fill(losses > -_NEVER / 2, 0 if zero_infinity else math.inf)
-    losses = losses / wrap(lengths.clip(1)) if reduction == "mean" else losses
+    losses = losses / beside(x, lengths.clip(1)) if reduction == "mean" else losses
     return reduced(name, losses.view(log_probs.shape[1:-1]), reduction).to(x.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...core.arguments import require_tensor
 from ...core.tensor import Tensor
-from ...core.variant import undressed
+from ...core.variant import unwrapped
 from ...ops.like import empty_like
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
@@ -25,7 +25,7 @@ def _drop(
     if (p := float(p)) == 1:  # a tensor would draw its mask in another way
         return x.mul_(0) if inplace else x * 0
     keep = empty_like(x) if kept_dims is None else x.new_empty(x.shape[:kept_dims] + (1,) * (x.ndim - kept_dims))
-    undressed(keep).bernoulli_(1 - p)  # a nested tensor has no shape to draw in
+    unwrapped(keep).bernoulli_(1 - p)  # a nested tensor has no shape to draw in
     if not alpha:
         return x.mul_(keep.div_(1 - p)) if inplace else x * keep.div_(1 - p)
     gain = ((_SELU_FLOOR**2 * p + 1) * (1 - p)) ** -0.5

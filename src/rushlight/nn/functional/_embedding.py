@@ -7,7 +7,8 @@ import numpy as np
 from ...core import dtypes
 from ...core.arguments import as_int, require_tensor
 from ...core.dispatch import bind, is_recording
-from ...core.primitive import CONSTANT, GENERAL, LOOP, primitive
+from ...core.primitive import GENERAL, LOOP, MAP, OPAQUE, primitive
+from ...core.shapes import like
 from ...core.tensor import Array, Tensor
 from ...ops.create import arange
 from ...ops.gather import checked_indices
@@ -19,12 +20,12 @@ __all__ = ["embedding", "embedding_bag", "one_hot"]
 
 
 @primitive(
+    MAP,
     GENERAL,
-    name="embedding",
     rows=lambda grad, divisors: (grad / divisors).where(divisors != 0, 0),
     jvp=lambda tangents, result, rows, divisors: tangents[0],
 )
-def _dividing_gradient(rows: Array, divisors: Array) -> Array:
+def embedding_p(rows: Array, divisors: Array) -> Array:
     """The identity. On the way back each row's gradient is divided by its divisor, or dropped if that is 0."""
     return np.broadcast_to(rows, np.broadcast_shapes(rows.shape, divisors.shape)).copy()
 
@@ -56,7 +57,7 @@ def _look_up(
     divisors = ids.new_ones(ids.shape)
     if by_frequency:
         divisors = ids.new_zeros(len(weight)).index_add(0, ids.flatten(), divisors.flatten())[ids]
-    return bind(_dividing_gradient, rows, (divisors if padding is None else divisors * (ids != padding))[..., None])
+    return bind(embedding_p, rows, (divisors if padding is None else divisors * (ids != padding))[..., None])
 
 
 def embedding(
@@ -71,8 +72,8 @@ def embedding(
     return _look_up("embedding", input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
 
 
-@primitive(CONSTANT, batch=LOOP)
-def _bag_numbers(offsets: Array, count: int) -> Array:
+@primitive(OPAQUE, shape=lambda offsets, count: like(offsets, (count,), np.int64), batch=LOOP)
+def bag_numbers_p(offsets: Array, count: int) -> Array:
     if offsets[:1].any() or (np.diff(offsets, append=count) < 0).any():
         raise RuntimeError(f"embedding_bag: the offsets are {offsets}; they must rise from 0 to at most {count}")
     return offsets.searchsorted(np.arange(count), "right") - np.int64(1) if offsets.size else np.zeros(count, np.int64)
@@ -81,7 +82,7 @@ def _bag_numbers(offsets: Array, count: int) -> Array:
 def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:
     """The bag of each entry, and how many bags there are. An entry that is in none has that count for its bag."""
     if input.ndim == 2 and offsets is None:
-        return arange(len(input))[:, None].expand(input.shape).flatten(), len(input)
+        return arange(len(input), device=input.device)[:, None].expand(input.shape).flatten(), len(input)
     if input.ndim != 1 or offsets is None or require_tensor("embedding_bag", offsets, "offsets").ndim != 1:
         given = None if offsets is None else list(offsets.shape)
         raise ValueError(
@@ -90,14 +91,14 @@ def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> t
         )
     if offsets.dtype not in (dtypes.int32, dtypes.int64) or len(offsets) < include_last_offset:
         raise RuntimeError(f"embedding_bag: got {len(offsets)} offsets of {offsets.dtype}; pass each bound as an int64")
-    return bind(_bag_numbers, offsets, len(input)), len(offsets) - include_last_offset
+    return bind(bag_numbers_p, offsets, len(input)), len(offsets) - include_last_offset
 
 
 def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     """The first of equal maxima gets all the gradient. An empty bag picks an added row of zeros."""
     values, shape, into = rows.detach(), (count, rows.shape[1]), bags[:, None].expand(rows.shape)
     peaks = values.new_zeros(shape).scatter_reduce(0, into, values, "amax", include_self=False)
-    places = arange(len(rows))[:, None].where((values == peaks[bags]) | values.isnan(), len(rows))
+    places = arange(len(rows), device=rows.device)[:, None].where((values == peaks[bags]) | values.isnan(), len(rows))
     winners = bags.new_full(shape, len(rows)).scatter_reduce(0, into, places, "amin")
     return cat([rows, rows.new_zeros(1, shape[1])]).gather(0, winners)
 
@@ -146,4 +147,8 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         num_classes = max(int(input.max()), 0) + 1
     if num_classes < 1:
         raise RuntimeError(f"one_hot: num_classes is {num_classes} for {input.numel()} elements; pass a positive int")
-    return (checked_indices("one_hot", input, num_classes)[..., None] == arange(num_classes)).contiguous().long()
+    return (
+        (checked_indices("one_hot", input, num_classes)[..., None] == arange(num_classes, device=input.device))
+        .contiguous()
+        .long()
+    )

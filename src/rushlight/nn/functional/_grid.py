@@ -13,7 +13,7 @@ from ...core.dispatch import bind
 from ...core.forms import owning
 from ...core.tensor import Tensor
 from ...ops.create import linspace
-from ...ops.index import take_from_rows
+from ...ops.index import gather_p
 from ...ops.join import stack
 from ._arguments import require_floating, require_same_dtype
 
@@ -80,7 +80,7 @@ def grid_sample(
         cell, weight = corner[0]
         for size, (inner, share) in zip(sizes[1:], corner[1:]):
             cell, weight = cell * size + inner, weight * share
-        return bind(take_from_rows, x, cell.expand(-1, x.shape[1], -1)) * weight
+        return bind(gather_p, x, cell.expand(-1, x.shape[1], -1)) * weight
 
     total = functools.reduce(operator.add, map(term, itertools.product(*taps)))
     return owning(total.view(input.shape[:2] + grid.shape[1:-1]).to(input.dtype))
@@ -98,6 +98,8 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     sizes, axes = shape[2:], []
     for after, count in enumerate(reversed(sizes)):
         edge = float(count > 1) if align_corners else 1 - 1 / count
-        axes.append(linspace(-edge, edge, count, dtype=theta.dtype).view(-1, *[1] * after).expand(sizes))
+        axes.append(
+            linspace(-edge, edge, count, dtype=theta.dtype, device=theta.device).view(-1, *[1] * after).expand(sizes)
+        )
     points = stack([*axes, theta.new_ones(sizes)], -1).view(math.prod(sizes), dims + 1)
     return owning((points @ theta.mT).reshape(len(theta), *sizes, dims))

@@ -12,7 +12,8 @@ import numpy as np
 from ...core import dtypes
 from ...core.arguments import as_int, require_tensor, warn
 from ...core.dispatch import bind
-from ...core.primitive import LINEAR, primitive
+from ...core.primitive import LINEAR, OPAQUE, primitive
+from ...core.shapes import like, resized
 from ...core.tensor import Array, Shape, Tensor
 from ...kernels.memo import memoized
 from ...kernels.parts import in_parts
@@ -49,9 +50,13 @@ def _transposed(matrix: _Taps) -> _Taps:
 
 
 @primitive(
-    LINEAR, name="interpolate", widen=True, x=lambda grad, dim, taps: bind(_resample, grad, dim, _transposed(taps))
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, dim, taps: like(x, resized(x.shape, dim, taps.sources.shape[1])),
+    widen=True,
+    x=lambda grad, dim, taps: bind(interpolate_p, grad, dim, _transposed(taps)),
 )
-def _resample(x: Array, dim: int, taps: _Taps) -> Array:
+def interpolate_p(x: Array, dim: int, taps: _Taps) -> Array:
     return in_parts(_weighted_sums, x, dim, taps, whole=-dim)
 
 
@@ -167,7 +172,7 @@ def interpolate(
         inputs, outputs, factor = shape[dim], sizes[dim], None if recompute_scale_factor else factors[dim]
         if inputs != outputs or (mode == "bicubic" and not antialias and factor not in (None, 1)):
             taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, x.dtype is dtypes.float64)
-            x = bind(_resample, x, dim, taps)
+            x = bind(interpolate_p, x, dim, taps)
             x = (x + 0.5).floor().clamp(0, 255) if rounds else x
     if x is not input:
         return x.to(input.dtype)

@@ -2,48 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
 from ...core.arguments import require_broadcasts_to, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import deliver
-from ...core.primitive import GENERAL, primitive
-from ...core.tensor import Array, Tensor
-from ...ops.matmul import multiply
+from ...core.tensor import Tensor
+from ...ops.matmul import linear_p
 from ._arguments import require_same_dtype, require_shape
 
 __all__ = ["bilinear", "linear"]
-
-
-def _rows(x: Tensor) -> Tensor:
-    return x if x._data.ndim == 2 else x.reshape(math.prod(x._data.shape[:-1]), x._data.shape[-1])
-
-
-def _jvp(tangents: Sequence[Tensor | None], result: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    by_x, by_weight, by_bias = tangents
-    total = result.new_zeros(()) if by_bias is None else by_bias
-    total = total if by_x is None else total + linear(by_x, weight)
-    return total if by_weight is None else total + linear(x, by_weight)
-
-
-def _batch(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    y = x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]) @ weight.mT
-    return (y if bias is None else y + bias[:, None]).view(*x.shape[:-1], weight.shape[1])
-
-
-@primitive(
-    GENERAL,
-    name="addmm",
-    widen=True,
-    x=lambda grad, weight: grad @ weight.conj(),
-    weight=lambda grad, x: _rows(grad).mT @ _rows(x).conj(),
-    bias=lambda grad: grad,
-    jvp=_jvp,
-    batch=_batch,
-)
-def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
-    return multiply(x, weight.T, bias) if x.ndim > 1 else multiply(x[None], weight.T, bias)[0]
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -59,7 +25,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Te
     if x.dtype != w.dtype or (bias is not None and require_tensor("linear", bias, "bias")._data.dtype != w.dtype):
         require_same_dtype("linear", input, weight=weight, bias=bias)
     if w.ndim == 2 and (bias is None or bias._data.shape == w.shape[:1]):
-        return bind(_linear, input, weight, bias)
+        return bind(linear_p, input, weight, bias)
     y = input @ weight.t()
     if bias is not None:
         require_broadcasts_to("linear", bias.shape, y.shape)

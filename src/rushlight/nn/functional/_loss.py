@@ -8,10 +8,12 @@ import numpy as np
 
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor, warn
 from ...core.dispatch import bind
-from ...core.primitive import GENERAL, POINTWISE, primitive
+from ...core.primitive import OPAQUE, POINTWISE, REDUCTION, primitive
 from ...core.promotion import result_type
+from ...core.shapes import batch_shape, like, same
 from ...core.tensor import Array, Shape, Tensor
-from ...ops.pointwise import Fused, Pointwise, on_all_threads
+from ...kernels.parts import elementwise
+from ...ops.pointwise import MapKernel, Pointwise
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
 from ._reduction import average, chosen_reduction, reduced
@@ -58,20 +60,18 @@ def _softplus(x: Tensor) -> Tensor:
     return x.logaddexp(x.new_zeros(()))
 
 
-@Fused("squared_difference", 1, exact=True).before
-@on_all_threads
+@MapKernel("squared_difference", 1, deferrable=True).with_twin
 def _squared_difference(x: Array, y: Array) -> Array:
-    return np.square(x - y)
+    return elementwise(lambda x, y: np.square(x - y), x, y)
 
 
 @primitive(
-    GENERAL,
-    name="mse_loss",
+    REDUCTION,
     widen=True,
     x=lambda grad, x, y, dims, count: (x - y) * restored(grad * (2 / (count or 1)), dims, False),
     y=lambda grad, x, y, dims, count: (y - x) * restored(grad * (2 / (count or 1)), dims, False),
 )
-def _squared_error(x: Array, y: Array, dims: Shape, count: int) -> Array:
+def mse_loss_p(x: Array, y: Array, dims: Shape, count: int) -> Array:
     squares = _squared_difference(x, y)
     return (add_up(squares, dims, False) if dims else squares) / count
 
@@ -89,9 +89,9 @@ def mse_loss(
     reduction, (x, y) = chosen_reduction(name, reduction, size_average, reduce), _paired(name, input, target)
     data = require_floating(name, x)._data
     if weight is not None:
-        return _weighted(name, bind(_squared_error, x, y, (), 1), weight, reduction)
+        return _weighted(name, bind(mse_loss_p, x, y, (), 1), weight, reduction)
     dims = () if reduction == "none" else tuple(range(-data.ndim, 0))
-    return bind(_squared_error, x, y, dims, data.size if reduction == "mean" else 1)
+    return bind(mse_loss_p, x, y, dims, data.size if reduction == "mean" else 1)
 
 
 def l1_loss(
@@ -111,11 +111,11 @@ def _rounded_off(x: Array, delta: float, by: float) -> Array:
     return inner * (size - inner / 2) / by
 
 
-_huber = Pointwise(
+huber_p = Pointwise(
     "huber_loss",
     _rounded_off,
     lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by,
-    kernel=Fused("huber", 4, exact=True),
+    kernel=MapKernel("huber", 4, deferrable=True),
 )
 
 
@@ -128,7 +128,7 @@ def smooth_l1_loss(
     if beta < 0:
         raise RuntimeError(f"{name}: beta is {beta}; pass 0 or more")
     x, y = _paired(name, input, target)
-    losses = bind(_huber, require_floating(name, x) - y, float(beta), float(beta)) if beta else (x - y).abs()
+    losses = bind(huber_p, require_floating(name, x) - y, float(beta), float(beta)) if beta else (x - y).abs()
     return reduced(name, losses, reduction, size_average, reduce)
 
 
@@ -140,19 +140,20 @@ def huber_loss(
     if delta <= 0:
         raise RuntimeError(f"{name}: delta is {delta}; pass a positive number")
     x, y = _paired(name, input, target)
-    losses = bind(_huber, require_floating(name, x) - y, float(delta), 1.0)
+    losses = bind(huber_p, require_floating(name, x) - y, float(delta), 1.0)
     losses = losses.to(input.dtype) if x is not input and input.is_floating_point() else losses
     return reduced(name, losses if weight is None else losses * _require_like(name, x, "weight", weight), reduction)
 
 
 @primitive(
+    OPAQUE,
     POINTWISE,
-    name="binary_cross_entropy",
+    shape=lambda x, y: like(x, batch_shape(0, x, y)),
     widen=True,
     x=lambda grad, x, y: grad * (x - y) / (x * (1 - x)).clamp(min=max(1e-12, 1e-7 * (x.dtype.itemsize == 2))),
     y=lambda grad, x: grad * -x.logit(),
 )
-def _binary_entropy(x: Array, y: Array) -> Array:
+def binary_cross_entropy_p(x: Array, y: Array) -> Array:
     for role, values in (("input", x), ("target", y)):
         if values.size and not 0 <= values.min() <= values.max() <= 1:
             raise RuntimeError(
@@ -169,7 +170,9 @@ def binary_cross_entropy(
     """`-(target * log(input) + (1 - target) * log(1 - input))`, where each logarithm stops at -100."""
     name = "binary_cross_entropy"
     require_same_dtype(name, require_floating(name, input), target=_require_like(name, input, "target", target))
-    return reduced(name, _scaled(name, bind(_binary_entropy, input, target), weight), reduction, size_average, reduce)
+    return reduced(
+        name, _scaled(name, bind(binary_cross_entropy_p, input, target), weight), reduction, size_average, reduce
+    )
 
 
 def _logistic_loss(x: Array, y: Array) -> Array:
@@ -177,9 +180,9 @@ def _logistic_loss(x: Array, y: Array) -> Array:
     return np.maximum(y, 0) - x * y + np.log1p(np.exp(-np.abs(y)))
 
 
-_logistic = Pointwise(
+logistic_p = Pointwise(
     "binary_cross_entropy_with_logits", _logistic_loss, lambda grad, y: grad * -y,
-    lambda grad, x, y: grad * (y.sigmoid() - x), kernel=Fused("logistic_loss", 4),
+    lambda grad, x, y: grad * (y.sigmoid() - x), kernel=MapKernel("logistic_loss", 4),
 )  # fmt: skip
 
 
@@ -192,7 +195,7 @@ def binary_cross_entropy_with_logits(
     if not _require_like(name, require_floating(name, input), "target", target).is_floating_point():
         raise RuntimeError(f"{name}: expected a floating target, but got {target.dtype}; convert it with .float()")
     x, y = _paired(name, input, target)
-    losses = bind(_logistic, y, x)
+    losses = bind(logistic_p, y, x)
     if pos_weight is not None:
         losses = _scaled(name, y * _softplus(-x), pos_weight) + (1 - y) * _softplus(x)
     return reduced(name, _scaled(name, losses.to(target.dtype), weight), reduction, size_average, reduce)
@@ -215,7 +218,7 @@ def multilabel_soft_margin_loss(
     """`binary_cross_entropy_with_logits`, averaged over the classes in the last dim."""
     name = "multilabel_soft_margin_loss"
     x, y = _paired(name, require_floating(name, input), target)
-    losses = bind(_logistic, y, x)
+    losses = bind(logistic_p, y, x)
     return reduced(name, (losses if weight is None else losses * weight).mean(-1), reduction, size_average, reduce)
 
 
@@ -246,8 +249,8 @@ def poisson_nll_loss(
     return reduced(name, losses, reduction, size_average, reduce)
 
 
-@primitive(POINTWISE, name="gaussian_nll_loss", x=lambda grad: grad)
-def _floored_variance(x: Array, eps: float) -> Array:
+@primitive(OPAQUE, POINTWISE, shape=same, x=lambda grad: grad)
+def gaussian_nll_loss_p(x: Array, eps: float) -> Array:
     """The gradient passes the floor, so that a variance can grow out of it."""
     if (x < 0).any():
         raise ValueError(f"gaussian_nll_loss: var holds {x.min()}; pass variances of 0 or more")
@@ -269,6 +272,6 @@ def gaussian_nll_loss(
             f"{name}: expected var in the input's shape {list(shape)}, with sizes of 1 or without the last dim, "
             f"but got {list(var.shape)}"
         )
-    var = bind(_floored_variance, var, eps)
+    var = bind(gaussian_nll_loss_p, var, eps)
     losses = (var.log() + (input - target).square() / var) / 2
     return reduced(name, losses + math.log(2 * math.pi) / 2 if full else losses, reduction)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from ...core import dtypes
 from ...core.arguments import require_tensor
 from ...core.dispatch import bind
-from ...core.primitive import CONSTANT, primitive
+from ...core.primitive import OPAQUE, primitive
 from ...core.promotion import wrap_number
+from ...core.shapes import same
 from ...core.tensor import Array, Number, Tensor
 from ...ops.create import arange
 from ._arguments import require_floating, require_same_dtype, require_shape
@@ -109,8 +110,8 @@ def triplet_margin_with_distance_loss(
     return reduced(name, _triplet_losses(name, anchor, positive, negative, distance, margin, swap), reduction)
 
 
-@primitive(CONSTANT)
-def _checked_classes(target: Array, name: str, least: int, classes: int) -> Array:
+@primitive(OPAQUE, shape=same)
+def checked_classes_p(target: Array, name: str, least: int, classes: int) -> Array:
     """A primitive, so that it sees the values under vmap too."""
     if (stray := target[(target < least) | (target >= classes)]).size:
         raise RuntimeError(f"{name}: target {stray[0]} is out of range; use {least} to {classes - 1}")
@@ -141,8 +142,8 @@ def multi_margin_loss(
     require_shape(name, (len(x),), target=target if target.ndim else target[None])
     require_shape(name, (classes,), weight=weight)
     require_same_dtype(name, x, weight=weight)
-    right = bind(_checked_classes, target, name, 0, classes).reshape(-1, 1)
-    losses = ((margin - x.gather(1, right) + x).relu() ** p).where(arange(classes) != right, 0).mean(1)
+    right = bind(checked_classes_p, target, name, 0, classes).reshape(-1, 1)
+    losses = ((margin - x.gather(1, right) + x).relu() ** p).where(arange(classes, device=x.device) != right, 0).mean(1)
     losses = losses if weight is None else losses * weight[right[:, 0]]
     return reduced(name, losses.view(target.shape), reduction)
 
@@ -159,7 +160,7 @@ def multilabel_margin_loss(
     reduction = chosen_reduction(name, reduction, size_average, reduce)
     classes = _count_classes(name, input, target)
     require_shape(name, input.shape or (1,) * min(target.ndim, 1), target=target)
-    x, labels = input.reshape(-1, classes), bind(_checked_classes, target, name, -1, classes).reshape(-1, classes)
+    x, labels = input.reshape(-1, classes), bind(checked_classes_p, target, name, -1, classes).reshape(-1, classes)
     listed = (labels < 0).cumsum(1) == 0
     labels = labels * listed
     is_other = labels.new_zeros(labels.shape).scatter_add(1, labels, listed.long()) == 0

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import math
 
-from ... import kernels
 from ...core import dtypes
 from ...core.arguments import Dims, as_ints, require_tensor
 from ...core.dispatch import bind, unobserved
 from ...core.forms import owning
-from ...core.primitive import quiet
+from ...core.precision import widened
 from ...core.promotion import result_type
-from ...core.tensor import Shape, Tensor, wrap
-from ...ops.normalize import Over, normalize, standardised_by
+from ...core.tensor import Shape, Tensor
+from ...ops.normalize import Over, normalize_by_p, normalize_p
 from ...ops.rearrange import constant_pad_nd
-from ...ops.reduce import widened
 from ._arguments import is_channels_last, require_floating, require_same_dtype, require_shape
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "rms_norm"]
@@ -35,7 +33,7 @@ def _over_last(
         raise RuntimeError(f"{name}: expected an input whose last sizes are {list(sizes)}, but got {list(x.shape)}")
     _check(name, x, sizes, weight=weight, bias=bias)
     x = x if data.flags.c_contiguous else x.contiguous()  # programs `view` the result
-    return bind(normalize, x, weight, bias, Over(tuple(range(-len(sizes), 0)), eps, centred))
+    return bind(normalize_p, x, weight, bias, Over(tuple(range(-len(sizes), 0)), eps, centred))
 
 
 def layer_norm(
@@ -81,7 +79,7 @@ def group_norm(
         )
     groups = num_groups, x.shape[1] // num_groups
     y = bind(
-        normalize, x.unflatten(1, groups), _shaped(weight, *groups, 1), _shaped(bias, *groups, 1), Over((-2, -1), eps)
+        normalize_p, x.unflatten(1, groups), _shaped(weight, *groups, 1), _shaped(bias, *groups, 1), Over((-2, -1), eps)
     )
     return owning(y.reshape(input.shape))
 
@@ -100,23 +98,20 @@ def _with_running_statistics(
             raise RuntimeError(
                 f"{name}: running_mean and running_var are None; pass them, or use the input's statistics"
             )
-        if x.itemsize > 2 and unobserved(x, weight, bias, mean, var):
-            w, b = (None if each is None else each._data for each in (weight, bias))
-            return wrap(quiet().run(standardised_by, x._data, mean._data, var._data, w, b, eps).reshape(input.shape))
-        mean, var = (mean.detach().float(), var.detach().float()) if x.itemsize == 2 else (mean.detach(), var.detach())
-        scale = (var + eps).rsqrt() if weight is None else weight / (var + eps).sqrt()
-        shift = -mean * scale if bias is None else bias - mean * scale
-        return owning(shift[:, None].addcmul(x, scale[:, None]).to(x.dtype).reshape(input.shape))
+        if not unobserved(x, weight, bias):  # a training step may change them before the backward pass
+            mean, var = mean.detach().clone(), var.detach().clone()
+        columns = [None if each is None else each[:, None] for each in (mean, var, weight, bias)]
+        return owning(bind(normalize_by_p, eps, x, *columns).reshape(input._data.shape))
     if math.prod([x.shape[dim] for dim in dims]) == 1:
         raise ValueError(
             f"{name}: expected more than 1 value per channel when training, but got the shape {list(input.shape)}; "
             "use a larger batch, or call eval()"
         )
     examples, channels, positions = x.shape
-    by_channel = -3 in dims and positions < 8 and x.numel() >= kernels.threshold  # the kernels want long runs
+    by_channel = -3 in dims and positions < 8 and x.numel() >= 1 << 16  # long runs are quicker to add up
     if by_channel:
         x = x.transpose(0, 1).contiguous().view(1, channels, examples * positions)
-    y = bind(normalize, x, _shaped(weight, channels, 1), _shaped(bias, channels, 1), Over(dims, eps))
+    y = bind(normalize_p, x, _shaped(weight, channels, 1), _shaped(bias, channels, 1), Over(dims, eps))
     if mean is not None and var is not None and x.numel():
         values = x.detach().to(mean.dtype)
         for running, seen in (mean, values.mean(dims, True)), (var, values.var(dims, keepdim=True)):

@@ -11,8 +11,8 @@ import numpy as np
 from ...core.arguments import Dims
 from ...core.dispatch import bind
 from ...core.forms import deliver, named
-from ...core.tensor import Array, Shape, Tensor, wrap
-from ...ops.pooling import at_winners, window_argmax, window_max, window_sum
+from ...core.tensor import Array, Shape, Tensor, beside
+from ...ops.pooling import at_winners, avg_pool_p, max_pool_indices_p, max_pool_p
 from ...ops.sliding import Sliding, output_size
 from ._arguments import per_dim, remembered, require_spatial
 
@@ -85,8 +85,8 @@ def _max_pool(dims: int) -> _MaxPool:
     ) -> Tensor | tuple[Tensor, Tensor]:  # fmt: skip
         at = _sliding(name, dims, input, kernel_size, stride, padding, dilation, ceil_mode)
         if not return_indices:
-            return bind(window_max, input, at)
-        winners = bind(window_argmax, input, at)
+            return bind(max_pool_p, input, at)
+        winners = bind(max_pool_indices_p, input, at)
         return at_winners(input, winners, at), winners
 
     doc = f"""The maximum of each window over the last {dims} dims. The stride defaults to the size of the kernel.
@@ -114,11 +114,11 @@ def _average_pool(dims: int) -> _AveragePool:
         at = _sliding(name, dims, input, kernel_size, stride, padding, 1, ceil_mode)
         if divisor_override == 0:
             raise RuntimeError(f"{name}: divisor_override is 0; pass another number, or None")
-        divisor = divisor_override or wrap(_cells_per_window(at, count_include_pad))
+        divisor = divisor_override or beside(input, _cells_per_window(at, count_include_pad))
         if input.is_floating_point():
-            means = bind(window_sum, input.float() if input.itemsize == 2 else input, at) / divisor
+            means = bind(avg_pool_p, input.float() if input.itemsize == 2 else input, at) / divisor
         else:
-            means = bind(window_sum, input.long(), at).div(divisor, rounding_mode="trunc")
+            means = bind(avg_pool_p, input.long(), at).div(divisor, rounding_mode="trunc")
         return deliver(name, means.to(input.dtype), out)
 
     doc = f"""The mean of each window over the last {dims} dims. The stride defaults to the size of the kernel.

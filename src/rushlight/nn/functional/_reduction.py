@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ...core.arguments import warn
 from ...core.forms import owning
+from ...core.precision import widened
 from ...core.tensor import Tensor
-from ...ops.reduce import widened
 
 
 def chosen_reduction(name: str, reduction: str, size_average: bool | None = None, reduce: bool | None = None) -> str:

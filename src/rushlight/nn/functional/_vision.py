@@ -9,7 +9,8 @@ import numpy as np
 from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import owning
-from ...core.primitive import LINEAR, primitive
+from ...core.primitive import LINEAR, OPAQUE, primitive
+from ...core.shapes import like
 from ...core.tensor import Array, Shape, Tensor
 from ...ops.sliding import Sliding, output_size
 from ._arguments import per_dim, require_spatial
@@ -17,14 +18,25 @@ from ._arguments import per_dim, require_spatial
 __all__ = ["channel_shuffle", "fold", "native_channel_shuffle", "pixel_shuffle", "pixel_unshuffle", "unfold"]
 
 
-@primitive(LINEAR, x=lambda grad, at: bind(_fold, grad, at))
-def _unfold(x: Array, at: Sliding) -> Array:
-    shape = (*x.shape[:-3], x.shape[-3] * math.prod(at.kernel), math.prod(at.output))
-    return at.windows(at.pad(x)).copy().reshape(shape)
+@primitive(
+    OPAQUE, LINEAR, shape=lambda x, at: like(x, _as_columns(x.shape, at)), x=lambda grad, at: bind(col2im_p, grad, at)
+)
+def im2col_p(x: Array, at: Sliding) -> Array:
+    return at.windows(at.pad(x)).copy().reshape(_as_columns(x.shape, at))
 
 
-@primitive(LINEAR, widen=True, x=lambda grad, at: bind(_unfold, grad, at))
-def _fold(x: Array, at: Sliding) -> Array:
+def _as_columns(shape: Shape, at: Sliding) -> Shape:
+    return (*shape[:-3], shape[-3] * math.prod(at.kernel), math.prod(at.output))
+
+
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, at: like(x, (*x.shape[:-2], x.shape[-2] // math.prod(at.kernel), *at.input)),
+    widen=True,
+    x=lambda grad, at: bind(im2col_p, grad, at),
+)
+def col2im_p(x: Array, at: Sliding) -> Array:
     padded = np.zeros((*x.shape[:-2], x.shape[-2] // math.prod(at.kernel), *at.padded), x.dtype)
     windows = at.windows(padded)
     for cells, values in zip(at.taps(windows), at.taps(x.reshape(windows.shape))):
@@ -46,7 +58,7 @@ def _sliding(name: str, image: Shape, kernel_size: Dims, dilation: Dims, padding
 def unfold(input: Tensor, kernel_size: Dims, dilation: Dims = 1, padding: Dims = 0, stride: Dims = 1) -> Tensor:
     """Each sliding block of (N, C, H, W) as a column: (N, C * cells of the kernel, blocks)."""
     require_spatial("unfold", input, 2)
-    return bind(_unfold, input, _sliding("unfold", input.shape[-2:], kernel_size, dilation, padding, stride))
+    return bind(im2col_p, input, _sliding("unfold", input.shape[-2:], kernel_size, dilation, padding, stride))
 
 
 def fold(
@@ -57,7 +69,7 @@ def fold(
     cells, blocks, shape = math.prod(at.kernel), math.prod(at.output), require_tensor("fold", input).shape
     if len(shape) not in (2, 3) or shape[-2] % cells or shape[-1] != blocks:
         raise RuntimeError(f"fold: expected an input (N, C * {cells}, {blocks}), N optional, but got {list(shape)}")
-    return bind(_fold, input, at)
+    return bind(col2im_p, input, at)
 
 
 def _regrouped(x: Tensor, split: Shape, order: Shape, merged: Shape) -> Tensor:

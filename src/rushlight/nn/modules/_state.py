@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from ...autograd.modes import no_grad
+from ...core.arguments import warn
 from ...core.hooks import RemovableHandle, add_hook
 from ...core.tensor import Tensor
 from ..parameter import Parameter, UninitializedTensorMixin, is_lazy
@@ -169,6 +170,8 @@ class Stateful(Registry):
         elif not assign:
             if isinstance(current, UninitializedTensorMixin):
                 current.materialize(value.shape)
+            if current.is_meta and not value.is_meta:
+                warn(f"load_state_dict: {name} is on meta, so copying into it does nothing; pass assign=True")
             with no_grad():
                 current.copy_(value if value.shape == current.shape else value[0])
         elif name in self._parameters:
@@ -208,6 +211,8 @@ def _misfit(key: str, value: object, current: Tensor, metadata: Metadata) -> str
         return None if is_lazy(current) else f"{key} has no values yet; call the lazy module before saving its state"
     if not is_lazy(current) and value.shape != current.shape and (value.shape, current.shape) != ((1,), ()):
         return f"size mismatch for {key}: the state has {list(value.shape)} and the module {list(current.shape)}"
+    if value.is_meta and not current.is_meta and not metadata.get("assign_to_params_buffers"):
+        return f"{key} is a meta tensor, which has no values to copy; load it with its values, or pass assign=True"
     if metadata.get("assign_to_params_buffers") and current.requires_grad and value._data.dtype.kind in "biu":
         return f"{key} is {value.dtype}, which cannot require grad; convert it, or drop assign=True"
     return None

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ...core import dtypes
+from ...core.attributes import CPU
 from ...ops.create import zeros
 from .. import functional as F
 from ._hooks import Configured
@@ -89,7 +90,9 @@ def _convolution(module: Module) -> None:
 def _norm(module: Module) -> None:
     _add(module, track_running_stats=True)
     if not _has(module, "num_batches_tracked") and _has(module, "running_mean"):
-        module._buffers["num_batches_tracked"] = zeros((), dtype=dtypes.int64) if module.track_running_stats else None
+        module._buffers["num_batches_tracked"] = (
+            zeros((), dtype=dtypes.int64, device=CPU) if module.track_running_stats else None
+        )
 
 
 def _instance_norm(module: Module) -> None:

@@ -43,7 +43,9 @@ class _NormBase(Layer):
         add_affine(self, (num_features,), affine, affine and bias, device, dtype)
         for name in "running_mean", "running_var":
             self.register_buffer(name, zeros(num_features, device=device, dtype=dtype) if track_running_stats else None)
-        self.register_buffer("num_batches_tracked", zeros((), dtype=dtypes.int64) if track_running_stats else None)
+        self.register_buffer(
+            "num_batches_tracked", zeros((), dtype=dtypes.int64, device=device) if track_running_stats else None
+        )
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:

@@ -37,7 +37,7 @@ class LazyModuleMixin(Module):
         for name in names:
             if (x := getattr(self, name)) is not None:
                 kind = UninitializedParameter if name in self._parameters else UninitializedBuffer
-                setattr(self, name, kind(dtype=x.dtype))
+                setattr(self, name, kind(device=x.device, dtype=x.dtype))
 
     def _shapes_for(self, input: Tensor) -> dict[str, Shape]:
         raise NotImplementedError(f"{type(self).__name__} cannot size its tensors; override initialize_parameters")

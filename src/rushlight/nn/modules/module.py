@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
 from ...autograd.modes import no_grad
 from ...core import attributes, dtypes
-from ...core.attributes import DeviceLike
+from ...core.attributes import CPU, DeviceLike
 from ...core.hooks import RemovableHandle
 from ...core.tensor import Tensor
-from ...ops.create import empty
+from ...ops.copy import parse_to
 from ...ops.like import empty_like
-from ..parameter import UninitializedTensorMixin
+from ..parameter import Parameter, UninitializedTensorMixin
 from ._hooks import Everywhere, call_with_hooks, register
 from ._state import Hooks, Stateful
 from ._state import _IncompatibleKeys as _IncompatibleKeys  # programs import it from here
@@ -151,7 +151,7 @@ class Module(Stateful):
         return self
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Convert every tensor. A parameter stays the same object, so optimizers and tied weights follow."""
+        """Convert every tensor. On its device a parameter stays the same object, so optimizers follow."""
         for child in self.children() if recurse else ():
             child._apply(fn)
         for name, x in {**self._parameters, **self._buffers}.items():
@@ -162,33 +162,37 @@ class Module(Stateful):
             elif x is not None:
                 with no_grad():
                     if (converted := fn(x)) is not x:
-                        x.data = converted
-                        x.grad = None if x.grad is None else fn(x.grad)
+                        grad = None if x.grad is None else fn(x.grad)
+                        if converted.device is x.device:
+                            x.data = converted
+                        else:
+                            x = converted if isinstance(converted, Parameter) else Parameter(converted, x.requires_grad)
+                            self._parameters[name] = x
+                        x.grad = grad
         return self
 
     def to(
         self, *target: dtypes.dtype | DeviceLike | Tensor | bool, dtype: dtypes.dtype | None = None,
         device: DeviceLike = None, non_blocking: bool = False, memory_format: attributes.memory_format | None = None,
     ) -> Self:  # fmt: skip
-        """Convert the floating parameters and buffers in place. It takes the arguments of `Tensor.to`."""
-        probes = [empty(0, dtype=each).to(*target, dtype=dtype, device=device) for each in (dtypes.int8, dtypes.bool_)]
-        new = probes[0].dtype if probes[0].dtype is probes[1].dtype else None
+        """Move the parameters and buffers, and convert the floating ones. It takes the arguments of `Tensor.to`."""
+        where, new, _ = parse_to(target, device, dtype)
         if new is not None and new._category < dtypes.FLOATING:
             raise TypeError(f"Module.to: parameters cannot be {new}; pass a floating or complex dtype")
         ndim = {attributes.channels_last: 4, attributes.channels_last_3d: 5, None: None}.get(memory_format)
 
         def convert(x: Tensor) -> Tensor:
             format = memory_format if ndim in (None, x.ndim) else None
-            return x.to(dtype=new if x.dtype._category >= dtypes.FLOATING else None, memory_format=format)
+            return x.to(where, new if x.dtype._category >= dtypes.FLOATING else None, memory_format=format)
 
-        return self._apply(convert)
+        return self._apply(_keeping_ties(convert))
 
     def _cast_floating_state(self, dtype: dtypes.dtype) -> Self:
         return self._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
 
     def cpu(self) -> Self:
-        """The module itself, which is on the CPU already."""
-        return self
+        """Move the parameters and buffers to the CPU."""
+        return self.to(CPU)
 
     def cuda(self, device: DeviceLike = None) -> Self:
         """Raises: there is no GPU support."""
@@ -202,7 +206,7 @@ class Module(Stateful):
 
     def to_empty(self, *, device: DeviceLike, recurse: bool = True) -> Self:
         """Give every parameter and buffer uninitialised memory."""
-        return self._apply(lambda x: empty_like(x, device=device), recurse)
+        return self._apply(_keeping_ties(lambda x: empty_like(x, device=device)), recurse)
 
     def compile(self, *args: object, **kwargs: object) -> None:
         """Does nothing: modules always run eagerly."""
@@ -270,3 +274,17 @@ def register_module_full_backward_hook(hook: Callable[..., object]) -> Removable
 
 
 register_module_backward_hook = register_module_full_backward_hook
+
+
+def _keeping_ties(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """A tensor that several modules share is moved once, so they share it on its new device too."""
+    moved: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def once(x: Tensor) -> Tensor:
+        if id(x) not in moved:
+            if (new := convert(x)).device is x.device:
+                return new
+            moved[id(x)] = x, Parameter(new, x.requires_grad) if isinstance(x, Parameter) else new
+        return moved[id(x)][1]
+
+    return once

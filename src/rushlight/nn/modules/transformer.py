@@ -9,6 +9,7 @@ from typing import ClassVar, TypeAlias
 
 from ...core import dtypes
 from ...core.attributes import DeviceLike
+from ...core.dispatch import unobserved
 from ...core.tensor import Tensor
 from ...ops.create import full
 from .. import functional as F
@@ -59,7 +60,7 @@ def _attend(
 
 def _is_causal(promise: bool | None, mask: Tensor | None, x: Tensor, layers: ModuleList) -> bool:
     """Without a promise, look at the mask: attention that is known to be causal skips half of its work."""
-    if promise is not None or mask is None or mask._family.trace is not None or x.ndim < 2 or not layers:
+    if promise is not None or mask is None or not unobserved(mask) or x.ndim < 2 or not layers:
         return bool(promise)
     batch_first = getattr(getattr(layers[0], "self_attn", None), "batch_first", False)
     if mask.shape != (x.shape[-2 if batch_first else 0],) * 2:  # attention refuses it, unless told not to look

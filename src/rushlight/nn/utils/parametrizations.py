@@ -107,7 +107,7 @@ class _Orthogonal(Module):
             q = linalg.householder_product(mirrors, 2 / (1 + (mirrors * mirrors).sum(-2))) * _signs(x)
         else:
             square = cat([x.tril(), x.new_zeros(*x.shape[:-1], rows - columns)], -1)
-            skew, one = square - square.mH, eye(rows, dtype=x.dtype)
+            skew, one = square - square.mH, eye(rows, dtype=x.dtype, device=x.device)
             is_cayley = self.orthogonal_map == "cayley"
             q = (linalg.solve(one - skew / 2, one + skew / 2) if is_cayley else linalg.matrix_exp(skew))[..., :columns]
         return self._tall(q if self.base is None else self.base @ q)
@@ -119,7 +119,7 @@ class _Orthogonal(Module):
             raise ValueError(f"orthogonal: got the shape {list(weight.shape)}; assign one of {list(self.shape)}")
         x = self._tall(weight)
         if self.use_trivialization:  # complete the columns to a basis, and start from no rotation
-            q, r = qr(cat([x, randn(*x.shape[:-1], x.shape[-2] - x.shape[-1], dtype=x.dtype)], -1))
+            q, r = qr(cat([x, randn(*x.shape[:-1], x.shape[-2] - x.shape[-1], dtype=x.dtype, device=x.device)], -1))
             self.base = q * _signs(r).where(_signs(r) != 0, 1)
             original = zeros_like(weight)
             original.diagonal(0, -2, -1).fill_(-1)

@@ -197,7 +197,9 @@ class RandomUnstructured(_ByAmount):
     PRUNING_TYPE = "unstructured"
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
-        return self._without_lowest(lambda: -rand(t.shape, dtype=t.dtype), default_mask)  # negated for PyTorch's picks
+        return self._without_lowest(
+            lambda: -rand(t.shape, dtype=t.dtype, device=t.device), default_mask
+        )  # negated for PyTorch's picks
 
 
 class L1Unstructured(_ByAmount):
@@ -225,7 +227,7 @@ class RandomStructured(_ByAmount):
         self.dim = dim
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
-        return self._without_lowest(lambda: rand(t.shape[self.dim]), default_mask, self.dim)
+        return self._without_lowest(lambda: rand(t.shape[self.dim], device=t.device), default_mask, self.dim)
 
 
 class LnStructured(_ByAmount):

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar, cast
 
+from ...core.attributes import CPU
 from ...core.tensor import Tensor
 from ...ops.generator import Generator, default_generator
 from ...ops.random import randperm
@@ -158,5 +159,5 @@ def random_split(
         raise ValueError(
             f"random_split: lengths is {list(lengths)}; pass counts that add up to {total}, or shares of 1"
         )
-    order = cast(list[int], randperm(total, generator=generator).tolist())
+    order = cast(list[int], randperm(total, generator=generator, device=CPU).tolist())
     return [Subset(dataset, order[end - size : end]) for size, end in zip(sizes, itertools.accumulate(sizes))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sized
 
+from ...core.attributes import CPU
 from ...distributed._groups import require_group
 from ...ops.generator import Generator
 from ...ops.random import randperm
@@ -37,7 +38,7 @@ class DistributedSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size, generator = len(self.dataset), Generator().manual_seed(self.seed + self.epoch)
-        order = as_indices(randperm(size, generator=generator)) if self.shuffle else range(size)
+        order = as_indices(randperm(size, generator=generator, device=CPU)) if self.shuffle else range(size)
         return iter([order[place % size] for place in range(self.rank, self.total_size, self.num_replicas)])
 
     def __len__(self) -> int:

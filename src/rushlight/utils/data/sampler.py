@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Generic, TypeVar, cast
 
 from ...core import dtypes
+from ...core.attributes import CPU
 from ...core.tensor import Tensor
 from ...ops.convert import as_tensor
 from ...ops.create import empty
@@ -23,7 +24,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 def draw_seed(generator: Generator | None) -> int:
-    return int(empty((), dtype=dtypes.int64).random_(generator=generator))
+    return int(empty((), dtype=dtypes.int64, device=CPU).random_(generator=generator))
 
 
 def as_indices(x: Tensor) -> list[int]:
@@ -83,9 +84,9 @@ class RandomSampler(Sampler[int]):
         chunk = 32 if self.replacement else size
         for left in range(self.num_samples, -1, -chunk):  # down to 0, for which PyTorch still shuffles
             if self.replacement:
-                yield from as_indices(randint(size, (min(left, chunk),), generator=generator))
+                yield from as_indices(randint(size, (min(left, chunk),), generator=generator, device=CPU))
             else:
-                yield from as_indices(randperm(size, generator=generator)[:left])
+                yield from as_indices(randperm(size, generator=generator, device=CPU)[:left])
 
     def __len__(self) -> int:
         return self.num_samples
@@ -98,7 +99,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in as_indices(randperm(len(self), generator=self.generator)):
+        for position in as_indices(randperm(len(self), generator=self.generator, device=CPU)):
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -114,7 +115,7 @@ class WeightedRandomSampler(Sampler[int]):
     ) -> None:  # fmt: skip
         self.num_samples = _count(self, "num_samples", num_samples)
         self.replacement, self.generator = _flag(self, "replacement", replacement), generator
-        self.weights = as_tensor(weights, dtype=dtypes.float64)
+        self.weights = as_tensor(weights, dtype=dtypes.float64, device=CPU)
         if self.weights.ndim != 1:
             raise ValueError(f"WeightedRandomSampler: weights has shape {list(self.weights.shape)}; pass a vector")
 
