@@ -30,10 +30,11 @@ def infix_map(op: Pointwise) -> tuple[Callable[[Tensor, Operand], Tensor], Calla
     """`infix` and `reflected` for an operator that is just `binary(op, ...)`, which they call without a detour."""
     general = infix(lambda self, other: binary(op, self, other))
     swapped = infix(lambda self, other: binary(op, other, require_tensor(op.name, self)))
-    return (
-        lambda self, other: binary(op, self, other) if type(other) in _COMMON else general(self, other),
-        lambda self, other: binary(op, other, self) if type(other) in _NUMBERS else swapped(self, other),
-    )
+
+    def on_the_right(self: Tensor, other: Operand) -> Tensor:
+        return binary(op, other, self) if type(other) in _NUMBERS and isinstance(self, Tensor) else swapped(self, other)
+
+    return lambda self, other: binary(op, self, other) if type(other) in _COMMON else general(self, other), on_the_right
 
 
 def reflected(operator: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Operand], Tensor]:
