@@ -28,8 +28,8 @@ def numbers(*shape, special=False):
 @pytest.fixture
 def twins(monkeypatch, set_threads):
     """Hold a function's results and gradients on the kernels against NumPy's, and against a run on one thread."""
-    launches, plan = [], Loop.plan
-    monkeypatch.setattr(Loop, "plan", lambda *args: launches.append(args) or plan(*args))
+    launches, plan = [], Loop._bound
+    monkeypatch.setattr(Loop, "_bound", lambda *args: launches.append(args) or plan(*args))
 
     def run(threshold, threads, function, inputs, gradients):
         monkeypatch.setattr(kernels, "threshold", threshold)

@@ -45,13 +45,18 @@ class Loop:
         self._launchers: dict[tuple[object, ...], Callable[..., int]] = {}
 
     def __call__(self, total: int, grain: int, *args: Array | float | None) -> None:
-        self.plan(total, grain, (), *args)()
+        self._bound(total, grain, (), args)()
 
     def plan(self, total: int, grain: int, vectors: tuple[np.dtype, ...], *rest: Array | float | None) -> Plan:
         """A call that lacks only its first arguments: vectors, whose bits it will read as the given dtypes.
 
         A plan is worth caching: on a megabyte, working out the arguments takes as long as the loop.
         """
+        run = self._bound(total, grain, vectors, rest)
+        vars(run)["nbytes"] = weight(rest)
+        return run
+
+    def _bound(self, total: int, grain: int, vectors: tuple[np.dtype, ...], rest: tuple[object, ...]) -> Plan:
         key = vectors + tuple([arg.dtype if type(arg) is np.ndarray else type(arg) for arg in rest])
         if (launch := self._launchers.get(key)) is None:
             launch = self._launchers[key] = build(self._compile, (*(np.empty(0, dtype) for dtype in vectors), *rest))
@@ -63,7 +68,6 @@ class Loop:
             if launch(_pool.board, total, grain, arrays + rest):
                 raise IndexError(f"kernel {self._name} left its buffer; please report this rushlight bug")
 
-        vars(run)["nbytes"] = weight(rest)
         return run
 
     def _compile(self, args: tuple[object, ...]) -> Callable[..., int]:

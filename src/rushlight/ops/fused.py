@@ -37,7 +37,7 @@ lerp_p = Pointwise(
 addcmul_p = Pointwise(
     "addcmul", _add_product, lambda grad: grad, lambda grad, z, value: grad * (z if value == 1 else z * value),
     lambda grad, y, value: grad * (y if value == 1 else y * value), takes=NUMERIC,
-    kernel=MapKernel("addcmul", 1, deferrable=True, when=lambda x, y, z, value: value == 1),
+    kernel=MapKernel("addcmul", 8, deferrable=True, when=lambda x, y, z, value: value == 1),
 )  # fmt: skip
 addcdiv_p = Pointwise(
     "addcdiv", _add_quotient, lambda grad: grad, lambda grad, z, value: grad * (value / z),

@@ -42,7 +42,7 @@ def _mm_work(x: Array, y: Array) -> float:
 
 @primitive(
     CONTRACTION, shape=lambda x, y: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-1])), widen=True,
-    kernel=Kernel("product.matmul", _mm_work), x=lambda grad, y: grad @ y.mH, y=_right_rule,
+    kernel=Kernel("product.matmul", _mm_work), x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
 )  # fmt: skip
 def mm_p(x: Array, y: Array) -> Array:
     if y.ndim == 2 < x.ndim:
@@ -98,7 +98,7 @@ def _batch_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     shape=lambda x, weight, bias: like(x, (*x.shape[:-1], len(weight))),
     widen=True,
     x=lambda grad, weight: grad @ weight.conj(),
-    weight=lambda grad, x: _rows(grad).mT @ _rows(x).conj(),
+    weight=lambda grad, x: bind(mm_p, _rows(grad).mT, _rows(x).conj()),
     bias=lambda grad: grad,
     kernel=Kernel("product.linear", lambda x, weight, bias: _mm_work(x, weight.T)),
     jvp=_linear_jvp,

@@ -54,14 +54,19 @@ def rms_norm(input: Tensor, normalized_shape: Dims, weight: Tensor | None = None
 
 
 def _by_channel(name: str, x: Tensor, **per_channel: Tensor | None) -> Tensor:
-    """The input as (N, C, positions)."""
+    """The checked input, which is (N, C, ...)."""
     data = require_floating(name, x)._data
     if len(shape := data.shape) < 2:
         raise RuntimeError(f"{name}: expected an input of shape (N, C, ...), but got {list(shape)}")
     _check(name, x, shape[1:2], **per_channel)
     if not data.flags.c_contiguous and (name == "instance_norm" or not is_channels_last(x)):
-        x = x.contiguous()  # programs `view` the result
-    return x.reshape(*shape[:2], math.prod(shape[2:]))
+        return x.contiguous()  # programs `view` the result
+    return x
+
+
+def _in_rows(x: Tensor) -> Tensor:
+    """As (N, C, positions)."""
+    return x.reshape(*x._data.shape[:2], math.prod(x._data.shape[2:]))
 
 
 def _shaped(x: Tensor | None, *shape: int) -> Tensor | None:
@@ -72,7 +77,7 @@ def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
     """Standardise each group of channels of each example, then scale and shift each channel."""
-    x = _by_channel("group_norm", input, weight=weight, bias=bias)
+    x = _in_rows(_by_channel("group_norm", input, weight=weight, bias=bias))
     if num_groups <= 0 or x.shape[1] % num_groups:
         raise RuntimeError(
             f"group_norm: expected channels that divide into {num_groups} groups, but got {list(input.shape)}"
@@ -88,7 +93,7 @@ def _with_running_statistics(
     name: str, dims: Shape, input: Tensor, mean: Tensor | None, var: Tensor | None, weight: Tensor | None,
     bias: Tensor | None, from_input: bool, momentum: float, eps: float,
 ) -> Tensor:  # fmt: skip
-    if require_tensor(name, input).shape == (0,):
+    if require_tensor(name, input)._data.shape == (0,):
         return input.clone()
     x = _by_channel(name, input, running_mean=mean, running_var=var, weight=weight, bias=bias)
     if (mean is None) != (var is None):
@@ -100,8 +105,8 @@ def _with_running_statistics(
             )
         if not unobserved(x, weight, bias):  # a training step may change them before the backward pass
             mean, var = mean.detach().clone(), var.detach().clone()
-        columns = [None if each is None else each[:, None] for each in (mean, var, weight, bias)]
-        return owning(bind(normalize_by_p, eps, x, *columns).reshape(input._data.shape))
+        return owning(bind(normalize_by_p, eps, x.transpose(1, -1), mean, var, weight, bias).transpose(1, -1))
+    x = _in_rows(x)
     if math.prod([x.shape[dim] for dim in dims]) == 1:
         raise ValueError(
             f"{name}: expected more than 1 value per channel when training, but got the shape {list(input.shape)}; "
