@@ -196,7 +196,7 @@ def test_pytree():
     assert pytree.tree_unflatten("wxyz", spec) == {"a": ["w", ("x", "y")], "b": "z"}
     assert pytree.tree_map(max, [1, (5,)], [2, (3,)]) == [2, (5,)]
     with pytest.raises(ValueError, match="one structure"):
-        pytree.tree_map(max, [1, 2], [[1], 2])
+        pytree.tree_map(max, [[1], 2], [1, 2])
 
 
 def test_a_factor_may_come_first():
