@@ -104,6 +104,7 @@ def test_a_finding_in_a_package_names_the_import_that_leads_there(findings):
         "if TYPE_CHECKING:\n  pass\nelse:\n  torch.nonesuch",
         "if is_torch_available() and utils.is_zoo_available():\n  torch.nonesuch",
         "NEW = is_torch_greater_or_equal('2.5')\nif NEW or unknown():\n  torch.nonesuch",
+        "if not torch.cuda.is_available():\n  torch.nonesuch",
         "if not is_torch_version('<', '2.9'):\n  torch.nonesuch",
     ],
 )
@@ -124,6 +125,7 @@ def test_what_runs_on_import_counts(findings, source):
         "if unknown():\n  torch.nonesuch\nelse:\n  torch.nonesuch",
         "if is_torch_available() and is_nonesuch_available():\n  torch.nonesuch",
         "NEW = is_torch_available()\nif unknown():\n  NEW = False\nif NEW:\n  torch.nonesuch",
+        "if torch.cuda.is_available():\n  torch.nonesuch",
         "x = torch.nonesuch if unknown() else y and torch.nonesuch",
         "from torch.jit import load\nloaders = [load]",
         "torch = other()\ntorch.nonesuch",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -139,6 +140,8 @@ class ImportTime:
                 truths, decisive = set(map(self._decide, operands)), isinstance(connective, ast.Or)
                 return decisive if decisive in truths else None if None in truths else not decisive
             case ast.Call(function, arguments, _):
+                if re.fullmatch(r"torch\.[\w.]+\.is_available", dotted := meaning_of(function, self.meanings) or ""):
+                    return None if problem_with(Use(0, dotted)) else _ask_rushlight(dotted)
                 constants = [each.value if isinstance(each, ast.Constant) else None for each in arguments]
                 return self._answer(last_name(function), constants)
         return None
@@ -153,6 +156,10 @@ class ImportTime:
             case _, [] if asked := re.fullmatch(r"is_(\w+)_available", function):
                 return asked[1] == "torch" or self._is_installed(asked[1]) or None  # the word may name no package
         return None
+
+
+def _ask_rushlight(dotted: str) -> bool:
+    return bool(pkgutil.resolve_name(dotted.replace("torch.", "rushlight:", 1))())
 
 
 def _certain_operands(node: ast.AST) -> Iterable[ast.AST]:
