@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from . import checkpoint as checkpoint
     from . import data as data
     from . import dlpack as dlpack
+    from . import flop_counter as flop_counter
     from . import hooks as hooks
 
     model_zoo: Any  # stand-ins, which have no source for a checker to read
     tensorboard: Any
 else:
-    __getattr__, __dir__ = lazy_namespace(__name__, ["checkpoint", "data", "dlpack", "hooks", "_pytree"])
+    __getattr__, __dir__ = lazy_namespace(
+        __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "_pytree"]
+    )
