@@ -14,6 +14,7 @@ from .core.attributes import *
 from .core.devices import *
 from .core.dispatch import *
 from .core.dtypes import *
+from .core.instances import watch_classes as _watch_classes
 from .core.lazy import lazy_namespace as _lazy_namespace
 from .core.printing import *
 from .core.promotion import *
@@ -47,6 +48,7 @@ if _typing.TYPE_CHECKING:
     from . import fft as fft
     from . import func as func
     from . import hub as hub
+    from . import library as library
     from . import linalg as linalg
     from . import multiprocessing as multiprocessing
     from . import nested as nested
@@ -65,6 +67,7 @@ if _typing.TYPE_CHECKING:
     from . import utils as utils
     from . import variants as variants
     from .amp import *
+    from .compat.absent import *
     from .compat.aliasing import *
     from .compat.eager import *
     from .compat.legacy import *
@@ -129,7 +132,7 @@ else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "amp", "distributed", "distributions", "fft", "func", "hub", "linalg", "multiprocessing", "nested", "nn",
+            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "multiprocessing", "nested", "nn",
             "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special", "storage",
             "testing", "types", "utils", "variants", "_utils",
         ],
@@ -141,9 +144,9 @@ else:
             "ops.combine", "ops.diagonals", "ops.unique", "ops.order", "ops.erf", "ops.view_forms",
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
-            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack",
+            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "compat.absent",
         ],
-        private={"_assert": "compat.private", "_foreach_": "compat.private"},
+        private={"ops": "library", **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample"], "compat.private")},
     )  # fmt: skip
 
 __version__ = "0.1.0"
@@ -152,3 +155,6 @@ bool, short, int, long = _dtypes.bool_, _dtypes.int16, _dtypes.int32, _dtypes.in
 half, float, double = _dtypes.float16, _dtypes.float32, _dtypes.float64
 cfloat, cdouble = _dtypes.complex64, _dtypes.complex128
 newaxis = None
+
+del globals()["ops"]  # it is the private package; PyTorch's name for the registry of operators loads on first use
+_watch_classes()

@@ -32,6 +32,27 @@ def _compile(options: argparse.Namespace) -> int:
     return precompile(options.groups)
 
 
+def _install(options: argparse.Namespace) -> int:
+    from .compat.installing import CannotInstall, install
+
+    try:
+        return install(options.arguments)
+    except CannotInstall as error:
+        print(f"rushlight install: {error}", file=sys.stderr)
+        return 1
+
+
+def _stand_in(options: argparse.Namespace) -> int:
+    from .compat.installing import write_stand_in
+
+    try:
+        write_stand_in(options.folder)
+    except OSError as error:
+        print(f"rushlight stand-in: {error}; name a folder that can be written", file=sys.stderr)
+        return 1
+    return 0
+
+
 def _check(options: argparse.Namespace) -> int:
     if missing := [path for path in options.paths if not path.exists()]:
         print(f"rushlight check: there is no file or folder {missing[0]}", file=sys.stderr)
@@ -45,6 +66,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="rushlight", description="PyTorch's API on NumPy, for the CPU.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    # With no prefix of its own, it takes pip's options for arguments.
+    installer = commands.add_parser(
+        "install", help="pip install, with rushlight in the place of PyTorch", prefix_chars="\0", add_help=False
+    )
+    installer.add_argument("arguments", nargs="*", help="packages, and any other arguments of pip install")
+    installer.set_defaults(command=_install)
+
+    writer = commands.add_parser("stand-in", help="write the wheel and constraints that install uses, as for uv")
+    writer.add_argument("folder", type=pathlib.Path)
+    writer.set_defaults(command=_stand_in)
 
     runner = commands.add_parser("run", help="run a program, with `import torch` giving rushlight")
     runner.add_argument("-m", dest="module", action="store_true", help="the program is a module, as for python -m")

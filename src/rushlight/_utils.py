@@ -7,7 +7,8 @@ from typing import cast
 
 from .core import dtypes
 from .core.attributes import META, sparse_coo
-from .core.tensor import Array, Tensor, repoint
+from .core.instances import instance_of
+from .core.tensor import Array, Tensor
 from .nn.parameter import Parameter
 from .ops.convert import from_numpy
 from .ops.create import empty_strided
@@ -80,7 +81,7 @@ def _rebuild_from_type_v2(
         raise TypeError(f"{rebuild!r} and {kind!r} do not make a tensor")
     made = rebuild(*args)
     if kind is not Tensor:
-        made = repoint(object.__new__(kind), made.detach()).requires_grad_(made.requires_grad)
+        made = instance_of(kind, made.detach()).requires_grad_(made.requires_grad)
     return _with_attributes(made, state)
 
 

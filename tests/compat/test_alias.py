@@ -26,7 +26,7 @@ def test_run_passes_arguments_and_status(run, program):
         sys.exit(3)
     """
     done = run(source, *RUN, *program, "-m", "--help", "x")
-    assert (done.stdout, done.returncode) == ("__main__ ['-m', '--help', 'x'] tensor(2.) rushlight\n", 3), done.stderr
+    assert (done.stdout, done.returncode) == ("__main__ ['-m', '--help', 'x'] tensor(2.) torch\n", 3), done.stderr
 
 
 @pytest.mark.parametrize("program", [["program.py"], ["-m", "program"], ["folder"], ["program.pyc"]])
@@ -79,13 +79,13 @@ def test_workers_have_the_alias(run, method):
     source = f"""
         import multiprocessing, torch
         def double(x):
-            return x * 2, torch.__version__, torch.Tensor.__module__
+            return x * 2, torch.__version__, repr(torch.Tensor)
         if __name__ == "__main__":
             with multiprocessing.get_context("{method}").Pool(1) as pool:
                 print(pool.apply(double, (torch.ones(1),)))
     """
     done = run(source, *RUN, "program.py")
-    assert done.stdout == "(tensor([2.]), '2.13.0', 'rushlight')\n", done.stderr
+    assert done.stdout == "(tensor([2.]), '2.13.0', \"<class 'torch.Tensor'>\")\n", done.stderr
 
 
 def test_a_plain_import_leaves_the_name_alone_and_a_late_alias_is_refused(run):

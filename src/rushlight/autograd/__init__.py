@@ -9,7 +9,7 @@ from .modes import detect_anomaly, enable_grad, inference_mode, no_grad, set_det
 if TYPE_CHECKING:
     from typing import Any
 
-    from . import forward_ad, function, functional
+    from . import forward_ad, function, functional, graph
     from .checks import GradcheckError, gradcheck, gradgradcheck
     from .function import Function
     from .variable import Variable
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     profiler: Any  # a stand-in, which has no source for a checker to read
 else:
     __getattr__, __dir__ = lazy_namespace(
-        __name__, ["forward_ad", "function", "functional"], ["variable", "function", "checks"]
+        __name__, ["forward_ad", "function", "functional", "graph"], ["variable", "function", "checks"]
     )
 
 __all__ = [
     "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad", "forward_ad", "function",
-    "functional", "grad", "gradcheck", "gradgradcheck", "inference_mode", "no_grad", "profiler",
+    "functional", "grad", "gradcheck", "gradgradcheck", "graph", "inference_mode", "no_grad", "profiler",
     "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip

@@ -12,6 +12,7 @@ from ..core.borrowing import take_over
 from ..core.dispatch import detach
 from ..core.geometry import address, bytes_of, extent, restride
 from ..core.hooks import RemovableHandle, add_hook
+from ..core.instances import instance_of
 from ..core.tensor import Array, Storage, Tensor, new_root, repoint, storage_of
 from ..core.variant import unwrap_like, unwrapped, variant_of, wrap_like
 from ..levels.graph import Hook, Leaf, Node
@@ -83,8 +84,8 @@ def is_leaf(input: Tensor) -> bool:
 def get_grad(input: Tensor) -> Tensor | None:
     """The sum of the gradients that `backward` has brought, or None."""
     if (trace := input._family.trace) is None or not trace[0].is_variant:
-        return input._grad
-    grad = unwrapped(input)._grad
+        return getattr(input, "_gradient", None)
+    grad = get_grad(unwrapped(input))
     return None if grad is None else wrap_like(input, grad)
 
 
@@ -99,7 +100,7 @@ def set_grad(input: Tensor, grad: Tensor | None = None) -> None:
             raise RuntimeError(f'grad: the tensor is on "{input.device}" but the gradient is not; move it there')
         if grad is input:
             raise RuntimeError("grad: a tensor cannot be its own gradient; assign a clone() of it")
-    unwrapped(input)._grad = None if grad is None else unwrap_like(input, grad)
+    unwrapped(input)._gradient = None if grad is None else unwrap_like(input, grad)
 
 
 def get_data(input: Tensor) -> Tensor:
@@ -200,7 +201,7 @@ def _in_copied_memory(x: Tensor, memo: dict[int, object]) -> Tensor:
 def deep_copy(input: Tensor, memo: dict[int, object]) -> Tensor:
     if not is_leaf(input):
         raise RuntimeError("deepcopy: only a leaf can be copied, and this tensor has a history; detach() or clone() it")
-    result = object.__new__(type(input))
-    memo[id(input)] = repoint(result, _in_copied_memory(detach(input), memo))
-    vars(result).update(copy.deepcopy({key: value for key, value in vars(input).items() if key != "_leaf"}, memo))
+    result = memo[id(input)] = instance_of(type(input), _in_copied_memory(detach(input), memo))
+    vars(result).update(copy.deepcopy(vars(input), memo))
+    result._gradient = copy.deepcopy(getattr(input, "_gradient", None), memo)
     return requires_grad_(result, input.requires_grad)

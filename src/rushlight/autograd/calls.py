@@ -10,11 +10,15 @@ import numpy as np
 from ..core.dispatch import detach, write
 from ..core.dtypes import FROM_NUMPY
 from ..core.forms import require_writable
+from ..core.instances import instance_of
+from ..core.interception import as_user
+from ..core.overriding import disabled_torch_function, overrides
 from ..core.tensor import Storage, Tensor, beside, storage_of
 from ..core.variant import variant_of
 from ..levels.graph import Edges, Node, Recorder, for_user, modified_error, released_error, shared
 from ..levels.reverse import Reverse
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
+from .saving import Packed, pack, packing
 
 if TYPE_CHECKING:
     from .function import Function
@@ -40,13 +44,14 @@ def record_call(
             require_writable(function.__name__, y)
             write(y, level.box(inner, _Output(call, slot)))
         else:  # a write to an output that shared an input's memory would bypass `backward`
-            wrapped[slot] = level.box(inner.clone() if storage_of(y) in inputs else inner, _Output(call, slot))
+            boxed = level.box(inner.clone() if storage_of(y) in inputs else inner, _Output(call, slot))
+            wrapped[slot] = instance_of(type(y), boxed) if overrides(type(y)) else boxed
     call.save(level, args, outputs)
     return as_result(wrapped, result)
 
 
 class _Saved(NamedTuple):
-    value: Tensor
+    value: Tensor | Packed
     node: Node | None
     slot: int | None  # an output's node is made anew when it is needed: holding it would close a cycle
     storage: Storage
@@ -56,6 +61,7 @@ class _Saved(NamedTuple):
 class _Gradients(Tensor):
     """What a call receives in the place of one gradient: those of its outputs, by slot."""
 
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
     by_slot: dict[int, Tensor]
 
 
@@ -82,20 +88,24 @@ class _Call(Node):
             inner, node = level.peel(x)
             slot = None if id(x) in edges else slots.get(id(x))
             node = edges.get(id(x), node) if slot is None else None
-            saved.append(_Saved(inner, node, slot, storage_of(x), x._version))
+            if packing.hooks:  # then the tensor is the user's affair, and so is any write to it
+                saved.append(_Saved(pack(inner), node, slot, Storage(np.empty(0)), 0))
+            else:
+                saved.append(_Saved(inner, node, slot, storage_of(x), x._version))
         self.saved, self.level = saved, level
         ctx._to_save = ctx._dirty = ctx._constant = ()
 
     def unpack(self) -> list[Tensor | None]:
         if self.saved is None:
             raise released_error(self.operator)
-        tensors: list[Tensor | None] = []
-        for each in self.saved:
-            if each is not None and each.storage.version != each.version:
-                raise modified_error(self.operator, each.storage, each.version)
-            node = each and (each.node if each.slot is None else _Output(self, each.slot))
-            tensors.append(each and (self.level.box(each.value, node) if node and self.level.running else each.value))
-        return tensors
+        return [each and self._unpack_one(each) for each in self.saved]
+
+    def _unpack_one(self, saved: _Saved) -> Tensor:
+        if saved.storage.version != saved.version:
+            raise modified_error(self.operator, saved.storage, saved.version)
+        value = saved.value.unpack() if isinstance(saved.value, Packed) else saved.value
+        node = saved.node if saved.slot is None else _Output(self, saved.slot)
+        return self.level.box(value, node) if node and self.level.running else value
 
     def receive(self, so_far: Tensor | None, grad: Tensor) -> Tensor:
         if so_far is not None:
@@ -111,7 +121,7 @@ class _Call(Node):
         ]
         ctx._unpack = self.unpack
         try:
-            returned = method_of(self.function, "backward")(ctx, *grads)
+            returned = as_user(method_of(self.function, "backward"), ctx, *grads)
         finally:
             ctx._unpack = None
         results = tuple(returned) if isinstance(returned, list) else as_tuple(returned)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arguments import require_tensor
 from ..core.dispatch import bind, recording_from
+from ..core.interception import as_user
 from ..core.tensor import Tensor, beside
 from ..core.variant import unwrap_like, unwrapped, variant_of, wrap_like
 from ..levels.batch import Batch
@@ -122,7 +123,7 @@ def backward(
     finally:
         _pass.callbacks = None
     for callback in callbacks:
-        callback()
+        as_user(callback)
 
 
 def _backward(
@@ -142,20 +143,20 @@ def _backward(
             with _accumulating:
                 _accumulate(owner, gradient, create_graph)
             for hook in list(node.after_accumulate.values()) if isinstance(node, Leaf) else ():
-                hook(owner)
+                as_user(hook, owner)
 
 
 def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:
     if gradient._data.shape != x._data.shape and gradient._data.squeeze().shape == x._data.squeeze().shape:
         gradient = gradient.reshape(x.shape)  # from a graph that was made before a `squeeze_` or an `unsqueeze_`
-    if x._grad is not None:
-        x._grad = x._grad + gradient if create_graph else x._grad.add_(gradient)
+    if (so_far := getattr(x, "_gradient", None)) is not None:
+        x._gradient = so_far + gradient if create_graph else so_far.add_(gradient)
     elif is_spare(gradient) and gradient._data.strides == x._data.strides:
-        x._grad = shared(gradient)
+        x._gradient = shared(gradient)
     elif gradient._family.trace is None and gradient.shape == x.shape:
-        x._grad = bind(clone_p, gradient, gradient.dtype, x.dim_order())
+        x._gradient = bind(clone_p, gradient, gradient.dtype, x.dim_order())
     else:
-        x._grad = gradient.clone()
+        x._gradient = gradient.clone()
 
 
 def tensor_backward(

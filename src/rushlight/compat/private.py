@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 
+from ..core import dtypes
+from ..core.attributes import DeviceLike
 from ..core.forms import named
 from ..core.tensor import Tensor
+from ..ops.copy import parse_to
 
 _OPERATORS = """
     abs acos add addcdiv addcmul asin atan ceil clamp_max clamp_min copy cos cosh div erf erfc exp expm1 floor frac
@@ -19,6 +23,54 @@ def _assert(condition: object, message: str) -> None:
     """`assert`, as a function."""
     if not condition:
         raise AssertionError(message)
+
+
+def _checker(name: str, error: type[Exception]) -> Callable[..., None]:
+    def check(cond: object, message: Callable[[], object] | str | None = None) -> None:
+        if not cond:
+            raise error((message() if callable(message) else message) or f"{name}: the condition is false")
+
+    return named(check, name, f"Raise {error.__name__} unless the condition holds. The message may be a function.")
+
+
+_check, _check_index = _checker("_check", RuntimeError), _checker("_check_index", IndexError)
+_check_type, _check_value = _checker("_check_type", TypeError), _checker("_check_value", ValueError)
+
+
+def _check_with(error_type: type[Exception], cond: object, message: Callable[[], object] | None = None) -> None:
+    """`_check`, with any exception."""
+    _checker("_check_with", error_type)(cond, message)
+
+
+def _check_tensor_all(cond: Tensor, message: Callable[[], object] | None = None) -> None:
+    """`_check`, of all the elements."""
+    _check(cond.all(), message)
+
+
+def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: Callable[[], object] | None) -> None:
+    """`_check_with`, of all the elements."""
+    _check_with(error_type, cond.all(), message)
+
+
+def _assert_async(input: Tensor, assert_msg: str | None = None) -> None:
+    """`_check`, of a tensor with one element."""
+    _check(input.is_meta or input, assert_msg)
+
+
+def _parse_to(
+    *target: object, device: DeviceLike = None, dtype: dtypes.dtype | None = None, non_blocking: bool = False,
+    copy: bool = False, memory_format: object = None,
+) -> tuple[DeviceLike, dtypes.dtype | None, bool, object]:  # fmt: skip
+    """The device, dtype, `non_blocking` and memory format that the arguments of `Module.to` name."""
+    where, kind, flags = parse_to(target, device, dtype)
+    if copy or len(flags) > 1:
+        raise RuntimeError("to: a module takes no copy argument; use copy.deepcopy")
+    return where, kind, flags[0] if flags else non_blocking, memory_format
+
+
+def _sample_dirichlet(input: Tensor) -> Tensor:
+    """A draw from the Dirichlet distribution with these concentrations."""
+    return importlib.import_module("rushlight.distributions").Dirichlet(input).sample()
 
 
 def _foreach(name: str, method: str) -> Callable[..., tuple[Tensor, ...] | None]:

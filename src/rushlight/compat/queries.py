@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
+from types import ModuleType
+
 from ..core.arguments import require_tensor
 from ..core.attributes import DeviceLike
+from ..core.attributes import device as _device
 from ..core.tensor import Tensor
 
 __all__ = ["get_device", "is_signed", "typename"]
@@ -13,6 +17,14 @@ def get_device(input: Tensor) -> int:
     """-1, the index of the CPU."""
     require_tensor("get_device", input)
     return -1
+
+
+def get_device_module(device: DeviceLike = None) -> ModuleType:
+    """The module for a type of device, such as `cuda`. By default it is `cpu`."""
+    kind = "cpu" if device is None else _device(device).type
+    if kind not in ("cpu", "cuda", "mps", "xpu"):
+        raise RuntimeError(f'get_device_module: there is no module for "{kind}"; pass a device such as "cpu"')
+    return importlib.import_module(f"rushlight.{kind}")
 
 
 def pin_memory(input: Tensor, device: DeviceLike = None) -> Tensor:

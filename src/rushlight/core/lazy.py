@@ -33,7 +33,7 @@ def lazy_namespace(
 
     def names() -> list[str]:
         members = [name for source in sources() for name in source.__all__]
-        return sorted({*namespace, *modules, *_stand_ins_under(package), *members})
+        return sorted({*namespace, *modules, *stand_ins_under(package), *members})
 
     def load(name: str) -> object:
         if name in modules:
@@ -42,10 +42,10 @@ def lazy_namespace(
             return [name for name in names() if not name.startswith("_")]
         for prefix, module in (private or {}).items():
             if name.startswith(prefix):
-                return getattr(importlib.import_module(f"{package}.{module}"), name)
+                return namespace.setdefault(name, getattr(importlib.import_module(f"{package}.{module}"), name))
         # `from . import submodule` asks here first, and should not set off a search.
         if not PathFinder.find_spec(name, namespace["__path__"]):
-            if name in _stand_ins_under(package):
+            if name in stand_ins_under(package):
                 return importlib.import_module(f"{package}.{name}")
             for source in () if name.startswith("_") else sources():
                 if name in source.__all__:
@@ -82,14 +82,14 @@ def attach_stand_ins(package: str) -> None:
 
     namespace = vars(sys.modules[package])
     namespace.setdefault("__path__", [])  # Python looks for submodules only under a package
-    for name in _stand_ins_under(package):
+    for name in stand_ins_under(package):
         module = module_from_spec(_importer.spec(f"{package}.{name}"))
         module = sys.modules.setdefault(module.__name__, module)
         _importer.exec_module(module)
         namespace.setdefault(name, module)
 
 
-def _stand_ins_under(package: str) -> list[str]:
+def stand_ins_under(package: str) -> list[str]:
     return [row.name for row in _stand_ins().values() if row.parent == package and not row.needs_import]
 
 

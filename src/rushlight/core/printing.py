@@ -112,7 +112,9 @@ def tensor_repr(x: Tensor) -> str:
         notes.append(f"grad_fn=<{x.grad_fn.name()}>")
     elif x.requires_grad:
         notes.append("requires_grad=True")
-    return _annotate(_OPENING + body, notes, options.linewidth) + ")"
+    name = "tensor" if type(x) is Tensor else type(x).__name__
+    text = _annotate(_OPENING + body, notes, options.linewidth).removeprefix("tensor")
+    return name + text.replace("\n" + " " * len("tensor"), "\n" + " " * len(name)) + ")"
 
 
 def annotated(x: Tensor, notes: list[str]) -> str:

@@ -9,6 +9,7 @@ The methods are in `rushlight/methods/`.
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
@@ -63,22 +64,23 @@ SOLITARY = Family(np.empty(0))
 class Tensor(Methods):
     """An n-dimensional array of one dtype, with strides."""
 
-    __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_view")
+    __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_gradient", "_leaf", "_view")
     __module__ = "rushlight"
     __array_priority__ = 1000  # makes `ndarray * tensor` ask the tensor
 
-    _data: Array
-    _family: Family
-    # None for a root. For a view: its base, the root's trace when the view was last traced, and the view's own.
-    _view: tuple[Tensor | None, Trace | None, Trace | None] | None
-
-    # Few tensors have these, so they take no slot.
-    _grad: Tensor | None = None
-    _leaf: Leaf | None = None
-
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # or `get_type_hints` of a subclass would stumble over them
+        _data: Array
+        _family: Family
+        # None for a root. For a view: its base, the root's trace when the view was last traced, and the view's own.
+        _view: tuple[Tensor | None, Trace | None, Trace | None] | None
+        # Few tensors have these, so they stay unset until they do.
+        _gradient: Tensor | None
+        _leaf: Leaf | None
 
         def __new__(cls, *args: object, device: DeviceLike = None) -> Self: ...
+
+    else:
+        __class__ = property(type, lambda x, cls: sys.modules["rushlight.core.instances"].set_class(x, cls))
 
     is_cuda = is_mps = is_xpu = False
 

@@ -9,6 +9,7 @@ from typing import Self
 from ..autograd import grad
 from ..autograd.modes import enable_grad, is_grad_enabled, no_grad
 from ..core.attributes import Size
+from ..core.naming import module_of
 from ..core.tensor import Tensor
 from .constraints import Constraint, is_dependent
 from .utils import _sum_rightmost, lazy_property
@@ -127,7 +128,7 @@ class Distribution:
 
         A subclass with an `__init__` of its own overrides this, and may pass on an `_instance` to be completed.
         """
-        built_in = next(base for base in type(self).__mro__ if base.__module__.startswith(f"{__package__}."))
+        built_in = next(base for base in type(self).__mro__ if module_of(base).startswith(f"{__package__}."))
         new, shape = self._get_checked_instance(built_in, _instance), Size(batch_shape)
         for name, value in vars(self).items():
             if name in vars(new):

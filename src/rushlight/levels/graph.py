@@ -10,6 +10,7 @@ import itertools
 import operator
 import os
 import sys
+import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -19,6 +20,7 @@ import numpy as np
 
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
+from ..core.interception import as_user
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, Primitive, quiet
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, beside, family_of, storage_of
@@ -39,6 +41,16 @@ Recorder: TypeAlias = "Level[Node] | None"  # the level that is to record the ba
 _numbers = itertools.count()
 _by_age = operator.attrgetter("number")
 _dying: deque[dict[str, object]] = deque()
+
+
+class _Pass(threading.local):
+    """Hooks may gather gradients during a backward pass, under a function that gets them when it ends."""
+
+    def __init__(self) -> None:
+        self.notes: dict[Callable[[dict[int, Tensor]], None], dict[int, Tensor]] = {}
+
+
+this_pass = _Pass()
 
 
 class Anomalies:
@@ -254,6 +266,19 @@ def backpropagate(
     seeds: Iterable[tuple[Node, Tensor]], targets: Collection[Node] | None, *, retain: bool, recorder: Recorder = None
 ) -> dict[Node, Tensor]:
     """The gradients that reach `targets`; by default, those of the leaves and of the tensors that retain theirs."""
+    outer, this_pass.notes = this_pass.notes, {}
+    try:
+        found = _walk(seeds, targets, retain, recorder)
+        for finish, notes in this_pass.notes.items():
+            as_user(finish, notes)
+    finally:
+        this_pass.notes = outer
+    return found
+
+
+def _walk(
+    seeds: Iterable[tuple[Node, Tensor]], targets: Collection[Node] | None, retain: bool, recorder: Recorder
+) -> dict[Node, Tensor]:
     pending: dict[Node, Tensor] = {}
     for node, seed in seeds:
         pending[node] = node.receive(pending.get(node), shared(seed))
@@ -311,7 +336,7 @@ def _leading_to(targets: Collection[Node], nodes: list[Node]) -> set[Node | None
 def _run_hooks(node: Node, grad: Tensor) -> Tensor:
     grad = for_user(grad, node)
     for hook in list((node.hooks or {}).values()):
-        if (new := hook(grad)) is None:
+        if (new := as_user(hook, grad)) is None:
             continue
         if not isinstance(new, Tensor):
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")

@@ -104,7 +104,7 @@ def _is_cut_off(level: Reverse, view: Tensor) -> bool:
 
 def make_leaf(x: Tensor, values: Tensor) -> None:
     """Make `x` a leaf of the tape, in a family of its own, over the memory of the untraced tensor `values`."""
-    data, storage, old = values._data, storage_of(values), x._leaf
+    data, storage, old = values._data, storage_of(values), getattr(x, "_leaf", None)
     x._data, x._family, x._view = data, Family(data, storage), None
     if old is None or old.tensor() is not x or (old.shape, old.dtype) != (data.shape, data.dtype):
         x._leaf = Leaf(x)
@@ -116,7 +116,8 @@ def make_leaf(x: Tensor, values: Tensor) -> None:
 def hand_over(old: Tensor, new: Tensor) -> Tensor:
     """Make the object `new` stand for `old`, and be the one whose `grad` the backward pass fills."""
     repoint(new, old)
-    new._grad, new._leaf, old._grad, old._leaf = old._grad, old._leaf, None, None
+    new._gradient, new._leaf = getattr(old, "_gradient", None), getattr(old, "_leaf", None)
+    old._gradient = old._leaf = None
     if isinstance(node := TAPE.peel(old)[1], Leaf):
         if node.tensor() is old:
             node.tensor = weakref.ref(new)

@@ -4,7 +4,6 @@ A method is the operator itself, so `Tensor.triu is rushlight.triu`, and calling
 checkers see Tensor inherit from `Methods`; at run time the loop below installs its entries.
 """
 
-from ..compat.subclasses import note_subclass
 from ..core.tensor import Tensor
 from ..ops.convert import construct
 from .activation import ActivationMethods
@@ -35,4 +34,3 @@ for _family in Methods.__bases__:
         if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__hash__", "__annotations__"):
             setattr(Tensor, _name, _method)
 Tensor.__new__ = staticmethod(construct)  # type: ignore[method-assign]
-Tensor.__init_subclass__ = classmethod(note_subclass)  # type: ignore[assignment, method-assign]

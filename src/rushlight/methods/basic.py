@@ -34,7 +34,7 @@ class BasicMethods:
     __repr__ = tensor_repr
 
     requires_grad = typed_property(attributes.requires_grad, attributes.set_requires_grad)
-    grad = typed_property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
+    grad = _grad = typed_property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
     data = typed_property(attributes.get_data, attributes.set_data)
     grad_fn = typed_property(attributes.grad_fn)
     is_leaf = typed_property(attributes.is_leaf)
@@ -116,6 +116,7 @@ class BasicMethods:
     is_pinned = queries.is_pinned
     is_signed = queries.is_signed
 
+    __torch_function__ = classmethod(subclasses.torch_function)
     as_subclass = subclasses.as_subclass
     _make_subclass = staticmethod(subclasses.make_subclass)
 

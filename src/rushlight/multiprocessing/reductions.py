@@ -11,7 +11,8 @@ import numpy as np
 from ..core import dtypes
 from ..core.dispatch import values
 from ..core.geometry import address, bytes_of, restride
-from ..core.tensor import Array, Family, Shape, Storage, Tensor, repoint, root_of, storage_of
+from ..core.instances import instance_of
+from ..core.tensor import Array, Family, Shape, Storage, Tensor, root_of, storage_of
 from ..core.variant import variant_of
 from ._arena import Arena
 
@@ -63,8 +64,7 @@ def _reduce(x: Tensor) -> tuple[object, ...]:
     if (block := _block_of(x)) is None:
         return x.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
     place = x._data.shape, x._data.strides, address(x._data) - address(block), x.dtype
-    attributes = {key: value for key, value in vars(x).items() if key not in ("_grad", "_leaf")}
-    return _rebuild, (type(x), block.arena, place, x.requires_grad, attributes)
+    return _rebuild, (type(x), block.arena, place, x.requires_grad, vars(x))
 
 
 def _rebuild(
@@ -72,6 +72,6 @@ def _rebuild(
     attributes: dict[str, object],
 ) -> Tensor:  # fmt: skip
     _send_by_handle(kind)
-    made = repoint(object.__new__(kind), _tensor_in(_map(arena), *place))
+    made = instance_of(kind, _tensor_in(_map(arena), *place))
     vars(made).update(attributes)
     return made.requires_grad_(requires_grad)

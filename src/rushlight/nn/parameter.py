@@ -3,24 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self, cast
 
 from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.attributes import DeviceLike
+from ..core.instances import instance_of
+from ..core.overriding import disabled_torch_function, overrides
 from ..core.tensor import SOLITARY, Tensor, repoint
 from ..ops.create import empty
 
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter"]
 
 
-class Parameter(Tensor):
-    """A module's trainable tensor: a leaf over the memory of `data`. Operators on it give plain tensors."""
+class _ParameterType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        is_marked = cls is Parameter and isinstance(instance, Tensor) and getattr(instance, "_is_param", False)
+        return is_marked or super().__instancecheck__(instance)
+
+
+class Parameter(Tensor, metaclass=_ParameterType):
+    """A module's trainable tensor: a leaf over the memory of `data`. Operators on it give plain tensors.
+
+    If `data` is of a subclass that operators keep, so is the result, and it only passes for a Parameter.
+    """
+
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
-        made = object.__new__(cls)
-        repoint(made, empty(0) if data is None else require_tensor("Parameter", data, "data").detach())
-        made.requires_grad_(requires_grad)
+        leaf = empty(0) if data is None else require_tensor("Parameter", data, "data").detach()
+        if cls is Parameter and overrides(type(leaf)):
+            vars(leaf)["_is_param"] = True
+            return cast(Self, leaf.requires_grad_(requires_grad))
+        (made := instance_of(cls, leaf)).requires_grad_(requires_grad)
         return made
 
     def __repr__(self) -> str:
@@ -30,12 +45,12 @@ class Parameter(Tensor):
 class Buffer(Tensor):
     """A module's tensor that is not trained. A `persistent` one is part of the state dict."""
 
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
         given = empty(0) if data is None else require_tensor("Buffer", data, "data")
-        made = object.__new__(cls)
-        repoint(made, given.detach()).requires_grad_(given.requires_grad)
+        (made := instance_of(cls, given.detach())).requires_grad_(given.requires_grad)
         made.persistent = persistent
         return made
 
@@ -50,6 +65,7 @@ class _NoValues(ValueError, RuntimeError):
 class UninitializedTensorMixin(Tensor):
     """A tensor that has no shape yet. Until `materialize` gives it one, it refuses to be computed with."""
 
+    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
     cls_to_become: ClassVar[type[Tensor]]
     _template: Tensor  # empty, with the dtype and the `requires_grad` that the tensor will have
 

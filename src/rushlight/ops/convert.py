@@ -15,9 +15,10 @@ from ..core.borrowing import borrow
 from ..core.devices import chosen_default
 from ..core.dispatch import detach
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
+from ..core.instances import instance_of
 from ..core.primitive import FACTORY, primitive, quiet
 from ..core.promotion import dtype_of_number, fit_number, promote_types
-from ..core.tensor import Array, Shape, Tensor, repoint, wrap
+from ..core.tensor import Array, Shape, Tensor, wrap
 from .create import Options, OutOptions, chosen_dtype, create, empty, finish
 
 __all__ = ["as_tensor", "asarray", "from_numpy", "frombuffer", "is_tensor", "tensor"]
@@ -213,8 +214,7 @@ def construct(
     """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` holds the data, both in the default dtype."""
     args = _positional("Tensor", args, data, size)
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else get_default_dtype()
-    repoint(result := object.__new__(cls), sized_or_filled("Tensor", dtype, args, device))
-    return result
+    return instance_of(cls, sized_or_filled("Tensor", dtype, args, device))
 
 
 def new(

@@ -11,6 +11,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.attributes import CPU, META
 from ..core.dispatch import is_recording, values
+from ..core.instances import instance_of, note_instance
 from ..core.tensor import Array, Shape, Tensor, repoint, wrap
 from ..core.variant import variant_of
 from ..kernels.strides import inverse, memory_order
@@ -138,10 +139,9 @@ def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
     data = np.empty(0, input._data.dtype) if input.is_meta else values(input, "pickle")
     bits = data.view(np.uint16) if input.dtype is dtypes.bfloat16 else data
     order = memory_order(data.shape, data.strides)
-    attributes = {key: value for key, value in vars(input).items() if key not in ("_grad", "_leaf")}
     state = _Pickled(
         bits=bits.transpose(order), dims=inverse(order), dtype=input.dtype._name, requires_grad=input.requires_grad,
-        attributes=attributes,
+        attributes=vars(input).copy(),
     )  # fmt: skip
     if input.is_meta:
         state["meta"] = tuple(input.shape), input.stride()
@@ -149,6 +149,7 @@ def reduce(input: Tensor, protocol: SupportsIndex) -> tuple[object, ...]:
 
 
 def restore(input: Tensor, state: _Pickled) -> None:
+    note_instance(type(input))
     bits = state["bits"].transpose(state["dims"]) if "dims" in state else state["bits"]
     native = np.require(bits, bits.dtype.newbyteorder("="), "W")
     repoint(input, wrap(native.view(dtypes.BY_NAME[state["dtype"]]._numpy)))
@@ -162,4 +163,4 @@ def restore(input: Tensor, state: _Pickled) -> None:
 def _restore_variant(
     make: Callable[..., Tensor], args: tuple[object, ...], kind: type[Tensor], requires_grad: bool
 ) -> Tensor:
-    return repoint(object.__new__(kind), make(*args)).requires_grad_(requires_grad)
+    return instance_of(kind, make(*args)).requires_grad_(requires_grad)

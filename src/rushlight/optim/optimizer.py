@@ -9,6 +9,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from ..autograd.modes import set_grad_enabled
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Tensor
 from ..func.trees import map_leaves
@@ -235,3 +236,19 @@ def _copied_for(param: Tensor, state: object) -> object:
     if not isinstance(state, dict):
         return map_leaves(functools.partial(copied, ""), state)
     return {key: map_leaves(functools.partial(copied, key), value) for key, value in state.items()}
+
+
+def _default_to_fused_or_foreach(params: object, differentiable: bool, use_fused: bool = False) -> tuple[bool, bool]:
+    """For packages' optimizers: on a CPU, neither a fused step nor one over lists is the default."""
+    return False, False
+
+
+def _use_grad_for_differentiable(step: Hook) -> Hook:
+    """For packages' optimizers: record their `step` only if they were made with `differentiable=True`."""
+
+    @functools.wraps(step)
+    def run(self: Optimizer, *args: object, **kwargs: object) -> object:
+        with set_grad_enabled(self.defaults["differentiable"]):
+            return step(self, *args, **kwargs)
+
+    return run

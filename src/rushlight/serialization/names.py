@@ -10,6 +10,7 @@ import sys
 from typing import NamedTuple
 
 from .. import _utils
+from ..core.naming import module_of
 from ..nn.modules import _upgrades
 from ..nn.modules.linear import NonDynamicallyQuantizableLinear
 from ..nn.modules.loss import NLLLoss
@@ -36,7 +37,7 @@ def _result_types() -> dict[str, type]:
 
 
 def result_type_of(obj: object) -> ResultType | None:
-    if not isinstance(obj, tuple) or not type(obj).__module__.startswith(("rushlight.ops.", "rushlight.linalg.")):
+    if not isinstance(obj, tuple) or not module_of(type(obj)).startswith(("rushlight.ops.", "rushlight.linalg.")):
         return None
     return next((ResultType(name) for name, kind in _result_types().items() if kind is type(obj)), None)
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import copyreg
-import importlib
 import io
 import pickle
-import sys
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from types import FunctionType, NotImplementedType
@@ -17,6 +15,7 @@ from ..compat import storage_types
 from ..core import attributes, dtypes
 from ..core.geometry import address
 from ..core.hooks import RemovableHandle, add_hook
+from ..core.naming import AliasedPath, is_ours, module_of
 from ..core.tensor import Tensor
 from ..nn.modules.lazy import LazyModuleMixin
 from ..ops.generator import Generator
@@ -27,10 +26,6 @@ from .recipes import recipe
 Reduced = tuple[object, ...] | str | NotImplementedType
 
 
-def _is_ours(obj: object) -> bool:
-    return (getattr(obj, "__module__", None) or "").partition(".")[0] == "rushlight"
-
-
 def _path_in_pytorch(obj: object, name: str) -> tuple[str, str]:
     if obj is get_layout:
         return "torch.serialization", "_get_layout"
@@ -38,9 +33,9 @@ def _path_in_pytorch(obj: object, name: str) -> tuple[str, str]:
         return "torch.utils.hooks", name
     if isinstance(obj, ResultType):
         return RESULTS, name
-    if obj.__module__ == _utils.__name__:
+    if module_of(obj) == _utils.__name__:
         return "torch._tensor" if obj is _utils._rebuild_from_type_v2 else "torch._utils", name
-    return module_in_pytorch(obj, obj.__module__, name), name
+    return module_in_pytorch(obj, module_of(obj), name), name
 
 
 class _Attribute(NamedTuple):
@@ -78,6 +73,9 @@ class _Pickler(pickle._Pickler):
         self.reduce_others: Callable[[object], Reduced] = getattr(super(), "reducer_override", lambda _: NotImplemented)
         self.storages: dict[tuple[int, int, dtypes.dtype], tuple[str, TypedStorage]] = {}
 
+    def save(self, obj: object, save_persistent_id: bool = True) -> None:
+        super().save(str(obj) if isinstance(obj, AliasedPath) else obj, save_persistent_id)  # type: ignore[misc]
+
     def persistent_id(self, obj: object) -> tuple[object, ...] | None:
         if not isinstance(obj, (TypedStorage, UntypedStorage)):
             return None
@@ -109,14 +107,12 @@ class _Pickler(pickle._Pickler):
             return kind, (tuple(cast(Iterable[object], obj)), {})
         if isinstance(obj, ResultType):
             return obj.name
-        if isinstance(obj, (type, FunctionType)) and _is_ours(obj) and "<" not in obj.__qualname__:
+        if isinstance(obj, (type, FunctionType)) and is_ours(obj) and "<" not in obj.__qualname__:
             return obj.__qualname__
-        if obj is sys.modules.get("torch", self):  # a function that is saved by value names the modules that it uses
-            return importlib.import_module, ("torch",)
         return self.reduce_others(obj)
 
     def save_global(self, obj: object, name: str | None = None) -> None:
-        if name is None or not _is_ours(obj):
+        if name is None or not is_ours(obj):
             super().save_global(obj, name)  # type: ignore[misc]  # the stubs leave out the pickler's steps
             return
         self.write(pickle.GLOBAL + "{}\n{}\n".format(*_path_in_pytorch(obj, name)).encode())  # type: ignore[attr-defined]

@@ -8,6 +8,7 @@ from .. import _utils
 from ..compat import storage_types
 from ..core.attributes import CPU, sparse_coo
 from ..core.geometry import address
+from ..core.instances import instance_of
 from ..core.tensor import Tensor, wrap
 from ..core.variant import Recipe
 from ..nn.parameter import Parameter
@@ -20,7 +21,7 @@ def recipe(x: Tensor) -> Recipe:
     state = {key: value for key, value in vars(x).items() if not hasattr(Tensor, key)}
     if x.has_names():
         state[_utils.NAMES] = x.names
-    bare = named.NAMED.peel(x.detach())[0]
+    bare = named.NAMED.peel(instance_of(Tensor, x).detach())[0]
     if type(x) is Parameter:
         parts: tuple[object, ...] = bare, x.requires_grad, OrderedDict()
         return (_utils._rebuild_parameter_with_state, (*parts, state)) if state else (_utils._rebuild_parameter, parts)

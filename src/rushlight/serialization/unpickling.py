@@ -17,6 +17,7 @@ from ..autograd.variable import Variable
 from ..compat import legacy, storage_types
 from ..core import attributes, dtypes
 from ..core.hooks import RemovableHandle
+from ..core.naming import is_ours, module_of
 from ..core.tensor import Tensor, repoint
 from ..nn.parameter import Buffer, Parameter
 from ..ops.create import empty
@@ -100,8 +101,8 @@ def safe_globals(safe_globals: Iterable[Allowed]) -> Iterator[None]:
 def _with_name(entry: Allowed) -> tuple[str, object]:
     if isinstance(entry, tuple):
         return entry[1], entry[0]
-    module, name = entry.__module__, entry.__qualname__
-    if module.partition(".")[0] == "rushlight":
+    module, name = module_of(entry), entry.__qualname__
+    if is_ours(entry):
         module = module_in_pytorch(entry, module, name)
     return f"{module}.{name}", entry
 

@@ -12,8 +12,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..amp import _as_now
 from ..autograd.modes import enable_grad
+from ..autograd.saving import packing
 from ..core.dispatch import is_recording
+from ..core.interception import as_user
 from ..core.tensor import Storage, Tensor, storage_of
 from ..func.trees import leaves
 from ..levels.graph import Edges, Node, Recorder, Step, modified_error, released_error
@@ -58,7 +61,11 @@ def set_device_states(devices: Sequence[int], states: Sequence[Tensor], *, devic
 def _traced(run: Callable[[], _Result]) -> tuple[_Result, list[Step]]:
     """The result of `run`, and the steps on the way to it that saved tensors, oldest first."""
     start = Node((), np.empty(0)).number
-    result = run()
+    hooks, packing.hooks = packing.hooks, ()  # what is forgotten needs no packing
+    try:
+        result = run()
+    finally:
+        packing.hooks = hooks
     outputs = [y for y in leaves(result) if isinstance(y, Tensor)]
     if any((trace := y._family.trace) and trace[0] is not TAPE and not trace[0].is_variant for y in outputs):
         raise RuntimeError("checkpoint: does not work under a func transform; call the function directly there")
@@ -80,6 +87,7 @@ class _Replay:
     def __init__(self, run: Callable[[], object], inputs: object, preserve_rng_state: bool, debug: bool) -> None:
         self.run, self.debug, self.rng = run, debug, get_rng_state() if preserve_rng_state else None
         self.inputs = [(storage_of(x), x._version) for x in leaves(inputs) if isinstance(x, Tensor)]
+        self.autocast = _as_now()
         self.outline: list[str] = []
         self.saved: dict[int, tuple[list[object] | None, list[tuple[Storage, int]]]] = {}
 
@@ -92,10 +100,10 @@ class _Replay:
         for storage, version in self.inputs:
             if storage.version != version:
                 raise modified_error("checkpoint", storage, version)
-        with fork_rng(enabled=self.rng is not None), enable_grad():
+        with fork_rng(enabled=self.rng is not None), enable_grad(), self.autocast:
             if self.rng is not None:
                 set_rng_state(self.rng)
-            steps = _traced(self.run)[1]
+            steps = as_user(_traced, self.run)[1]
         if (outline := _outline(steps)) != self.outline:
             detail = f"they were {self.outline} and are {outline}" if self.debug else "debug=True lists them"
             raise CheckpointError(

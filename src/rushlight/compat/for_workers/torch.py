@@ -1,8 +1,13 @@
-"""What `import torch` finds in a worker that an aliased process has spawned."""
+"""What `import torch` finds in a process that an aliased one has started."""
 
+import importlib
+import importlib.util
+import os
 import sys
 
-from rushlight.compat.aliasing import alias
-
 del sys.modules[__name__]
-alias()
+if importlib.util.find_spec("rushlight"):
+    importlib.import_module("rushlight").alias()
+else:  # this is another environment's Python, which may have PyTorch itself
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    importlib.import_module("torch")

@@ -1,10 +1,18 @@
-"""The block in which programs set a backend's flags."""
+"""The members of `backends`."""
 
 import contextlib
 from collections.abc import Iterator
+
+from numpy._core import _multiarray_umath
 
 
 @contextlib.contextmanager
 def _flags(*args: object, **flags: object) -> Iterator[None]:
     """A block that computes as any other does."""
     yield
+
+
+def get_cpu_capability() -> str:
+    """The widest vectors of this CPU: "AVX512", "AVX2" or "DEFAULT"."""
+    features = vars(_multiarray_umath)["__cpu_features__"]
+    return "AVX512" if features.get("AVX512_SKX") else "AVX2" if features.get("AVX2") else "DEFAULT"

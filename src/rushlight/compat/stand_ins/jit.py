@@ -43,3 +43,7 @@ def fork(func: Callable[..., _Value], *args: object, **kwargs: object) -> Future
 def wait(future: Future[_Value]) -> _Value:
     """The result of a `fork`."""
     return future.wait()
+
+
+class BroadcastingList(Generic[_Value]):
+    """In an annotation: several values, or one that stands for them all."""

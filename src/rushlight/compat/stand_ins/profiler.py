@@ -13,6 +13,12 @@ class ProfilerActivity(enum.Enum):
     CPU, CUDA, XPU = enum.auto(), enum.auto(), enum.auto()
 
 
+class ProfilerAction(enum.Enum):
+    """What a schedule would have a profile do in a step."""
+
+    NONE, WARMUP, RECORD, RECORD_AND_SAVE = range(4)
+
+
 class record_function(contextlib.ContextDecorator):
     """A labelled block or function. It runs as it is written, as in PyTorch while no profile is being taken."""
 

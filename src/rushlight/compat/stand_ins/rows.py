@@ -22,8 +22,8 @@ class Lazy:
 class Row:
     """A stand-in module. A key of `members` is one name, or several with spaces between them."""
 
-    def __init__(self, path: str, doc: str, members: Mapping[str, object], needs_import: bool, forwards: bool) -> None:
-        self.path, self.doc, self.needs_import, self.forwards = path, doc, needs_import, forwards
+    def __init__(self, path: str, doc: str, members: Mapping[str, object], needs_import: bool, also: str) -> None:
+        self.path, self.doc, self.needs_import, self.also = path, doc, needs_import, also
         self.parent, _, self.name = f"rushlight.{path}".rpartition(".")
         self.members = {name: member for names, member in members.items() for name in names.split()}
 
@@ -37,8 +37,8 @@ class Row:
         def load(name: str) -> object:
             if name in self.members:
                 return namespace.setdefault(name, self._make(name))
-            if self.forwards and (name == "__all__" or not name.startswith("__")):
-                return getattr(importlib.import_module(self.parent), name)
+            if self.also and (name == "__all__" or not name.startswith("__")):
+                return getattr(_module(self.also), name)
             if name == "__all__":
                 return [each for each in names() if not each.startswith("_")]
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}. {self.doc}")
@@ -53,16 +53,20 @@ class Row:
         return member.make(self.path, name) if isinstance(member, Lazy) else member
 
 
-def row(path: str, doc: str, members: Mapping[str, object] | None = None, *, needs_import: bool = False) -> None:
-    """Add a module. It is an attribute of its parent from the start, unless it `needs_import`."""
-    ROWS[f"rushlight.{path}"] = Row(path, doc, members or {}, needs_import, forwards=False)
+def row(
+    path: str, doc: str, members: Mapping[str, object] | None = None, *, needs_import: bool = False, also: str = ""
+) -> None:
+    """Add a module, which may have the names of the module `also` too.
+
+    It is an attribute of its parent from the start, unless it `needs_import`.
+    """
+    ROWS[f"rushlight.{path}"] = Row(path, doc, members or {}, needs_import, also)
 
 
 def other_paths(parent: str, submodules: str) -> None:
     """Add the submodules over which PyTorch spreads a package's names. Each has all of them."""
     for name in submodules.split():
-        path, doc = f"{parent}.{name}", f"Another path to the names of `{parent}`."
-        ROWS[f"rushlight.{path}"] = Row(path, doc, {}, needs_import=False, forwards=True)
+        row(f"{parent}.{name}", f"Another path to the names of `{parent}`.", also=parent)
 
 
 def same_as(source: str, original: str | None = None) -> Lazy:

@@ -4,8 +4,9 @@ A member is a constant, a lambda, or one of the kinds in `rows.py`: `nothing` do
 `as_written` returns its argument. Add a name only when a program needs it, since packages probe with `hasattr`.
 """
 
+import typing
+from datetime import timedelta
 from types import SimpleNamespace
-from typing import Final
 
 # Import nothing else of rushlight's here: `core/lazy.py` loads the table while it holds up all other imports.
 from .rows import (
@@ -40,7 +41,7 @@ row("cuda", "There is no GPU: questions get their answers, housekeeping does not
     "OutOfMemoryError": same_as("core.dispatch"),
     "device set_device stream": defined_in("cuda"),
     "HalfTensor FloatTensor DoubleTensor ByteTensor IntTensor LongTensor BoolTensor": defined_in("cuda"),
-    "Event Stream CUDAGraph": refuses_instances(NO_GPU, RuntimeError),
+    "Event Stream StreamContext CUDAGraph graph": refuses_instances(NO_GPU, RuntimeError),
     "current_device get_device_name get_device_capability get_device_properties": refuses(NO_GPU, RuntimeError),
     "current_stream mem_get_info memory_summary get_rng_state set_rng_state": refuses(NO_GPU, RuntimeError),
 })
@@ -49,7 +50,11 @@ row("cuda.amp", '`amp` for "cuda", where older programs find it.', {
     "custom_fwd custom_bwd": same_as("amp"),
 })
 row("mps", "There is no MPS device.", {**_NO_DEVICE, "manual_seed": nothing})
-row("xpu", "There is no XPU device.", {**_NO_DEVICE, "manual_seed": nothing})
+row("xpu", "There is no XPU device.", {
+    **_NO_DEVICE,
+    "manual_seed manual_seed_all": nothing,
+    "is_current_stream_capturing": never,
+})
 row("accelerator", "There is no accelerator of any kind.", {
     **_NO_DEVICE,
     "current_accelerator": lambda check_available=False: None,
@@ -84,6 +89,7 @@ row("backends.cuda", _UNUSED, {
         allow_bf16_reduced_precision_reduction=True,
     ),
 })
+row("backends.cpu", "What the kernels can use.", {"get_cpu_capability": defined_in("backends")})
 row("backends.cudnn", _UNUSED, {
     **_ABSENT,
     "enabled allow_tf32": True,
@@ -109,11 +115,23 @@ row("version", "What this build of the PyTorch API comes with: no accelerator.",
     "debug": False,
 })
 row("torch_version", "The class of `torch.__version__`.", {"TorchVersion": same_as("compat.torch_version")})
+row("_C._nn", "Another path to the layers' functions.", {"_parse_to": same_as("compat.private")}, also="nn.functional")
 row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach for.", {
     "_log_api_usage_once _get_tracing_state _jit_set_profiling_mode _jit_set_profiling_executor": nothing,
-    "_disabled_torch_function_impl": same_as("compat.subclasses", "disabled_torch_function"),
-    "_nn": same_as("nn", "functional"),
+    "_disabled_torch_function_impl": same_as("core.overriding", "disabled_torch_function"),
+    "DisableTorchFunction DisableTorchFunctionSubclass": same_as("core.overriding"),
+    "_get_privateuse1_backend_name": lambda: "privateuseone",
+    "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard _AutoDispatchBelowAutograd": defined_in("dispatch"),
+    "_TensorMeta": type,
 })
+row("_ops", "The classes of what is in `ops`.", {"OpOverload OpOverloadPacket": same_as("library._operator")})
+row("_custom_ops", "The forerunner of `library`, which packages still import.", needs_import=True)
+row("utils._python_dispatch", "`__torch_dispatch__`, which rushlight lacks.", {
+    "is_traceable_wrapper_subclass": lambda t: False,
+    "TorchDispatchMode": refuses_instances("rushlight has no dispatcher to intercept; use a TorchFunctionMode"),
+})
+row("_subclasses", "The compiler's tensors without values. Here the meta device serves.", {"FakeTensor": empty_class})
+other_paths("_subclasses", "fake_tensor")
 
 # Compilers and exporters
 
@@ -126,11 +144,19 @@ row("compiler", "Hints for PyTorch's compiler. rushlight runs all code eagerly, 
 })
 row("_dynamo", "Where older programs find `compiler`.", {
     "allow_in_graph assume_constant_result disable is_compiling reset": same_as("compiler"),
-    "graph_break mark_dynamic mark_static": nothing,
+    "graph_break mark_dynamic maybe_mark_dynamic mark_static mark_static_address": nothing,
     "OptimizedModule": empty_class,
 })
 row("_dynamo.config", _OPTIONS)
 row("_dynamo.eval_frame", "Another path to `OptimizedModule`.", {"OptimizedModule": same_as("_dynamo")})
+row("_dynamo.utils", "What can be compiled: nothing.", {"is_compile_supported": lambda device_type: False})
+row("_dynamo._trace_wrapped_higher_order_op", "A help for `flex_attention`.", {
+    "TransformGetItemToIndex": defined_in("dispatch"),
+})
+row("_higher_order_ops", "Control flow for PyTorch's compiler, which rushlight lacks.", needs_import=True)
+row("_higher_order_ops.associative_scan", "A parallel scan, which rushlight lacks.", {
+    "associative_scan": refuses("rushlight has no general scan; write a loop, or use cumsum or cumprod"),
+}, needs_import=True)
 row("_inductor", "Where programs tune PyTorch's compiler.")
 row("_inductor.config", _OPTIONS, {"triton": SimpleNamespace(), "cpp": SimpleNamespace()})
 row("jit", "TorchScript's interface without its compiler: scripted and traced code runs as the Python that it is.", {
@@ -139,7 +165,7 @@ row("jit", "TorchScript's interface without its compiler: scripted and traced co
     "is_scripting is_tracing": never,
     "annotate": lambda the_type, the_value: the_value,
     "Attribute": lambda value, type: value,
-    "Final": Final,
+    "Final": typing.Final,
     "ScriptFunction": empty_class,
     "ScriptModule RecursiveScriptModule TracerWarning Future fork wait": defined_in("jit"),
     "save": refuses("rushlight cannot write TorchScript; use save(model.state_dict(), path)"),
@@ -148,17 +174,39 @@ row("jit", "TorchScript's interface without its compiler: scripted and traced co
         "save the model's state_dict() in PyTorch, and load that into its Python class"
     ),
 })
+row("jit.annotations", "The types that scripted code is annotated with.", {
+    **{name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple")},
+    "BroadcastingList1 BroadcastingList2 BroadcastingList3": same_as("compat.stand_ins.jit", "BroadcastingList"),
+})
+
+_NO_GRAPHS = "rushlight builds no graphs; for a layer's output, use a forward hook"
+
 row("fx", "Marks for PyTorch's symbolic tracer, which rushlight lacks.", {
     "wrap": as_written,
-    "Proxy": empty_class,
-    "symbolic_trace": refuses("rushlight builds no graphs; for a layer's output, use a forward hook"),
+    "Node Proxy": empty_class,
+    "Graph GraphModule Tracer": refuses_instances(_NO_GRAPHS),
+    "symbolic_trace": refuses(_NO_GRAPHS),
 })
+row("fx.graph_module", "Another path to `GraphModule`.", {
+    "GraphModule": same_as("fx"),
+    "_CodeOnlyModule": refuses_instances(_NO_GRAPHS),
+    "_copy_attr": refuses(_NO_GRAPHS),
+    "_USER_PRESERVED_ATTRIBUTES_KEY": "_user_preserved_attributes",
+})
+row("fx.node", "Another path to `Node`.", {"Node": same_as("fx"), "Argument Target": object})
+other_paths("fx", "proxy")
 row("onnx", "ONNX export, which rushlight lacks.", {
     "is_in_onnx_export": never,
+    "register_custom_op_symbolic": nothing,
     "export": refuses("rushlight cannot write ONNX; save the state_dict(), and export the model in PyTorch"),
 })
+row("onnx.symbolic_helper", "For rules of export, which never run.", {"parse_args": lambda *descriptors: lambda rule: rule})
+row("onnx.symbolic_opset11", "For rules of export, which never run.")
+row("ao", "The path to `quantization`.")
+row("ao.quantization", "The marks in a model that can be quantized.", {"QuantStub DeQuantStub": defined_in("stubs")})
 row("nn.attention.flex_attention", "Attention from compiled score functions, which rushlight lacks.", {
-    "BlockMask": empty_class,
+    "AuxRequest BlockMask": empty_class,
+    "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
     "flex_attention create_block_mask": refuses(
         "rushlight compiles no attention kernels; pass a mask to scaled_dot_product_attention"
     ),
@@ -169,11 +217,15 @@ row("nn.attention.flex_attention", "Attention from compiled score functions, whi
 _NO_PROFILER = "rushlight has no profiler of its own; its operators are Python functions, so use cProfile"
 
 row("profiler", "Marks for PyTorch's profiler, which rushlight lacks. Starting a profile raises.", {
-    "ProfilerActivity record_function": defined_in("profiler"),
+    "ProfilerAction ProfilerActivity record_function": defined_in("profiler"),
+    "kineto_available": never,
     "profile": refuses_instances(_NO_PROFILER),
     "schedule tensorboard_trace_handler": refuses(_NO_PROFILER),
 })
-row("autograd.profiler", "The older names of `profiler`.", {"profile record_function": same_as("profiler")})
+row("autograd.profiler", "The older names of `profiler`.", {
+    "profile record_function": same_as("profiler"),
+    "EventList emit_nvtx": refuses_instances(_NO_PROFILER),
+})
 row("utils.tensorboard", "TensorBoard logging, which rushlight lacks.", {
     "SummaryWriter": refuses_instances(
         "rushlight does not write TensorBoard logs; pip install tensorboardX, and use its SummaryWriter"
@@ -191,12 +243,29 @@ row("distributed.elastic", "What scripts for torchrun use.", needs_import=True)
 row("distributed.elastic.multiprocessing", "The path to `errors`.")
 row("distributed.elastic.multiprocessing.errors", "A rank's traceback is printed unasked.", {"record": as_written})
 row("distributed.fsdp", "Models that are spread over ranks, which rushlight lacks.", {
-    "FullyShardedDataParallel FSDPModule": refuses_instances(_NO_SHARDS),
+    "FullyShardedDataParallel FSDPModule CPUOffloadPolicy MixedPrecisionPolicy": refuses_instances(_NO_SHARDS),
     "fully_shard": refuses(_NO_SHARDS),
 }, needs_import=True)
+row("distributed._composable", "The path to `fsdp`.", needs_import=True)
+row("distributed._composable.fsdp", "An older path to `fully_shard`.", {"fully_shard": same_as("distributed.fsdp")})
+row("distributed._functional_collectives", "Collectives for PyTorch's compiler, which rushlight lacks.", {
+    "all_to_all_single_autograd wait_tensor": refuses("rushlight lacks it; use distributed.nn.functional"),
+}, needs_import=True)
+row("distributed.constants", "Defaults.", {"default_pg_timeout": timedelta(minutes=30)})
+row("distributed.device_mesh", "Grids of ranks, which rushlight lacks.", {
+    "DeviceMesh": refuses_instances(_NO_SHARDS),
+    "init_device_mesh": refuses(_NO_SHARDS),
+})
 row("distributed.tensor", "Tensors that are spread over ranks, which rushlight lacks.", {
     "DTensor": refuses_instances("rushlight does not shard tensors; use DistributedDataParallel"),
+    "distribute_tensor": refuses(_NO_SHARDS),
+    "Partial Placement Replicate Shard": defined_in("placements"),
 }, needs_import=True)
+row("distributed.tensor._utils", "Helpers for `DTensor`.", {"compute_local_shape_and_global_offset": refuses(_NO_SHARDS)})
+row("distributed.tensor.placement_types", "Another path to the placements.", {
+    "Partial Placement Replicate Shard": same_as("distributed.tensor"),
+    "_StridedShard": refuses_instances(_NO_SHARDS),
+})
 
 # Other paths to what rushlight has
 
@@ -204,7 +273,10 @@ row("functional", "Another path to some operators. The layers are in `nn.functio
     "Tensor atleast_1d atleast_2d atleast_3d block_diag broadcast_shapes broadcast_tensors cartesian_prod": same_as(""),
     "cdist einsum istft meshgrid norm split stft tensordot unique unique_consecutive unravel_index": same_as(""),
 }, needs_import=True)
-row("utils.model_zoo", "The older name of a download.", {"load_url": same_as("hub", "load_state_dict_from_url")})
+row("utils.model_zoo", "The older name of a download.", {
+    "load_url": same_as("hub", "load_state_dict_from_url"),
+    "tqdm": same_as("hub"),
+})
 other_paths("amp", "autocast_mode grad_scaler")
 other_paths("cuda.amp", "autocast_mode grad_scaler")
 other_paths("distributed", "distributed_c10d")

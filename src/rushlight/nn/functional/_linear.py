@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+
+from ...core import dtypes
 from ...core.arguments import require_broadcasts_to, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import deliver
 from ...core.tensor import Tensor
+from ...ops.join import cat, stack
 from ...ops.matmul import linear_p
 from ._arguments import require_same_dtype, require_shape
 
-__all__ = ["bilinear", "linear"]
+__all__ = ["bilinear", "grouped_mm", "linear"]
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -45,3 +49,36 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     require_shape(name, weight.shape[:1], bias=bias)
     y = (linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2]) @ input1[..., None]).squeeze(-1)
     return y if bias is None else y + bias
+
+
+def grouped_mm(
+    mat_a: Tensor, mat_b: Tensor, *, offs: Tensor | None = None, bias: Tensor | None = None,
+    out_dtype: dtypes.dtype | None = None,
+) -> Tensor:  # fmt: skip
+    """One matrix product for each group, as a mixture of experts needs.
+
+    A 3-d factor has a matrix for each group. A 2-d one is cut at the ends in `offs`: along the dim that the product
+    keeps, or if both are 2-d along the one that it sums over. What lies past the last end gives zeros.
+    """
+    name = "grouped_mm"
+    ranks = require_tensor(name, mat_a, "mat_a").ndim, require_tensor(name, mat_b, "mat_b").ndim
+    if bias is not None or out_dtype not in (None, mat_a.dtype):
+        raise RuntimeError(f"{name}: takes no bias and no other out_dtype; add or convert afterwards")
+    if not set(ranks) <= {2, 3} or (offs is None) != (ranks == (3, 3)):
+        raise RuntimeError(f"{name}: got factors of {ranks} dims; pass 2 or 3, with offs exactly if one is 2-d")
+    groups = {len(x) for x in (mat_a, mat_b) if x.ndim == 3}
+    if offs is None and len(groups) == 1:
+        return mat_a @ mat_b
+    if offs is None or offs.ndim != 1 or offs.dtype is not dtypes.int32 or groups - {len(offs)}:
+        raise RuntimeError(f"{name}: give each group one matrix of a 3-d factor, and one int32 end in a 1-d offs")
+    length = mat_a.shape[ranks == (2, 2)] if ranks[0] == 2 else mat_b.shape[1]
+    ends = [length] * len(offs) if offs.is_meta else offs.tolist()
+    sizes = [end - start for start, end in itertools.pairwise([0, *ends, length])]
+    if min(sizes) < 0:
+        raise RuntimeError(f"{name}: offs is {ends}; pass ends that rise from 0 to at most {length}")
+    if ranks == (2, 2):
+        return stack([a @ b for a, b in zip(mat_a.split(sizes, 1)[:-1], mat_b.split(sizes))])
+    if ranks == (3, 2):
+        return grouped_mm(mat_b.mT, mat_a.mT, offs=offs).mT.contiguous()
+    products = [rows @ matrix for rows, matrix in zip(mat_a.split(sizes), mat_b.unbind())]
+    return cat([*products, mat_a.new_zeros(sizes[-1], mat_b.shape[2])])

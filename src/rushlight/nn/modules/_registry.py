@@ -140,9 +140,10 @@ class Registry:
             if child is not None:
                 yield from child.named_modules(memo, qualified(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
-        """This module and all its descendants, each once, parents first."""
-        return (module for _, module in self.named_modules())
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        """This module and all its descendants, parents first."""
+        named = self.named_modules() if remove_duplicate else self.named_modules(remove_duplicate=False)
+        return (module for _, module in named)
 
     def _named_tensors(
         self, table: Callable[[Module], Mapping[str, _Member | None]], prefix: str, recurse: bool, once: bool

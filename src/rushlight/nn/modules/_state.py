@@ -17,7 +17,7 @@ StateDict: TypeAlias = dict[str, Any]  # tensors, and whatever `get_extra_state`
 Metadata: TypeAlias = dict[str, object]
 Hooks: TypeAlias = "OrderedDict[int, Callable[..., object]]"
 
-_EXTRA = "_extra_state"
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 
 
 class _IncompatibleKeys(NamedTuple):
@@ -85,7 +85,7 @@ class Stateful(Registry):
     def _save_to_state_dict(self, destination: StateDict, prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: x if keep_vars else x.detach() for name, x in self._own_state().items()})
         if self._overrides_state_method("get_extra_state"):
-            destination[prefix + _EXTRA] = self.get_extra_state()
+            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
     def load_state_dict(
         self, state_dict: Mapping[str, object], strict: bool = True, assign: bool = False
@@ -145,7 +145,7 @@ class Stateful(Registry):
             hook(*owner, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
         own: dict[str, Tensor | None] = {
             **self._own_state(),
-            **({_EXTRA: None} if self._overrides_state_method("set_extra_state") else {}),
+            **({_EXTRA_STATE_KEY_SUFFIX: None} if self._overrides_state_method("set_extra_state") else {}),
         }
         for name, current in own.items():
             if (key := prefix + name) not in state_dict:

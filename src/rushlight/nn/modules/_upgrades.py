@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ...core import dtypes
 from ...core.attributes import CPU
+from ...core.naming import is_ours
 from ...ops.create import zeros
 from .. import functional as F
 from ._hooks import Configured
@@ -159,7 +160,7 @@ def _hooks(module: Module) -> None:
 
 def upgrade(module: Module) -> None:
     for kind in type(module).__mro__:
-        if kind.__module__.startswith("rushlight."):
+        if is_ours(kind):
             _add(module, **_ADDED.get(kind.__name__, {}))
             if kind.__name__ in _UPGRADES:
                 _UPGRADES[kind.__name__](module)

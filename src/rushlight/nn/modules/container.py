@@ -63,7 +63,7 @@ class _ModuleSequence(Module):
     def __getitem__(self, idx: int | slice) -> Module:
         if isinstance(idx, slice):
             return self._like(self._named()[idx])
-        return list(self)[_position(self, idx, len(self))]
+        return cast(Module, list(self._modules.values())[_position(self, idx, len(self._modules))])
 
     def __setitem__(self, idx: int, module: Module) -> None:
         setattr(self, list(self._modules)[_position(self, idx, len(self))], module)
@@ -75,16 +75,18 @@ class _ModuleSequence(Module):
 
     def append(self, module: Module) -> Self:
         """Add a module at the end."""
-        self.add_module(next(str(n) for n in itertools.count(len(self)) if str(n) not in self._modules), module)
+        self.add_module(
+            next(str(n) for n in itertools.count(len(self._modules)) if str(n) not in self._modules), module
+        )
         return self
 
     def extend(self, modules: Iterable[Module]) -> Self:
         """Add modules at the end."""
         members = _listed(self, modules)
-        for place, member in enumerate(members, len(self)):
+        for place, member in enumerate(members, len(self._modules)):
             self._check_kind(str(place), member, Module)
         for member in members:
-            self.append(member)
+            _ModuleSequence.append(self, member)  # a subclass's own `append` may mean something else
         return self
 
     def insert(self, index: int, module: Module) -> Self:
@@ -146,7 +148,8 @@ class ModuleList(_ModuleSequence):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
 
     def _like(self, members: list[tuple[str, Module]]) -> Self:
         return type(self)([member for _, member in members])
@@ -216,7 +219,8 @@ class ModuleDict(_Dict[Module]):
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         super().__init__()
-        self.update(() if modules is None else modules)
+        if modules is not None:
+            self.update(modules)
 
     def _members(self) -> dict[str, Module]:
         return cast(dict[str, Module], self._modules)
@@ -255,7 +259,8 @@ class ParameterList(Module):
     def __init__(self, values: Iterable[object] | None = None) -> None:
         super().__init__()
         self._size = 0
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
     def __len__(self) -> int:
         return self._size
@@ -298,7 +303,8 @@ class ParameterDict(_Dict[Parameter]):
     def __init__(self, parameters: Mapping[str, object] | Iterable[tuple[str, object]] | None = None) -> None:
         super().__init__()
         self._keys: dict[str, None] = {}
-        self.update(() if parameters is None else parameters)
+        if parameters is not None:
+            self.update(parameters)
 
     def _members(self) -> dict[str, Parameter]:
         return {key: getattr(self, key) for key in self._keys}

@@ -15,9 +15,11 @@ from ...core.tensor import Tensor
 from ...ops.copy import parse_to
 from ...ops.like import empty_like
 from ..parameter import Parameter, UninitializedTensorMixin
+from . import _registry
 from ._hooks import Everywhere, call_with_hooks, register
+from ._state import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX  # programs import these two from here
 from ._state import Hooks, Stateful
-from ._state import _IncompatibleKeys as _IncompatibleKeys  # programs import it from here
+from ._state import _IncompatibleKeys as _IncompatibleKeys
 from ._upgrades import HOOK_TABLES, upgrade
 
 __all__ = ["Module"]
@@ -274,6 +276,10 @@ def register_module_full_backward_hook(hook: Callable[..., object]) -> Removable
 
 
 register_module_backward_hook = register_module_full_backward_hook
+
+
+# The registry's annotations name it, and `get_type_hints` of any module reads those.
+vars(_registry)["Module"] = Module
 
 
 def _keeping_ties(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

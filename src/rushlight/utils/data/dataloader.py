@@ -131,7 +131,7 @@ class DataLoader(Generic[T_co]):
                         f"DataLoader: timeout is {self.timeout}, which needs workers; pass num_workers"
                     )
                 fetch = recipe.start()
-                return _Epoch(self, lambda: fetch(next(keys)))
+                return _SingleProcessDataLoaderIter(self, lambda: fetch(next(keys)))
             from ._pool import Pool
 
             pool = Pool(self, recipe, seed)
@@ -139,7 +139,7 @@ class DataLoader(Generic[T_co]):
             pool = self._pool
         self._pool = pool if self.persistent_workers else None
         pool.begin(iter(self._index_sampler))
-        return _Epoch(self, pool.next_batch)
+        return _MultiProcessingDataLoaderIter(self, pool.next_batch)
 
 
 class _Endless(Sampler[None]):
@@ -149,7 +149,7 @@ class _Endless(Sampler[None]):
         return itertools.repeat(None)
 
 
-class _Epoch(Iterator[Sample]):
+class _BaseDataLoaderIter(Iterator[Sample]):
     """One pass. It is no generator, so that it can go on after a batch has raised."""
 
     def __init__(self, loader: Sized, next_batch: Callable[[], Sample]) -> None:
@@ -162,3 +162,11 @@ class _Epoch(Iterator[Sample]):
 
     def __len__(self) -> int:
         return len(self._loader)
+
+
+class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
+    """A pass without workers. Packages tell the two apart by PyTorch's names."""
+
+
+class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
+    """A pass with workers."""

@@ -1,0 +1,10 @@
+"""Top-level names for what rushlight lacks, which packages use in annotations and in `isinstance`."""
+
+from .refusals import refused_class
+from .stand_ins.jit import ScriptModule
+from .stand_ins.table import NO_GPU
+
+__all__ = ["Event", "PyTorchFileReader", "ScriptModule", "Stream"]
+
+Event, Stream = (refused_class(name, NO_GPU, RuntimeError) for name in ("Event", "Stream"))
+PyTorchFileReader = refused_class("PyTorchFileReader", "rushlight reads whole checkpoints; use load(path, mmap=True)")

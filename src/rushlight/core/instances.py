@@ -1,0 +1,77 @@
+"""Noticing the first object that overrides operators, so that only programs which have one pay for interception."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from collections.abc import Callable
+from types import CodeType
+from typing import TypeVar
+
+from .interception import intercept_all_operators
+from .overriding import Mode, overrides
+from .tensor import Tensor, repoint
+
+_Subclass = TypeVar("_Subclass", bound=Tensor)
+
+
+def instance_of(cls: type[_Subclass], x: Tensor) -> _Subclass:
+    """An object of a subclass that stands for what `x` does."""
+    note_instance(cls)
+    repoint(made := object.__new__(cls), x)
+    return made
+
+
+def set_class(x: Tensor, cls: type[Tensor]) -> None:
+    note_instance(cls)
+    vars(object)["__class__"].__set__(x, cls)
+
+
+def note_instance(cls: type[Tensor]) -> None:
+    if hasattr(cls, "__torch_dispatch__"):
+        raise NotImplementedError(
+            f"{cls.__name__} defines __torch_dispatch__, which rushlight's operators never call; use __torch_function__"
+        )
+    if overrides(cls):
+        intercept_all_operators()
+
+
+def _note_class(cls: object) -> None:
+    """Instances of a class that is no tensor are made out of our sight, so its definition has to do."""
+    if isinstance(cls, type) and "__torch_function__" in vars(cls) and not issubclass(cls, (Tensor, Mode)):
+        intercept_all_operators()
+
+
+class _ClassBuilder:
+    """Takes the place of the builtin that runs `class` statements. An operator could only refuse such an argument."""
+
+    def __init__(self, build: Callable[..., object]) -> None:
+        self._build = build
+        self._last: tuple[CodeType | None, bool] = None, False  # a module may define thousands of classes
+
+    # As a property it has returned before the class is built. pydantic and others count the frames above them.
+    @property
+    def __call__(self) -> Callable[..., object]:
+        caller, (code, is_wanted) = sys._getframe().f_back, self._last
+        if caller is not None and caller.f_code is not code:
+            self._last = caller.f_code, (is_wanted := _defines_overrider(caller.f_code))
+        return self._build_and_note if is_wanted else self._build
+
+    def _build_and_note(self, *args: object, **kwargs: object) -> object:
+        _note_class(cls := self._build(*args, **kwargs))
+        return cls
+
+
+def _defines_overrider(code: CodeType) -> bool:
+    return any(type(body) is CodeType and "__torch_function__" in body.co_names for body in code.co_consts)
+
+
+def watch_classes() -> None:
+    """Look at the classes that exist, and at those to come."""
+    builtins.__build_class__ = _ClassBuilder(builtins.__build_class__)
+    classes, seen = [object], set[int]()
+    for cls in classes:
+        if id(cls) not in seen:
+            seen.add(id(cls))
+            _note_class(cls)
+            classes += type.__subclasses__(cls)

@@ -1,0 +1,117 @@
+"""`torch.ops`: operators by namespace and name."""
+
+from __future__ import annotations
+
+import importlib
+import pathlib
+from collections.abc import Callable
+
+from ..compat.refusals import refusal
+from ..core.interception import NAMESPACES
+from ..core.tensor import Tensor
+from ._operator import COMPOSITE, OpOverload, OpOverloadPacket
+
+# The libraries of C++ that we have a Python twin of: their folder and file, the namespace, and the twin.
+_TWINS = {("torchvision", "_C"): ("torchvision", "operators"), ("torchvision", "image"): ("image", "images")}
+
+# What FlopCounterMode names, though nothing here is called so.
+_ONLY_NAMED = {"convolution", "convolution_backward"}
+
+
+class Namespace:
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, name: str) -> OpOverloadPacket:
+        raise AttributeError(f"torch.ops.{self.__name__} has no operator {name!r}; define it with torch.library")
+
+    def __repr__(self) -> str:
+        return f"<torch.ops.{self.__name__}>"
+
+
+class _Builtin(OpOverloadPacket):
+    """One of our operators. It is one function, whichever of PyTorch's overloads is asked for."""
+
+    def __getattr__(self, name: str) -> OpOverload:
+        return super().__getattr__(name if name.startswith("_") else "default")
+
+
+class _Aten(Namespace):
+    def __getattr__(self, name: str) -> OpOverloadPacket:
+        if (function := _our_operator(name)) is None:
+            raise AttributeError(f"torch.ops.aten has no operator {name!r} in rushlight; use the public function")
+        packet = _Builtin(f"aten::{name}")
+        packet._overloads["default"] = _composite(f"aten::{name}", function)
+        return vars(self).setdefault(name, packet)
+
+
+def _our_operator(name: str) -> Callable[..., object] | None:
+    if name in _ONLY_NAMED:
+        return refusal(f"ops.aten.{name}", "rushlight has no such function; use those of nn.functional")
+    for path in NAMESPACES:
+        own_name = name.removeprefix(f"{path[1:]}_") if path else name
+        found = getattr(importlib.import_module(f"rushlight{path}"), own_name, None) or getattr(Tensor, name, None)
+        if callable(found) and not isinstance(found, type) and not name.startswith("__"):
+            return found
+    return None
+
+
+def _composite(name: str, function: Callable[..., object]) -> OpOverload:
+    op = OpOverload(name)
+    op.kernels[COMPOSITE] = function
+    return op
+
+
+class _Operators:
+    """Its attributes are namespaces, which come to be when they are first named."""
+
+    def __init__(self) -> None:
+        self.aten = _Aten("aten")
+        self.loaded_libraries: set[str] = set()
+
+    def __getattr__(self, name: str) -> Namespace:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return vars(self).setdefault(name, Namespace(name))
+
+    def load_library(self, path: str | pathlib.Path) -> None:
+        """Stand in for one of torchvision's libraries. Any other needs PyTorch's C++, and is an OSError."""
+        file = pathlib.Path(path)
+        if (twin := _TWINS.get((file.parent.name, file.name.partition(".")[0]))) is None:
+            raise OSError(f"load_library: {path} needs PyTorch's C++; write its operators with torch.library instead")
+        module = importlib.import_module(f"rushlight.compat.torchvision.{twin[1]}")
+        for name in module.__all__:
+            enter(_composite(f"{twin[0]}::{name}", getattr(module, name)))
+        self.loaded_libraries.add(str(path))
+        supplied.add(twin[0])
+
+
+ops = _Operators()
+aten = ops.aten
+supplied: set[str] = set()  # namespaces that are ours, and need none of what their package registers for the C++
+
+
+def _place(name: str) -> tuple[dict[str, OpOverloadPacket], str, str]:
+    namespace, separator, rest = name.partition("::")
+    if not separator or not namespace.isidentifier() or not rest.replace(".", "_", 1).isidentifier():
+        raise ValueError(f'library: {name!r} is no name for an operator; write one such as "mylib::name"')
+    own_name, _, overload = rest.partition(".")
+    return vars(getattr(ops, namespace)), own_name, overload or "default"
+
+
+def enter(op: OpOverload) -> None:
+    packets, name, overload = _place(op.name())
+    packets.setdefault(name, OpOverloadPacket(f"{op.namespace}::{name}"))._overloads[overload] = op
+
+
+def remove(op: OpOverload) -> None:
+    packets, name, overload = _place(op.name())
+    if lookup(op.name()) is op:
+        del packets[name]._overloads[overload]
+        if not packets[name]._overloads:
+            del packets[name]
+
+
+def lookup(name: str) -> OpOverload | None:
+    packets, own_name, overload = _place(name)
+    return packets[own_name]._overloads.get(overload) if own_name in packets else None
