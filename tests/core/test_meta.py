@@ -138,6 +138,19 @@ def test_a_file_keeps_its_values_under_a_default_device():
     assert through_a_file(x, map_location={"cpu": "meta"}).is_meta
 
 
+@pytest.mark.parametrize(
+    "make",
+    [lambda device: torch.sparse_coo_tensor([[0]], [1.0], (2,), device=device),
+     lambda device: torch.nested.nested_tensor([[1.0], [2.0, 3.0]], device=device),
+     lambda device: torch.ones(2, device=device, names=("N",))],
+)  # fmt: skip
+def test_variants_need_the_cpu(make):
+    with pytest.raises(NotImplementedError, match='cannot be on "meta"'):
+        make("meta")
+    with torch.device("meta"):
+        assert make("cpu").is_cpu
+
+
 class Block(nn.Module):
     """Of a language model with 64 query heads and 8 key heads."""
 

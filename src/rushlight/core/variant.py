@@ -38,7 +38,14 @@ class Variant(Level[Payload]):
 
     def box(self, inner: Tensor, payload: Payload | None, data: Array | None = None) -> Tensor:
         intercept_all_operators()  # a refusal comes from a primitive, and should name the user's operator
-        return super().box(inner, payload, data)
+        return super().box(self.require_memory(inner), payload, data)
+
+    def require_memory(self, x: Tensor) -> Tensor:
+        if x.is_meta:
+            raise NotImplementedError(
+                f'{calling_operator()}: a {self.kind} tensor cannot be on "meta"; use the device "cpu"'
+            )
+        return x
 
     def parts(self, x: Tensor) -> tuple[Tensor, Payload]:
         """`peel`, for a tensor that must be of this kind."""

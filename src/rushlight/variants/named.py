@@ -58,9 +58,7 @@ class _Named(Variant[Names]):
             return inner
         if len(set(given := list(filter(None, payload)))) < len(given):
             raise RuntimeError(f"{calling_operator()}: the names {payload} would repeat; rename one of the dims")
-        if inner.is_meta:
-            raise NotImplementedError(f"{calling_operator()}: a meta tensor cannot have names; leave them out")
-        data = inner._data.view(_NamedArray)
+        data = self.require_memory(inner)._data.view(_NamedArray)
         data.names = payload
         return self.box(inner, payload, data)
 

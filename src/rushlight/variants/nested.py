@@ -250,7 +250,7 @@ def nested_tensor(
     tensor([[3., 3.],
             [3., 0.]])
     """
-    result = _nest("nested_tensor", tensor_list, lambda data: as_tensor(data).detach(), dtype, device, layout)
+    result = _nest("nested_tensor", tensor_list, lambda x: as_tensor(x, None, device).detach(), dtype, device, layout)
     return result.requires_grad_(requires_grad)
 
 

@@ -163,7 +163,8 @@ def sparse_coo_tensor(
     if values is None:
         size = as_ints(name, "size", indices if size is None else size)
         indices, values = np.empty((len(size), 0), np.int64), []
-    given, entries = as_tensor(indices), SPARSE.require_outside_transforms(as_tensor(values, dtype, device))
+    entries = SPARSE.require_memory(SPARSE.require_outside_transforms(as_tensor(values, dtype, device)))
+    given = as_tensor(indices, device=entries.device)
     if given.ndim != 2 or not len(given) or (given.numel() and given.dtype._category != dtypes.INTEGER):
         raise RuntimeError(f"{name}: the indices are {given.dtype} {list(given.shape)}; pass integers (dims, entries)")
     where, entries = np.array(given.numpy(), np.int64, order="C"), entries[...] if entries.ndim else entries[None]
