@@ -101,6 +101,9 @@ def _rebuild_qtensor(
         raise TypeError(f"{storage.dtype} is not quantized")
     integers = _rebuild_tensor_v3(storage, offset, size, stride, False, None, storage.dtype.integer)
     _, scale, zero_point, axis = (*scaling, None)[:4]
+    quantized.QUANTIZED.require_memory(integers)
+    if isinstance(zero_point, Tensor) and zero_point.is_floating_point():
+        raise NotImplementedError("a quantized tensor has floats for zero points; in PyTorch, dequantize() it first")
     if any(isinstance(each, Tensor) and each.numel() > max(size, default=1) for each in (scale, zero_point)):
         raise ValueError("there are more scales than channels")
     return quantized.from_integers(integers, scale, zero_point, cast(int | None, axis))
@@ -110,15 +113,19 @@ def _rebuild_sparse_tensor(layout: object, parts: tuple[Tensor, Tensor, Sequence
     if layout is not sparse_coo:
         raise NotImplementedError("only the sparse_coo layout is supported")
     indices, values, size, coalesced = (*parts, None)[:4]
-    if indices.nbytes > indices.untyped_storage().nbytes():
-        raise ValueError("the indices are larger than their memory")
+    if indices.nbytes > indices.untyped_storage().nbytes():  # a small file could ask for any amount of memory
+        raise NotImplementedError("a sparse tensor's indices are larger than their memory; in PyTorch, coalesce() it")
     return sparse.sparse_coo_tensor(indices, values, size, is_coalesced=coalesced)
 
 
 def _rebuild_nested_tensor(vector: Tensor, sizes: Tensor, strides: Tensor, offsets: Tensor) -> Tensor:
     if any(x.nbytes > x.untyped_storage().nbytes() for x in (vector, sizes, strides, offsets)):
         raise ValueError("a part of a nested tensor is larger than its memory")
-    members = list(map(vector.detach().as_strided, sizes.tolist(), strides.tolist(), offsets.tolist()))
+    members = list(
+        map(
+            nested.NESTED.require_memory(vector).detach().as_strided, sizes.tolist(), strides.tolist(), offsets.tolist()
+        )
+    )
     if sum(member.nbytes for member in members) > vector.untyped_storage().nbytes():
         raise ValueError("the members of a nested tensor are larger than their memory")
     return nested.nested_tensor(members, requires_grad=vector.requires_grad)

@@ -151,6 +151,16 @@ def test_variants_need_the_cpu(make):
         assert make("cpu").is_cpu
 
 
+@pytest.mark.parametrize(
+    "make",
+    [torch.Tensor.to_sparse, lambda x: torch.nested.nested_tensor([x]),
+     lambda x: torch.quantize_per_channel(x, x, x.long(), 0, torch.qint8)],
+)  # fmt: skip
+def test_a_file_of_variants_cannot_go_to_meta_and_is_not_called_damaged(make):
+    with pytest.raises(NotImplementedError, match=r'cannot rebuild.*cannot be on "meta"'):
+        through_a_file(make(torch.ones(2)), map_location="meta")
+
+
 class Block(nn.Module):
     """Of a language model with 64 query heads and 8 key heads."""
 

@@ -167,6 +167,23 @@ def test_a_valid_file_that_we_cannot_read(tmp_path, make, weights_only, zipped):
     assert "damaged" not in str(caught.value) and "weights_only" not in str(caught.value)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.tensor(1.0).to_sparse(),
+        lambda: torch.sparse_coo_tensor([[0], [0]], [1.0], (2**31, 2**31)),
+        lambda: torch.sparse_coo_tensor(torch.tensor([[0]]).expand(1, 5), torch.ones(5), (3,)),
+        lambda: torch.nested.nested_tensor([torch.ones(()), torch.ones(())]),
+        lambda: torch.quantize_per_channel(torch.ones(2), torch.ones(2), torch.ones(2), 0, torch.quint8),
+    ],
+)
+def test_a_valid_variant_past_our_limits(tmp_path, make):
+    torch.save(make(), tmp_path / "x.pt")
+    with pytest.raises(NotImplementedError, match="cannot rebuild"):
+        rushlight.load(tmp_path / "x.pt")
+
+
 def test_functions_of_the_larger_families(tmp_path):
     torch.save([torch.linalg.inv, torch.fft.rfft, torch.special.expit], tmp_path / "x.pt")
     expected = [rushlight.linalg.inv, rushlight.fft.rfft, rushlight.special.expit]

@@ -14,7 +14,7 @@ from ..core.attributes import CPU, META, as_device, device
 from ..core.devices import chosen_default
 from ..types import FileLike
 from . import archive, legacy_format, safetensors_format, tar_format
-from .errors import CheckpointError, Damaged, NotTheFile, Refused
+from .errors import CheckpointError, Damaged, NotTheFile, Refused, Unsupported
 from .storages import MapLocation
 from .streams import Source, source_of
 from .unpickling import Unpickle, unpickle
@@ -70,6 +70,8 @@ def load(
             raise
         except NotTheFile as carrier:
             carried = carrier.error
+        except NotImplementedError as error:
+            raise Unsupported(f"load: {label} holds what rushlight cannot rebuild: {error}") from error
         except Exception as error:
             cause = error if isinstance(error, (Damaged, pickle.UnpicklingError)) else repr(error)
             raise CheckpointError(f"load: {label} is damaged: {cause}; get a fresh copy of it") from error

@@ -216,7 +216,7 @@ def members(x: Tensor) -> list[Tensor]:
 
 def pack(tensors: Sequence[Tensor]) -> Tensor:
     if len(ranks := {x.ndim for x in tensors}) != 1 or 0 in ranks:
-        raise RuntimeError(
+        raise (NotImplementedError if ranks == {0} else RuntimeError)(
             f"{calling_operator()}: the members have {sorted(ranks)} dims; pass one or more of one rank, not 0"
         )
     vector = NESTED.require_outside_transforms(cat([x.reshape(-1) for x in tensors]))

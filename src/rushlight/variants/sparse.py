@@ -165,7 +165,9 @@ def sparse_coo_tensor(
         indices, values = np.empty((len(size), 0), np.int64), []
     entries = SPARSE.require_memory(SPARSE.require_outside_transforms(as_tensor(values, dtype, device)))
     given = as_tensor(indices, device=entries.device)
-    if given.ndim != 2 or not len(given) or (given.numel() and given.dtype._category != dtypes.INTEGER):
+    if given.ndim == 2 and not len(given):
+        raise NotImplementedError(f"{name}: the indices {list(given.shape)} name no sparse dim; use a dense tensor")
+    if given.ndim != 2 or (given.numel() and given.dtype._category != dtypes.INTEGER):
         raise RuntimeError(f"{name}: the indices are {given.dtype} {list(given.shape)}; pass integers (dims, entries)")
     where, entries = np.array(given.numpy(), np.int64, order="C"), entries[...] if entries.ndim else entries[None]
     spanned = tuple(int(top) + 1 for top in where.max(1, initial=-1))
@@ -178,7 +180,7 @@ def sparse_coo_tensor(
     if where.min(initial=0) < 0 or any(top > limit for top, limit in zip(spanned, shape)):
         raise RuntimeError(f"{name}: indices from {where.min()} to {where.max()} are out of bounds for {list(shape)}")
     if math.prod(shape) * entries.itemsize > sys.maxsize:
-        raise RuntimeError(f"{name}: the size {list(shape)} has too many cells to number; use smaller sizes")
+        raise NotImplementedError(f"{name}: the size {list(shape)} has too many cells to number; use smaller sizes")
     pattern = Pattern(where, shape, False)
     in_order = bool(np.all(np.diff(_cell_numbers(pattern)) > 0))
     if is_coalesced and not in_order:
