@@ -161,6 +161,13 @@ def test_a_file_of_variants_cannot_go_to_meta_and_is_not_called_damaged(make):
         through_a_file(make(torch.ones(2)), map_location="meta")
 
 
+def test_pairs_need_no_room():
+    x, pairs = torch.empty(10**6, 8, device="meta", requires_grad=True), 10**6 * (10**6 - 1) // 2
+    results = [torch.cdist(x, x), torch.cdist(x, x, p=1), F.pdist(x), torch.combinations(x[:, 0])]
+    assert [y.shape for y in results] == [(10**6, 10**6), (10**6, 10**6), (pairs,), (pairs, 2)]
+    assert all(torch.autograd.grad(y.sum(), x)[0].shape == x.shape for y in results)
+
+
 class Block(nn.Module):
     """Of a language model with 64 query heads and 8 key heads."""
 

@@ -139,6 +139,8 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         return input[:0, None].expand(0, r).clone()
     fewer = min(r, pool - r)
     count = math.comb(pool, fewer) if fewer < 64 else math.inf  # past 2**64, counting would itself take long
+    if input.is_meta and count < 1 << 63:
+        return input[input.new_empty((int(count), r), dtype=int)]
     require_room("combinations", min(count * r, 1e300) * (8 + input.itemsize), f"{r} of {len(input)} elements")
     picks = (itertools.combinations_with_replacement if with_replacement else itertools.combinations)(positions, r)
     return input[wrap(np.fromiter(itertools.chain.from_iterable(picks), np.int64, int(count) * r).reshape(-1, r))]

@@ -35,6 +35,11 @@ def _lengths(name: str, gaps: Tensor, p: float) -> Tensor:
     return p_norm(name, gaps, float(p) if gaps.shape[-1] else 1, (-1,))
 
 
+def _chunks(x: Tensor, differences: int, dim: int) -> tuple[Tensor, ...]:
+    """Pieces along a dim, each step of which makes so many differences. On meta they take no memory."""
+    return (x,) if x.is_meta else x.split(_CHUNK // (differences + 1) + 1, dim)
+
+
 def _by_product(x: Tensor, y: Tensor) -> Tensor:
     """Euclidean distances from `|x|^2 + |y|^2 - 2 x.y`: quick, but the terms cancel for points that are close."""
     squares = (-2 * x) @ y.mT + (x * x).sum(-1, True) + (y * y).sum(-1, True).mT
@@ -57,10 +62,11 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
         raise RuntimeError(f"{name}: the points have {x.shape[-1]} and {y.shape[-1]} coordinates; they must match")
     batch = broadcast(name, x.shape[:-2], y.shape[:-2])
     shape = (*batch, x.shape[-2], y.shape[-2])
-    require_room(name, math.prod(shape) * x.itemsize, f"distances of shape {list(shape)}")
+    if not x.is_meta:
+        require_room(name, math.prod(shape) * x.itemsize, f"distances of shape {list(shape)}")
     if p == 2 and max(x.shape[-2], y.shape[-2]) > _PRODUCT_ABOVE[compute_mode]:
         return _by_product(x, y).to(x1.dtype)
-    chunks = x.split(_CHUNK // (math.prod(batch + y.shape[-2:]) + 1) + 1, -2)
+    chunks = _chunks(x, math.prod(batch + y.shape[-2:]), -2)
     return cat([_lengths(name, rows.unsqueeze(-2) - y.unsqueeze(-3), p) for rows in chunks], -2).to(x1.dtype)
 
 
@@ -69,6 +75,7 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     x = _require_points("pdist", input, p)
     if x.ndim != 2:
         raise RuntimeError(f"pdist: needs a matrix, not {list(x.shape)}; use cdist for a batch")
-    require_room("pdist", len(x) ** 2 // 2 * (16 + x.itemsize), f"the pairs of {len(x)} points")
-    chunks = triu_indices(len(x), len(x), 1, device=x.device).split(_CHUNK // (x.shape[1] + 1) + 1, 1)
+    if not x.is_meta:
+        require_room("pdist", len(x) ** 2 // 2 * (16 + x.itemsize), f"the pairs of {len(x)} points")
+    chunks = _chunks(triu_indices(len(x), len(x), 1, device=x.device), x.shape[1], 1)
     return cat([_lengths("pdist", x[first] - x[second], p) for first, second in chunks]).to(input.dtype)
