@@ -383,6 +383,8 @@ def set_(
     if isinstance(source, (UntypedStorage, TypedStorage)):
         source = elements(source if isinstance(source, UntypedStorage) else source.untyped(), input.dtype)
     target = input.new_empty(0) if source is None else detach(require_tensor("set_", source, "source"))
+    if target.device is not input.device:
+        raise RuntimeError(f'set_: the source is on "{target.device}" and the tensor on "{input.device}"; move one')
     if size is not None:
         steps = contiguous_strides(tuple(size)) if stride is None else stride
         target = detach(target.as_strided(size, steps, target.storage_offset() + (storage_offset or 0)))

@@ -64,6 +64,14 @@ def test_devices_do_not_mix(mix):
     assert on_cpu.tolist() == [[1, 1], [1, 1]]
 
 
+def test_set_does_not_change_the_device():
+    on_cpu, on_meta = torch.ones(2), torch.ones(3, device="meta")
+    for x, source in (on_cpu, on_meta), (on_meta, on_cpu.untyped_storage()):
+        with pytest.raises(RuntimeError, match="the source is on"):
+            x.set_(source)
+    assert on_cpu.tolist() == [1, 1] and on_meta.is_meta
+
+
 def test_numbers_and_indices_may_stay_on_the_cpu():
     x = torch.ones(3, 2, device="meta")
     assert (x * torch.tensor(2.0))[torch.tensor([0, 1])].shape == (2, 2)
