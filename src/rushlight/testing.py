@@ -36,7 +36,7 @@ def assert_close(
     """Raise AssertionError unless `abs(actual - expected) <= atol + rtol * abs(expected)` everywhere.
 
     The two may be tensors, arrays, numbers, or sequences and mappings of those. The tolerances default to ones that
-    suit the dtype. `msg` replaces the report, or is a function that rewrites it.
+    suit the dtype. `msg` replaces the report, or is a function that rewrites it. Meta tensors have no values to differ.
     """
     __tracebackhide__ = True
     if (rtol is None) != (atol is None):
@@ -127,6 +127,8 @@ def _plain(x: Tensor) -> Tensor:
 
 
 def _value_fault(a: Tensor, b: Tensor, rtol: float, atol: float, equal_nan: bool) -> str | None:
+    if a.is_meta or b.is_meta:
+        return None
     dtype = promote_types(a.dtype, b.dtype)
     wrong = ~a.to(dtype).isclose(b.to(dtype), rtol, atol, equal_nan)
     if not wrong.any():

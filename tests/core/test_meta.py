@@ -176,6 +176,15 @@ def test_pairs_need_no_room():
     assert all(torch.autograd.grad(y.sum(), x)[0].shape == x.shape for y in results)
 
 
+def test_assert_close_compares_all_but_the_values():
+    x = torch.empty(2, device="meta")
+    torch.testing.assert_close(x, x + 1)
+    torch.testing.assert_close(x, torch.ones(2), check_device=False)
+    for other, fault in (x[:1], "shapes"), (x.double(), "dtypes"), (torch.ones(2), "devices"):
+        with pytest.raises(AssertionError, match=fault):
+            torch.testing.assert_close(x, other)
+
+
 class Block(nn.Module):
     """Of a language model with 64 query heads and 8 key heads."""
 
