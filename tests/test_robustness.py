@@ -140,3 +140,9 @@ ABSURD = {
 def test_absurd_sizes_are_refused_before_any_work(case):
     with pytest.raises(torch.OutOfMemoryError, match="would take"):
         ABSURD[case]()
+
+
+@pytest.mark.parametrize("name", ["zeros", "empty", "randn"])
+def test_a_factory_that_runs_out_of_memory_gives_its_own_name(name):
+    with pytest.raises(torch.OutOfMemoryError, match=rf"^{name}: not enough memory \((?!.*not enough)"):
+        getattr(torch, name)(2**55, dtype=torch.float64)

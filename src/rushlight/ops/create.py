@@ -12,7 +12,7 @@ import numpy as np
 from ..core import attributes, dtypes
 from ..core.arguments import MAX_DIMS, Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
 from ..core.attributes import DeviceLike, as_device, preserve_format, strided
-from ..core.dispatch import ambient_anywhere, bind, out_of_memory
+from ..core.dispatch import OutOfMemoryError, ambient_anywhere, bind, out_of_memory
 from ..core.dtypes import as_dtype, get_default_dtype
 from ..core.forms import deliver
 from ..core.geometry import dim_order, empty_in_order
@@ -79,6 +79,8 @@ def create(
         device, out = as_device(name, options.get("device")), cast(Tensor | None, options.get("out"))
         device = out.device if device is None and isinstance(out, Tensor) else device
         result = bind(factory, device, shape, dtype, *parameters)
+    except OutOfMemoryError as error:  # `bind` named the primitive, which many factories share
+        raise out_of_memory(name, error.__context__) from None
     except (MemoryError, ValueError) as error:  # NumPy's ValueError here is a size past 2**63
         raise out_of_memory(name, error) from None
     return finish(name, result, options)
