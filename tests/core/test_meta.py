@@ -10,6 +10,7 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
+from rushlight.core.dispatch import ambient_anywhere
 from rushlight.nn import functional as F
 
 
@@ -43,6 +44,12 @@ def test_the_default_device_nests_and_belongs_to_its_thread():
     finally:
         torch.set_default_device(None)
     assert elsewhere[0].is_cpu and torch.ones(1).is_cpu
+
+
+def test_a_default_device_ends_with_its_thread():
+    (thread := threading.Thread(target=torch.set_default_device, args=["meta"])).start()
+    thread.join()
+    assert not ambient_anywhere  # or every thread would do without the fast entries
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ class _ThreadState(threading.local):
 
 state = _ThreadState()
 _ranks = itertools.count(1)
-ambient_anywhere: list[Ambient] = []  # those of all threads: mostly none, which is quicker to see than `state`
+ambient_anywhere: list[int] = []  # the ids of those of all threads: mostly none, which is quicker to see than `state`
 
 
 class Level(abc.ABC, Generic[Payload]):
@@ -153,13 +153,17 @@ class Ambient(abc.ABC):
     rank: float
 
     def __enter__(self) -> Self:
-        ambient_anywhere.append(self)
+        ambient_anywhere.append(id(self))
         state.ambient = tuple(sorted((*state.ambient, self), key=operator.attrgetter("rank")))
         return self
 
     def __exit__(self, *exception: object) -> None:
         state.ambient = tuple([level for level in state.ambient if level is not self])
-        ambient_anywhere.remove(self)
+        ambient_anywhere.remove(id(self))
+
+    def __del__(self) -> None:
+        if id(self) in ambient_anywhere:  # its thread ended inside it, as after `set_default_device`
+            ambient_anywhere.remove(id(self))
 
     @abc.abstractmethod
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
