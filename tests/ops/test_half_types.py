@@ -25,6 +25,7 @@ COUNTING = {
     "index mean": lambda x: x.new_zeros(1).index_reduce(0, FIRST, x, "mean", include_self=False),
     "scatter amax": lambda x: x.new_zeros(1).scatter_reduce(0, FIRST, x, "amax"),
     "embedding_bag": lambda x: F.embedding_bag(torch.arange(MANY)[None], x[:, None]),
+    "embedding by frequency": lambda x: F.embedding(FIRST, x[:, None], scale_grad_by_freq=True),
     "mse_loss": lambda x: F.mse_loss(x, x.detach() * 0),
     "nll_loss": lambda x: F.nll_loss(x[:, None], FIRST),
     "weighted nll_loss": lambda x: F.nll_loss(x[:, None], FIRST, x.new_ones(1)),

@@ -22,6 +22,7 @@ __all__ = ["embedding", "embedding_bag", "one_hot"]
 @primitive(
     MAP,
     GENERAL,
+    widen=True,
     rows=lambda grad, divisors: (grad / divisors).where(divisors != 0, 0),
     jvp=lambda tangents, result, rows, divisors: tangents[0],
 )
