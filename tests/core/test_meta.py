@@ -192,6 +192,11 @@ def test_assert_close_compares_all_but_the_values():
             torch.testing.assert_close(x, other)
 
 
+def test_dlpack_is_refused_as_its_protocol_says():
+    with pytest.raises(BufferError, match="meta tensor"):
+        torch.from_dlpack(torch.empty(2, device="meta"))
+
+
 class Block(nn.Module):
     """Of a language model with 64 query heads and 8 key heads."""
 

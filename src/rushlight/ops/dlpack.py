@@ -70,6 +70,8 @@ def export(
     """A DLPack capsule over the tensor's memory."""
     if input.requires_grad:
         raise BufferError("__dlpack__: the tensor requires grad, which DLPack cannot carry; detach() it first")
+    if input.is_meta:
+        raise BufferError('__dlpack__: a meta tensor has no memory to share; pass one on "cpu"')
     if stream not in (None, -1):
         raise BufferError(f"__dlpack__: the CPU has no stream {stream}; pass None")
     data, is_bfloat = values(input, "__dlpack__"), input.dtype is dtypes.bfloat16
