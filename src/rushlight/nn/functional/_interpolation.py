@@ -115,6 +115,37 @@ def _taps(
     return _Taps(sources, weights, inputs)
 
 
+@memoized
+def _fixed_point(taps: _Taps) -> tuple[_Taps, int]:
+    """The weights as PyTorch rounds them for bytes, and how many of their bits come after the point."""
+    sums = taps.weights.copy()
+    repeats = taps.sources[1:] == taps.sources[:-1]  # the taps past a border are added up before they are rounded
+    for k, repeat in enumerate(repeats):
+        sums[k + 1] += sums[k] * repeat
+    largest = sums.max()
+    bits = next((n for n in range(22) if largest * (2 << n) + 0.5 >= 1 << 15), 22)  # as many as an int16 has room for
+    sums[:-1][repeats] = 0
+    weights = np.trunc(sums * (1 << bits) + np.copysign(0.5, sums)).astype(np.int32)
+    used = weights.any(1)
+    return _Taps(taps.sources[used], weights[used], taps.inputs), bits
+
+
+@primitive(OPAQUE, shape=lambda x, dim, taps, bits: like(x, resized(x.shape, dim, taps.sources.shape[1])))
+def interpolate_bytes_p(x: Array, dim: int, taps: _Taps, bits: int) -> Array:
+    return in_parts(_fixed_point_sums, x, dim, taps, bits, whole=-dim, cost=4)
+
+
+def _fixed_point_sums(x: Array, dim: int, taps: _Taps, bits: int) -> Array:
+    lines = np.ascontiguousarray(x.swapaxes(dim, 0))  # whole lines are much quicker to pick than single bytes
+    total = np.full((taps.sources.shape[1], *lines.shape[1:]), 1 << bits >> 1, np.int32)
+    for sources, weights in zip(taps.sources, taps.weights):
+        term = lines.take(sources, 0).astype(np.int32)
+        term *= weights.reshape(-1, *[1] * (x.ndim - 1))
+        total += term
+    total >>= bits
+    return np.ascontiguousarray(total.clip(0, 255, out=total).astype(np.uint8).swapaxes(0, dim))
+
+
 def _output_shape(shape: Shape, size: Sizes, scale_factor: Factors) -> tuple[Shape, Sequence[float | None]]:
     name, dims = "interpolate", len(shape)
     if (size is None) == (scale_factor is None):
@@ -166,11 +197,16 @@ def interpolate(
     _check_mode(input, mode, align_corners, antialias)
     if min(*input.shape[1:], *sizes) < 1:
         raise RuntimeError(f"{name}: cannot resize {list(input.shape)} to {list(sizes)}; only the batch may be empty")
-    rounds = input.dtype is dtypes.uint8 and mode not in _NEAREST
+    fixed = input.dtype is dtypes.uint8 and _SPATIAL_DIMS.get(mode) == 2
+    rounds = input.dtype is dtypes.uint8 and not fixed and mode not in _NEAREST
     x = input.float() if rounds else input if input.dtype is dtypes.uint8 else require_floating(name, input)
     for dim in range(-1, -1 - len(shape), -1):
         inputs, outputs, factor = shape[dim], sizes[dim], None if recompute_scale_factor else factors[dim]
-        if inputs != outputs or (mode == "bicubic" and not antialias and factor not in (None, 1)):
+        if fixed:
+            if inputs != outputs:
+                taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, True)
+                x = bind(interpolate_bytes_p, x, dim, *_fixed_point(taps))
+        elif inputs != outputs or (mode == "bicubic" and not antialias and factor not in (None, 1)):
             taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, x.dtype is dtypes.float64)
             x = bind(interpolate_p, x, dim, taps)
             x = (x + 0.5).floor().clamp(0, 255) if rounds else x
