@@ -146,7 +146,9 @@ else:
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
             "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "compat.absent",
         ],
-        private={"ops": "library", **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample"], "compat.private")},
+        private={
+            "ops": "library", **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample"], "compat.private"),
+        },
     )  # fmt: skip
 
 __version__ = "0.1.0"

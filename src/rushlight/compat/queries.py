@@ -10,7 +10,7 @@ from ..core.attributes import DeviceLike
 from ..core.attributes import device as _device
 from ..core.tensor import Tensor
 
-__all__ = ["get_device", "is_signed", "typename"]
+__all__ = ["get_device", "get_device_module", "is_signed", "typename"]
 
 
 def get_device(input: Tensor) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import pathlib
 from collections.abc import Callable
@@ -36,12 +37,18 @@ class _Builtin(OpOverloadPacket):
         return super().__getattr__(name if name.startswith("_") else "default")
 
 
-class _Aten(Namespace):
+class Supplied(Namespace):
+    """A namespace whose operators are our own functions."""
+
+    def __init__(self, name: str, find: Callable[[str], Callable[..., object] | None]) -> None:
+        self.__name__, self._find = name, find
+
     def __getattr__(self, name: str) -> OpOverloadPacket:
-        if (function := _our_operator(name)) is None:
-            raise AttributeError(f"torch.ops.aten has no operator {name!r} in rushlight; use the public function")
-        packet = _Builtin(f"aten::{name}")
-        packet._overloads["default"] = _composite(f"aten::{name}", function)
+        if name.startswith("__") or (function := self._find(name)) is None:
+            raise AttributeError(f"torch.ops.{self.__name__} has no operator {name!r} in rushlight")
+        packet = _Builtin(full_name := f"{self.__name__}::{name}")
+        packet._overloads["default"] = op = OpOverload(full_name)
+        op.kernels[COMPOSITE] = function
         return vars(self).setdefault(name, packet)
 
 
@@ -51,22 +58,24 @@ def _our_operator(name: str) -> Callable[..., object] | None:
     for path in NAMESPACES:
         own_name = name.removeprefix(f"{path[1:]}_") if path else name
         found = getattr(importlib.import_module(f"rushlight{path}"), own_name, None) or getattr(Tensor, name, None)
-        if callable(found) and not isinstance(found, type) and not name.startswith("__"):
+        if callable(found) and not isinstance(found, type):
             return found
     return None
 
 
-def _composite(name: str, function: Callable[..., object]) -> OpOverload:
-    op = OpOverload(name)
-    op.kernels[COMPOSITE] = function
-    return op
+def _twin_operator(file: str, name: str) -> Callable[..., object]:
+    """The package names all its operators as it is imported, so one that we lack raises only when it is called."""
+    module = importlib.import_module(f"rushlight.compat.torchvision.{file}")
+    return (
+        getattr(module, name) if name in module.__all__ else refusal(name, "rushlight lacks it; use PyTorch for this")
+    )
 
 
 class _Operators:
     """Its attributes are namespaces, which come to be when they are first named."""
 
     def __init__(self) -> None:
-        self.aten = _Aten("aten")
+        self.aten = Supplied("aten", _our_operator)
         self.loaded_libraries: set[str] = set()
 
     def __getattr__(self, name: str) -> Namespace:
@@ -79,16 +88,12 @@ class _Operators:
         file = pathlib.Path(path)
         if (twin := _TWINS.get((file.parent.name, file.name.partition(".")[0]))) is None:
             raise OSError(f"load_library: {path} needs PyTorch's C++; write its operators with torch.library instead")
-        module = importlib.import_module(f"rushlight.compat.torchvision.{twin[1]}")
-        for name in module.__all__:
-            enter(_composite(f"{twin[0]}::{name}", getattr(module, name)))
+        setattr(self, twin[0], Supplied(twin[0], functools.partial(_twin_operator, twin[1])))
         self.loaded_libraries.add(str(path))
-        supplied.add(twin[0])
 
 
 ops = _Operators()
 aten = ops.aten
-supplied: set[str] = set()  # namespaces that are ours, and need none of what their package registers for the C++
 
 
 def _place(name: str) -> tuple[dict[str, OpOverloadPacket], str, str]:

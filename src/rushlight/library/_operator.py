@@ -143,7 +143,8 @@ def _through_transforms(op: OpOverload, args: Arguments, kwargs: Keywords) -> ob
         results = [flattened(op(*with_leaves(outline, example), **kwargs)) for example in examples]
         return tuple(map(stack, zip(*results))), 0
 
-    methods = {method.__name__: staticmethod(method) for method in (forward, setup_context, backward, vmap)}
+    rules: list[Kernel] = [forward, setup_context, backward, vmap]
+    methods = {rule.__name__: staticmethod(rule) for rule in rules}
     outputs = type(op.name(), (Function,), methods).apply(*leaves(args))  # type: ignore[attr-defined]
     return with_leaves(shape_of_result[0], outputs)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ..core import dtypes
-from ._namespaces import enter, lookup, remove, supplied
+from ._namespaces import Supplied, enter, lookup, ops, remove
 from ._operator import ANY_DEVICE, COMPOSITE, Kernel, OpOverload, OpOverloadPacket
 from ._schema import Schema, infer_schema
 
@@ -22,14 +22,11 @@ _KEYS = {"cpu": "CPU", "meta": "Meta", "default": ANY_DEVICE, f"{ANY_DEVICE}NonF
 
 
 def _operator(op: Named) -> OpOverload:
-    if isinstance(op, str):
-        name = op
-    else:
-        name = op._qualified_op_name if isinstance(op, OpOverloadPacket) else op._name
-    if name.partition("::")[0] in supplied:
-        return OpOverload(name)  # which nobody calls
+    name = op._qualified_op_name if isinstance(op, OpOverloadPacket) else op if isinstance(op, str) else op._name
     if name.startswith("aten::"):
         raise NotImplementedError(f"library: {name} is built in and cannot be changed; use a TorchFunctionMode")
+    if isinstance(getattr(ops, name.partition("::")[0]), Supplied):
+        return OpOverload(name)  # nobody calls it: ours need none of the rules that a package gives its C++
     if (found := lookup(name)) is None:
         raise RuntimeError(f"library: the operator {name} does not exist; define it first")
     return found

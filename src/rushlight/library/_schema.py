@@ -92,9 +92,7 @@ def infer_schema(
         arguments += ["*"] * (parameter.kind is Parameter.KEYWORD_ONLY and "*" not in arguments)
         arguments.append(f"{kind} {name}{_default(parameter.default)}")
     if mutated:
-        raise ValueError(
-            f"infer_schema: mutates_args names {sorted(mutated)}, which are no tensor arguments; drop them"
-        )
+        raise ValueError(f"infer_schema: mutates_args names {sorted(mutated)}, which are no tensors; drop them")
     return f"{op_name or ''}({', '.join(arguments)}) -> {_results(signature.return_annotation)}"
 
 

@@ -1,9 +1,8 @@
 """The members of `backends`."""
 
 import contextlib
+import importlib
 from collections.abc import Iterator
-
-from numpy._core import _multiarray_umath
 
 
 @contextlib.contextmanager
@@ -14,5 +13,5 @@ def _flags(*args: object, **flags: object) -> Iterator[None]:
 
 def get_cpu_capability() -> str:
     """The widest vectors of this CPU: "AVX512", "AVX2" or "DEFAULT"."""
-    features = vars(_multiarray_umath)["__cpu_features__"]
+    features = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
     return "AVX512" if features.get("AVX512_SKX") else "AVX2" if features.get("AVX2") else "DEFAULT"

@@ -200,7 +200,7 @@ row("onnx", "ONNX export, which rushlight lacks.", {
     "register_custom_op_symbolic": nothing,
     "export": refuses("rushlight cannot write ONNX; save the state_dict(), and export the model in PyTorch"),
 })
-row("onnx.symbolic_helper", "For rules of export, which never run.", {"parse_args": lambda *descriptors: lambda rule: rule})
+row("onnx.symbolic_helper", "For export rules, which never run.", {"parse_args": lambda *kinds: lambda rule: rule})
 row("onnx.symbolic_opset11", "For rules of export, which never run.")
 row("ao", "The path to `quantization`.")
 row("ao.quantization", "The marks in a model that can be quantized.", {"QuantStub DeQuantStub": defined_in("stubs")})
@@ -261,7 +261,7 @@ row("distributed.tensor", "Tensors that are spread over ranks, which rushlight l
     "distribute_tensor": refuses(_NO_SHARDS),
     "Partial Placement Replicate Shard": defined_in("placements"),
 }, needs_import=True)
-row("distributed.tensor._utils", "Helpers for `DTensor`.", {"compute_local_shape_and_global_offset": refuses(_NO_SHARDS)})
+row("distributed.tensor._utils", "For `DTensor`.", {"compute_local_shape_and_global_offset": refuses(_NO_SHARDS)})
 row("distributed.tensor.placement_types", "Another path to the placements.", {
     "Partial Placement Replicate Shard": same_as("distributed.tensor"),
     "_StridedShard": refuses_instances(_NO_SHARDS),

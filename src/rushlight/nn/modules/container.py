@@ -86,7 +86,7 @@ class _ModuleSequence(Module):
         for place, member in enumerate(members, len(self._modules)):
             self._check_kind(str(place), member, Module)
         for member in members:
-            _ModuleSequence.append(self, member)  # a subclass's own `append` may mean something else
+            _ModuleSequence.append(self, member)  # a subclass may give `append` another meaning
         return self
 
     def insert(self, index: int, module: Module) -> Self:
