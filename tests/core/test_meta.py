@@ -10,6 +10,7 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
+from rushlight.core.dispatch import ambient_anywhere
 from rushlight.nn import functional as F
 
 
@@ -45,6 +46,12 @@ def test_the_default_device_nests_and_belongs_to_its_thread():
     assert elsewhere[0].is_cpu and torch.ones(1).is_cpu
 
 
+def test_a_default_device_ends_with_its_thread():
+    (thread := threading.Thread(target=torch.set_default_device, args=["meta"])).start()
+    thread.join()
+    assert not ambient_anywhere  # or every thread would do without the fast entries
+
+
 @pytest.mark.parametrize(
     "read",
     [torch.Tensor.item, torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.cpu, torch.nonzero, bool, float,
@@ -62,6 +69,14 @@ def test_devices_do_not_mix(mix):
         with pytest.raises(RuntimeError, match="same device"):
             mix(*pair)
     assert on_cpu.tolist() == [[1, 1], [1, 1]]
+
+
+def test_set_does_not_change_the_device():
+    on_cpu, on_meta = torch.ones(2), torch.ones(3, device="meta")
+    for x, source in (on_cpu, on_meta), (on_meta, on_cpu.untyped_storage()):
+        with pytest.raises(RuntimeError, match="the source is on"):
+            x.set_(source)
+    assert on_cpu.tolist() == [1, 1] and on_meta.is_meta
 
 
 def test_numbers_and_indices_may_stay_on_the_cpu():
@@ -136,6 +151,50 @@ def test_a_file_keeps_its_values_under_a_default_device():
     with torch.device("meta"):
         assert through_a_file(x).tolist() == [0, 1, 2]
     assert through_a_file(x, map_location={"cpu": "meta"}).is_meta
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda device: torch.sparse_coo_tensor([[0]], [1.0], (2,), device=device),
+     lambda device: torch.nested.nested_tensor([[1.0], [2.0, 3.0]], device=device),
+     lambda device: torch.ones(2, device=device, names=("N",))],
+)  # fmt: skip
+def test_variants_need_the_cpu(make):
+    with pytest.raises(NotImplementedError, match='cannot be on "meta"'):
+        make("meta")
+    with torch.device("meta"):
+        assert make("cpu").is_cpu
+
+
+@pytest.mark.parametrize(
+    "make",
+    [torch.Tensor.to_sparse, lambda x: torch.nested.nested_tensor([x]),
+     lambda x: torch.quantize_per_channel(x, x, x.long(), 0, torch.qint8)],
+)  # fmt: skip
+def test_a_file_of_variants_cannot_go_to_meta_and_is_not_called_damaged(make):
+    with pytest.raises(NotImplementedError, match=r'cannot rebuild.*cannot be on "meta"'):
+        through_a_file(make(torch.ones(2)), map_location="meta")
+
+
+def test_pairs_need_no_room():
+    x, pairs = torch.empty(10**6, 8, device="meta", requires_grad=True), 10**6 * (10**6 - 1) // 2
+    results = [torch.cdist(x, x), torch.cdist(x, x, p=1), F.pdist(x), torch.combinations(x[:, 0])]
+    assert [y.shape for y in results] == [(10**6, 10**6), (10**6, 10**6), (pairs,), (pairs, 2)]
+    assert all(torch.autograd.grad(y.sum(), x)[0].shape == x.shape for y in results)
+
+
+def test_assert_close_compares_all_but_the_values():
+    x = torch.empty(2, device="meta")
+    torch.testing.assert_close(x, x + 1)
+    torch.testing.assert_close(x, torch.ones(2), check_device=False)
+    for other, fault in (x[:1], "shapes"), (x.double(), "dtypes"), (torch.ones(2), "devices"):
+        with pytest.raises(AssertionError, match=fault):
+            torch.testing.assert_close(x, other)
+
+
+def test_dlpack_is_refused_as_its_protocol_says():
+    with pytest.raises(BufferError, match="meta tensor"):
+        torch.from_dlpack(torch.empty(2, device="meta"))
 
 
 class Block(nn.Module):
