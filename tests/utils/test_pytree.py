@@ -41,6 +41,9 @@ def test_the_standard_containers_come_apart_and_go_together():
 def test_a_spec_can_be_built_by_hand():
     spec = pytree.TreeSpec(dict, ["k"], [pytree.TreeSpec(list, None, [pytree.LeafSpec()])])
     assert {spec} == {pytree.tree_structure({"k": [0]})}
+    assert spec == pytree.TreeSpec({"k": [None]}, 1) == pytree.TreeSpec(skeleton=spec.skeleton, num_leaves=1)
+    with pytest.raises(TypeError, match="children_specs"):
+        pytree.TreeSpec(list, None)
 
 
 def test_a_spec_of_format_1_opens():

@@ -158,10 +158,23 @@ def is_namedtuple(obj: object) -> bool:
 
 
 class TreeSpec:
-    """A tree without its leaves: the root's key in the registry, its context, and the specs of its children."""
+    """A tree without its leaves: the root's key in the registry, its context, and the specs of its children.
 
-    def __init__(self, type: NodeType | None, context: Context, children_specs: Iterable[TreeSpec]) -> None:
-        self.type, self.context, self.children_specs = type, context, list(children_specs)
+    `TreeSpec(skeleton, num_leaves)` is the spec of `skeleton`.
+    """
+
+    def __init__(
+        self, type: Tree = None, context: Context = None, children_specs: Iterable[TreeSpec] | None = None, *,
+        skeleton: Tree = None, num_leaves: int | None = None,
+    ) -> None:  # fmt: skip
+        if children_specs is None:
+            spec = tree_structure(type if skeleton is None else skeleton)
+            if (claimed := context if num_leaves is None else num_leaves) != spec.num_leaves:
+                raise TypeError(f"TreeSpec: got {claimed!r} for {spec}; pass a type, a context and children_specs")
+            type, context, children_specs = spec.type, spec.context, spec.children_specs
+        self.type: NodeType | None = type
+        self.context: Context = context
+        self.children_specs: list[TreeSpec] = list(children_specs)
         self.num_children = len(self.children_specs)
         self.num_nodes: int = 1 + sum(child.num_nodes for child in self.children_specs)
         self.num_leaves: int = 1 if type is None else sum(child.num_leaves for child in self.children_specs)
