@@ -4,7 +4,7 @@ import math
 import pytest
 
 import rushlight as torch
-from rushlight._grad_scaler import GradScaler
+from rushlight.amp import GradScaler
 
 
 @pytest.fixture

@@ -132,9 +132,9 @@ else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "multiprocessing", "nested", "nn",
-            "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse", "special", "storage",
-            "testing", "types", "utils", "variants", "_utils",
+            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "multiprocessing",
+            "nested", "nn", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse",
+            "special", "storage", "testing", "types", "utils", "variants", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",
@@ -147,7 +147,8 @@ else:
             "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "compat.absent",
         ],
         private={
-            "ops": "library", **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample"], "compat.private"),
+            "ops": "library",
+            **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample_", "_shape_", "_softmax_"], "compat.private"),
         },
     )  # fmt: skip
 
@@ -157,6 +158,7 @@ bool, short, int, long = _dtypes.bool_, _dtypes.int16, _dtypes.int32, _dtypes.in
 half, float, double = _dtypes.float16, _dtypes.float32, _dtypes.float64
 cfloat, cdouble = _dtypes.complex64, _dtypes.complex128
 newaxis = None
+legacy_contiguous_format = contiguous_format  # noqa: F405
 
 del globals()["ops"]  # it is the private package; PyTorch's name for the registry of operators loads on first use
 _watch_classes()

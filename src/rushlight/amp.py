@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Self, TypeVar
+from collections.abc import Callable
+from typing import Self
 
+from ._grad_scaler import GradScaler as GradScaler
 from .core import dtypes
 from .core.arguments import warn
 from .core.attributes import device as _device
@@ -15,18 +16,13 @@ from .core.autocasting import cast, caster
 from .core.interception import calls, intercept_all_operators
 from .core.lazy import attach_stand_ins
 
-if TYPE_CHECKING:
-    from .optim import Optimizer
-
 __all__ = [
     "GradScaler", "autocast", "clear_autocast_cache", "get_autocast_cpu_dtype", "get_autocast_dtype",
     "get_autocast_gpu_dtype", "is_autocast_cache_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled",
     "set_autocast_cache_enabled", "set_autocast_dtype", "set_autocast_enabled",
 ]  # fmt: skip
 
-_Loss = TypeVar("_Loss")
 _Method = Callable[..., object]
-_warn_once = functools.cache(warn)
 
 
 class _Settings(threading.local):
@@ -176,46 +172,6 @@ def get_autocast_cpu_dtype() -> dtypes.dtype:
 def get_autocast_gpu_dtype() -> dtypes.dtype:
     """`get_autocast_dtype("cuda")`."""
     return get_autocast_dtype("cuda")
-
-
-class GradScaler:
-    """A loss scaler that is disabled, as PyTorch's is without a GPU. If it is enabled for the CPU, it warns once."""
-
-    def __init__(
-        self, device: str = "cuda", init_scale: float = 65536.0, growth_factor: float = 2.0,
-        backoff_factor: float = 0.5, growth_interval: int = 2000, enabled: bool = True,
-    ) -> None:  # fmt: skip
-        if enabled and _device(device).type == "cpu":
-            _warn_once("GradScaler: rushlight neither scales the loss nor skips a step whose gradients overflow")
-
-    def is_enabled(self) -> bool:
-        """False."""
-        return False
-
-    def get_scale(self) -> float:
-        """1."""
-        return 1.0
-
-    def scale(self, outputs: _Loss) -> _Loss:
-        """The outputs themselves."""
-        return outputs
-
-    def unscale_(self, optimizer: Optimizer) -> None:
-        """The gradients were not scaled, so they stay as they are."""
-
-    def step(self, optimizer: Optimizer, *args: object, **kwargs: object) -> object:
-        """Step the optimizer."""
-        return optimizer.step(*args, **kwargs)  # type: ignore[arg-type]
-
-    def update(self, new_scale: object = None) -> None:
-        """The scale stays 1."""
-
-    def state_dict(self) -> dict[str, object]:
-        """An empty dict."""
-        return {}
-
-    def load_state_dict(self, state_dict: Mapping[str, object]) -> None:
-        """A disabled scaler has no state to restore."""
 
 
 attach_stand_ins(__name__)

@@ -8,7 +8,7 @@ from collections import OrderedDict, defaultdict, deque, namedtuple
 import torch
 
 import rushlight
-from rushlight._grad_scaler import GradScaler
+from rushlight.amp import GradScaler
 
 Point = namedtuple("Point", "x y")
 

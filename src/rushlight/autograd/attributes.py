@@ -114,6 +114,8 @@ def get_data(input: Tensor) -> Tensor:
 def set_data(input: Tensor, values: Tensor) -> None:
     _require_eager("data", input)
     _require_eager("data", require_tensor("data", values, "the new value"))
+    if values.device is not input.device:
+        raise RuntimeError(f'data: a tensor on "{input.device}" cannot take those on "{values.device}"; use .to()')
     if variant_of(input) or variant_of(values):
         trainable = input.requires_grad
         repoint(input, detach(values)).requires_grad_(trainable)

@@ -129,6 +129,7 @@ def alias() -> None:
     torch = _Torch("torch", sys.modules["rushlight"].__doc__)
     spec = ModuleSpec("torch", None, origin=sys.modules["rushlight"].__file__, is_package=True)
     vars(torch).update(__version__=TorchVersion(PYTORCH_VERSION), __spec__=spec, __path__=[], __package__="torch")
+    vars(torch)["torch"] = torch  # as in PyTorch, where programs have come to say `torch.torch.Tensor`
     sys.modules["torch"] = torch
     sys.meta_path.insert(0, _Importer())
     for name in sorted(name for name in sys.modules.copy() if name.partition(".")[0] == "rushlight"):

@@ -27,7 +27,7 @@ class _TensorType(type):
         return sized_or_filled(cls.__name__, cls.dtype, args, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and instance.dtype is cls.dtype and not cls.is_cuda
+        return isinstance(instance, Tensor) and instance.dtype is cls.dtype and instance.is_cpu and not cls.is_cuda
 
 
 def tensor_type(name: str, is_cuda: bool = False) -> type[Tensor]:

@@ -9,6 +9,7 @@ from ..core import dtypes
 from ..core.attributes import DeviceLike
 from ..core.forms import named
 from ..core.tensor import Tensor
+from ..ops.convert import tensor
 from ..ops.copy import parse_to
 
 _OPERATORS = """
@@ -71,6 +72,16 @@ def _parse_to(
 def _sample_dirichlet(input: Tensor) -> Tensor:
     """A draw from the Dirichlet distribution with these concentrations."""
     return importlib.import_module("rushlight.distributions").Dirichlet(input).sample()
+
+
+def _shape_as_tensor(input: Tensor) -> Tensor:
+    """The shape, as int64."""
+    return tensor(input.shape, dtype=dtypes.int64)
+
+
+def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: dtypes.dtype) -> Tensor:
+    """The gradient of `softmax`, from its result."""
+    return (output * (grad_output - (grad_output * output).sum(dim, True))).to(input_dtype)
 
 
 def _foreach(name: str, method: str) -> Callable[..., tuple[Tensor, ...] | None]:

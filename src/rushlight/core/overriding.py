@@ -31,10 +31,14 @@ class _Overriding(threading.local):
 overriding = _Overriding()
 
 
-def disabled_torch_function(
+def disabled_torch_function(*args: object, **kwargs: object) -> object:
+    """The `__torch_function__` by which a subclass asks to be treated as a plain tensor."""
+    return _call_plainly(*args, **kwargs)  # type: ignore[arg-type]
+
+
+def _call_plainly(
     func: Callable[..., object], types: object, args: Arguments = (), kwargs: Keywords | None = None
 ) -> object:
-    """The `__torch_function__` by which a subclass asks to be treated as a plain tensor."""
     with DisableTorchFunctionSubclass():
         return func(*args, **kwargs or {})
 

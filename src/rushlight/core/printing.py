@@ -5,6 +5,7 @@ Three steps: pick the elements that will be seen, choose one format that suits t
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
@@ -80,6 +81,18 @@ def _count(option: str, value: int) -> int:
     if (count := as_int("set_printoptions", option, value)) < 0:
         raise ValueError(f"set_printoptions: {option} is {count}; pass 0 or more")
     return count
+
+
+@contextlib.contextmanager
+def printoptions(**options: object) -> Iterator[None]:
+    """A block with other options."""
+    global _options
+    before = _options
+    try:
+        set_printoptions(**options)  # type: ignore[arg-type]
+        yield
+    finally:
+        _options = before
 
 
 def _limit(option: str, value: float) -> float:

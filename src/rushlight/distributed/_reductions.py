@@ -27,6 +27,8 @@ class ReduceOp(enum.Enum):
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
+type.__setattr__(ReduceOp, "RedOpType", ReduceOp)  # PyTorch's members are of this other class
+
 _MPI_NAMES = {  # for numbers, and for booleans
     ReduceOp.SUM: ("SUM", "LOR"), ReduceOp.AVG: ("SUM", ""), ReduceOp.PRODUCT: ("PROD", "LAND"),
     ReduceOp.MIN: ("MIN", "LAND"), ReduceOp.MAX: ("MAX", "LOR"),

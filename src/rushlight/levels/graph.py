@@ -342,10 +342,10 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")
         if (variant := variant_of(new)) is not None:
             new = variant.unwrap_gradient(grad, new)
-        if new.shape != grad.shape or new.dtype is not grad.dtype:
+        if new.shape != grad.shape or new.dtype is not grad.dtype or new.device is not grad.device:
             raise RuntimeError(
                 f"backward: a hook turned a gradient of {grad.dtype} {list(grad.shape)} into {new.dtype} "
-                f"{list(new.shape)}; keep its shape and dtype"
+                f"{list(new.shape)}; keep its shape, dtype and device"
             )
         grad = shared(new)
     return grad

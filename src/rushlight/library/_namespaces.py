@@ -66,9 +66,7 @@ def _our_operator(name: str) -> Callable[..., object] | None:
 def _twin_operator(file: str, name: str) -> Callable[..., object]:
     """The package names all its operators as it is imported, so one that we lack raises only when it is called."""
     module = importlib.import_module(f"rushlight.compat.torchvision.{file}")
-    return (
-        getattr(module, name) if name in module.__all__ else refusal(name, "rushlight lacks it; use PyTorch for this")
-    )
+    return getattr(module, name) if name in module.__all__ else refusal(name, "rushlight lacks it; use PyTorch")
 
 
 class _Operators:

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from . import dlpack as dlpack
     from . import flop_counter as flop_counter
     from . import hooks as hooks
+    from ._swap import swap_tensors as swap_tensors
 
     model_zoo: Any  # stand-ins, which have no source for a checker to read
     tensorboard: Any
 else:
     __getattr__, __dir__ = lazy_namespace(
-        __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "_pytree"]
+        __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "_pytree"], ["_swap"]
     )

@@ -6,6 +6,7 @@ import functools
 
 from ... import amp
 from ...core import dtypes
+from ...core.autocasting import cast
 
 
 class autocast(amp.autocast):
@@ -31,3 +32,8 @@ def _autocast(enabled: bool = True, dtype: dtypes.dtype | None = None, cache_ena
 
 
 cpu_scaler = functools.partial(amp.GradScaler, "cpu")
+
+
+def _cast(value: object, device_type: str, dtype: dtypes.dtype) -> object:
+    """Convert the floating tensors on a type of device, as autocast does."""
+    return cast(value, dtype) if device_type == "cpu" else value

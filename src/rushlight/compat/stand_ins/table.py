@@ -277,7 +277,10 @@ row("utils.model_zoo", "The older name of a download.", {
     "load_url": same_as("hub", "load_state_dict_from_url"),
     "tqdm": same_as("hub"),
 })
-other_paths("amp", "autocast_mode grad_scaler")
+row("_tensor", "Another path to `Tensor`.", {"Tensor": same_as(""), "_rebuild_from_type_v2": same_as("_utils")})
+row("_tensor_str", "Printing.", {"printoptions": same_as("core.printing")})
+row("amp.autocast_mode", "Another path to the names of `amp`.", {"_cast": defined_in("amp")}, also="amp")
+other_paths("amp", "grad_scaler")
 other_paths("cuda.amp", "autocast_mode grad_scaler")
 other_paths("distributed", "distributed_c10d")
 other_paths("distributed.algorithms", "join")

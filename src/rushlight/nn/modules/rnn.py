@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import typing
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from ...amp import autocast, is_autocast_cpu_enabled
 from ...core import dtypes
 from ...core.arguments import require_tensor, warn
 from ...core.attributes import DeviceLike
+from ...core.autocasting import cast
 from ...core.tensor import Shape, Tensor
 from ...ops.join import cat, stack
 from .. import functional as F
@@ -21,6 +24,15 @@ from .module import Module
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
 Hidden: TypeAlias = Tensor | tuple[Tensor, ...]  # a `State` as the caller sees it
+_Result = typing.TypeVar("_Result")
+
+
+def _in_full_precision(
+    run: Callable[[Tensor, Hidden | None], _Result], dtype: dtypes.dtype, x: Tensor, hx: Hidden | None
+) -> _Result:
+    """Under autocast a recurrence takes half inputs, but keeps the dtype of its weights: its errors add up."""
+    with autocast("cpu", enabled=False):
+        return run(x.to(dtype), typing.cast(Hidden | None, cast(hx, dtype)))
 
 
 def _initial_state(name: str, x: Tensor, given: Hidden | None, shapes: Sequence[Shape]) -> State:
@@ -142,7 +154,10 @@ class RNNBase(OpenEnded):
         weights = [
             Weights(**{role.rpartition("_l")[0]: getattr(self, role) for role in names}) for names in self._all_weights
         ]
-        if rows.dtype is not (dtype := weights[0].weight_ih.dtype):
+        dtype = weights[0].weight_ih.dtype
+        if is_autocast_cpu_enabled():
+            return _in_full_precision(lambda rows, hx: self._run_layers(rows, sizes, batch, hx, order), dtype, rows, hx)
+        if rows.dtype is not dtype:
             raise ValueError(f"{name}: expected an input of {dtype}, but got {rows.dtype}; convert it with .to(dtype)")
         widths = [self.proj_size or self.hidden_size, self.hidden_size][: 2 if self.mode == "LSTM" else 1]
         state = _initial_state(name, rows, hx, [(len(weights), *batch, width) for width in widths])
@@ -239,6 +254,8 @@ class RNNCellBase(Module):
         uniform_within(1 / math.sqrt(self.hidden_size or 1), *self.parameters())
 
     def _next_state(self, mode: str, x: Tensor, hx: Hidden | None) -> State:
+        if is_autocast_cpu_enabled():
+            return _in_full_precision(lambda x, hx: self._next_state(mode, x, hx), self.weight_ih.dtype, x, hx)
         name = type(self).__name__
         _check_input(name, x, {2: "N, ", 1: ""}, self.input_size)
         require_same_dtype(name, x, weight=self.weight_ih)
