@@ -61,7 +61,7 @@ class _Saved(NamedTuple):
 class _Gradients(Tensor):
     """What a call receives in the place of one gradient: those of its outputs, by slot."""
 
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
     by_slot: dict[int, Tensor]
 
 

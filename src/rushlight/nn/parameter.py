@@ -28,7 +28,7 @@ class Parameter(Tensor, metaclass=_ParameterType):
     If `data` is of a subclass that operators keep, so is the result, and it only passes for a Parameter.
     """
 
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         leaf = empty(0) if data is None else require_tensor("Parameter", data, "data").detach()
@@ -45,7 +45,7 @@ class Parameter(Tensor, metaclass=_ParameterType):
 class Buffer(Tensor):
     """A module's tensor that is not trained. A `persistent` one is part of the state dict."""
 
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
@@ -65,7 +65,7 @@ class _NoValues(ValueError, RuntimeError):
 class UninitializedTensorMixin(Tensor):
     """A tensor that has no shape yet. Until `materialize` gives it one, it refuses to be computed with."""
 
-    __torch_function__ = disabled_torch_function  # type: ignore[assignment]
+    __torch_function__ = disabled_torch_function
     cls_to_become: ClassVar[type[Tensor]]
     _template: Tensor  # empty, with the dtype and the `requires_grad` that the tensor will have
 
