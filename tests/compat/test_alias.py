@@ -177,3 +177,71 @@ def test_einops_and_safetensors(run):
     """
     done = run(source, *RUN, "program.py")
     assert done.returncode == 0, done.stderr
+
+
+def test_every_module_has_both_names_and_says_torch(run):
+    source = """
+        import sys, rushlight.nn
+        import torch
+        rushlight.optim.Adam, rushlight.backends.cudnn, rushlight.distributions.Gamma
+        for name, module in list(sys.modules.items()):
+            assert not name.startswith("rushlight.") or sys.modules[name.replace("rushlight", "torch")] is module, name
+        members = torch.Tensor, torch.sum, torch.exp, torch.nn.Linear, torch.nn.functional.linear, torch.optim.Adam
+        print(*[member.__module__ for member in members], torch.nn.init.normal_.__module__)
+    """
+    done = run(source, *RUN, "program.py")
+    expected = "torch torch torch torch.nn.modules.linear torch.nn.functional torch.optim.adam torch.nn.init\n"
+    assert done.stdout == expected, done.stderr
+
+
+def test_a_subprocess_has_the_alias(run):
+    source = """
+        import subprocess, sys
+        child = "import importlib.metadata as m; print(m.version('torch')); import torch; print(torch.nn.__name__)"
+        subprocess.run([sys.executable, "-c", child])
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.stdout.split() == ["2.13.0", "rushlight.nn"], done.stderr
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(RUN, ()), ((), RUN)])
+def test_files_open_with_and_without_the_alias(run, writer, reader):
+    source = """
+        import cloudpickle, pickle, sys, rushlight as torch
+        if sys.argv[1] == "write":
+            model = torch.nn.TransformerEncoderLayer(2, 1, 2)
+            optimizer, gamma = torch.optim.Adam(model.parameters()), torch.distributions.Gamma(1.0, 1.0)
+            data = model, optimizer, gamma, torch.ones(2).max(0), torch.float16, torch.Size([1]), torch.tanh
+            open("pickle", "wb").write(pickle.dumps(data) + cloudpickle.dumps(data))
+            torch.save(data, "whole.pt")
+            torch.save({"made by": type(model).__module__, **model.state_dict()}, "weights.pt")
+        else:
+            with open("pickle", "rb") as file:
+                for data in pickle.load(file), pickle.load(file), torch.load("whole.pt", weights_only=False):
+                    assert data[0](torch.ones(1, 2)).shape == (1, 2) and type(data[1]) is torch.optim.Adam
+                    assert data[3].values == 1 and data[4:] == (torch.float16, (1,), torch.tanh)
+            assert torch.load("weights.pt")["made by"].endswith("modules.transformer")
+            print("torch" in sys.modules)
+    """
+    written, read = run(source, *writer, "program.py", "write"), run(source, *reader, "program.py", "read")
+    assert read.stdout == f"{bool(reader)}\n", written.stderr + read.stderr
+
+
+def test_type_hints_of_every_class_can_be_read(run):
+    source = """
+        import typing, torch
+        for space in torch, torch.nn, torch.optim, torch.optim.lr_scheduler, torch.utils.data, torch.distributions:
+            for name in dir(space):
+                if isinstance(member := getattr(space, name), type):
+                    typing.get_type_hints(type(member)(name, (member,), {}) if name == "Module" else member)
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_function_that_uses_torch_is_pickled_by_value(run):
+    source = """
+        import cloudpickle, torch
+        print(cloudpickle.loads(cloudpickle.dumps(lambda: torch.ones(1)))())
+    """
+    assert run(source, *RUN, "program.py").stdout == "tensor([1.])\n"

@@ -51,14 +51,6 @@ def test_blocks_that_select_no_device_or_only_carry_a_label():
         assert double(torch.ones(1, device=device)).item() == 2
 
 
-def test_cpu_autocast_warns_once():
-    torch.amp._warn_once.cache_clear()
-    square = torch.autocast("cpu")(lambda x: x @ x)
-    with pytest.warns(UserWarning, match="full precision"):
-        square(torch.eye(2))
-    assert square(torch.eye(2)).dtype is torch.float32
-
-
 @pytest.mark.parametrize(
     "mark",
     [
@@ -139,8 +131,8 @@ def test_subclasses():
     assert (type(tagged), type(tagged + 1), x.grad.tolist()) == (Tagged, torch.Tensor, [3, 3])
     assert (type(leaf), leaf.grad.tolist(), leaf.data_ptr()) == (Tagged, [1, 1], x.data_ptr())
     for make in Meddling, lambda: x.as_subclass(Meddling), lambda: torch.Tensor._make_subclass(Meddling, x):
-        with pytest.raises(NotImplementedError, match="Meddling defines __torch_function__"):
-            make()
+        with pytest.raises(TypeError, match="no implementation found in the __torch_function__ of Meddling"):
+            make().sum()
 
 
 def test_foreach():

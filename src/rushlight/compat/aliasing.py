@@ -6,7 +6,7 @@ exists twice, and a package that patches `sys.modules["torch.nn.init"]` patches 
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -80,9 +80,8 @@ class _Importer:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name.startswith("torch."):
-            return (
-                ModuleSpec(name, cast("Loader", self)) if _can_import(name.replace("torch", "rushlight", 1)) else None
-            )
+            exists = importlib.util.find_spec(name.replace("torch", "rushlight", 1)) is not None
+            return ModuleSpec(name, cast("Loader", self)) if exists else None
         if not name.startswith("rushlight."):
             return None
         for finder in sys.meta_path:
@@ -97,21 +96,11 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         name, spec = module.__name__, cast(ModuleSpec, module.__spec__)
         if name.startswith("torch."):
-            sys.modules[name] = sys.modules[name.replace("torch", "rushlight", 1)]
+            sys.modules[name] = importlib.import_module(name.replace("torch", "rushlight", 1))
             return
         loader = module.__loader__ = spec.loader = spec.loader_state
         loader.exec_module(module)
         _adopt(name)
-
-
-def _can_import(name: str) -> bool:
-    try:
-        importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name != name:
-            raise
-        return False
-    return True
 
 
 def alias() -> None:

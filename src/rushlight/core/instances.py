@@ -6,9 +6,10 @@ import builtins
 import sys
 from collections.abc import Callable
 from types import CodeType
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from .interception import intercept_all_operators
+from .naming import is_ours
 from .overriding import Mode, overrides
 from .tensor import Tensor, repoint
 
@@ -38,7 +39,8 @@ def note_instance(cls: type[Tensor]) -> None:
 
 def _note_class(cls: object) -> None:
     """Instances of a class that is no tensor are made out of our sight, so its definition has to do."""
-    if isinstance(cls, type) and "__torch_function__" in vars(cls) and not issubclass(cls, (Tensor, Mode)):
+    is_overrider = isinstance(cls, type) and "__torch_function__" in vars(cls) and not is_ours(cls)
+    if is_overrider and not issubclass(cast(type, cls), (Tensor, Mode)):
         intercept_all_operators()
 
 

@@ -4,8 +4,8 @@
 ... def twice(x: torch.Tensor) -> torch.Tensor:
 ...     return torch.from_numpy(x.detach().numpy() * 2)
 >>> twice.register_autograd(lambda ctx, grad: grad * 2)
->>> torch.func.grad(torch.ops.manual.twice)(torch.tensor(1.0))
-tensor(2.)
+>>> torch.func.jacrev(torch.ops.manual.twice)(torch.tensor([1.0]))
+tensor([[2.]])
 """
 
 from ._namespaces import aten as aten

@@ -47,3 +47,5 @@ def wait(future: Future[_Value]) -> _Value:
 
 class BroadcastingList(Generic[_Value]):
     """In an annotation: several values, or one that stands for them all."""
+
+    __module__, __qualname__ = "rushlight.jit.annotations", "BroadcastingList1"

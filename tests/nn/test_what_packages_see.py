@@ -1,0 +1,52 @@
+"""What other packages read of a tensor or a module, and call of PyTorch's private functions."""
+
+import pytest
+
+import rushlight as torch
+from rushlight import nn
+from rushlight.nn import functional as F
+
+
+def test_a_parameters_attributes_are_only_the_users():
+    parameter = nn.Parameter(torch.ones(2))
+    parameter.sum().backward()
+    assert vars(parameter) == {} and parameter._grad is parameter.grad
+
+
+@pytest.mark.parametrize("container", [nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict, nn.Sequential])
+def test_an_empty_container_calls_nothing_that_a_subclass_may_override(container):
+    methods = dict.fromkeys(["update", "extend", "append", "__len__", "__iter__", "__setitem__"], pytest.fail)
+    assert list(type("Own", (container,), methods)().parameters()) == []
+
+
+def test_parse_to():
+    parse = torch._C._nn._parse_to
+    assert parse("cpu", torch.half, True) == (torch.device("cpu"), torch.half, True, None)
+    assert parse(dtype=torch.half, memory_format=torch.channels_last) == (None, torch.half, False, torch.channels_last)
+
+
+def test_checks():
+    torch._check(True)
+    with pytest.raises(ValueError, match="why"):
+        torch._check_value(False, lambda: "why")
+    with pytest.raises(RuntimeError):
+        torch._check_tensor_all(torch.tensor([True, False]))
+
+
+def test_swap_tensors():
+    a, b = nn.Parameter(torch.ones(2)), torch.zeros(3)
+    a.label = "a"
+    torch.utils.swap_tensors(a, b)
+    b.sum().backward()
+    assert (type(a), a.tolist(), vars(a), a.requires_grad) == (torch.Tensor, [0, 0, 0], {}, False)
+    assert (type(b), b.grad.tolist(), b.label) == (nn.Parameter, [1, 1], "a")
+
+
+def test_grouped_mm():
+    rows, experts, ends = torch.randn(12, 4), torch.randn(3, 4, 8), torch.tensor([4, 4, 12], dtype=torch.int32)
+    expected = torch.cat([rows[:4] @ experts[0], rows[4:] @ experts[2]])
+    torch.testing.assert_close(F.grouped_mm(rows, experts, offs=ends), expected)
+    torch.testing.assert_close(F.grouped_mm(experts.mT, rows.T, offs=ends), expected.T)
+    torch.testing.assert_close(F.grouped_mm(rows.T, rows, offs=ends)[2], rows[4:].T @ rows[4:])
+    with pytest.raises(RuntimeError):
+        F.grouped_mm(rows, experts, offs=ends[:2])
