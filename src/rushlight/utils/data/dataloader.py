@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
+from multiprocessing.context import BaseContext
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from ...ops.generator import Generator
@@ -14,8 +15,6 @@ from .dataset import Dataset, IterableDataset, Key, length
 from .sampler import BatchSampler, RandomSampler, Sampler, SequentialSampler, draw_seed
 
 if TYPE_CHECKING:
-    from multiprocessing.context import BaseContext
-
     from ._pool import Pool
 
 __all__ = [
