@@ -10,12 +10,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+LIMIT = 128 << 20
+_STORES_PER_TRIM = 200
+_stores = itertools.count()
 
 
 def load(name: str) -> bytes | None:
@@ -33,6 +37,17 @@ def store(name: str, payload: bytes) -> None:
     with contextlib.suppress(OSError), _draft() as draft:
         draft.write_bytes(_checksum(name, payload) + payload)
         draft.replace(draft.with_name(name))
+        if next(_stores) % _STORES_PER_TRIM == 0:
+            _trim(draft.parent)
+
+
+def _trim(folder: Path) -> None:
+    """Delete the kernels that were used longest ago, until the rest fit the limit."""
+    files = [(entry.stat(), entry.path) for entry in os.scandir(folder) if entry.name.endswith((".kernel", ".draft"))]
+    room = LIMIT
+    for status, path in sorted(files, key=lambda file: -max(file[0].st_atime, file[0].st_mtime)):
+        if (room := room - max(status.st_size, 4096)) < 0:
+            os.unlink(path)
 
 
 def writable_folder() -> Path:
@@ -55,8 +70,13 @@ def _checksum(name: str, payload: bytes) -> bytes:
 def _source_digest() -> str:
     from importlib.resources import files
 
-    sources = sorted((f for f in files(__package__).iterdir() if f.name.endswith((".py", ".pyc"))), key=str)
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    digest, waiting = hashlib.sha256(), [files(__package__)]
+    while waiting:
+        if (entry := waiting.pop()).name.endswith((".py", ".pyc")):
+            digest.update(entry.read_bytes())
+        elif entry.is_dir() and entry.name != "__pycache__":
+            waiting += sorted(entry.iterdir(), key=str)
+    return digest.hexdigest()
 
 
 @contextlib.contextmanager
