@@ -11,7 +11,6 @@ An *ambient* level needs no operand to be found: it sees every primitive in its 
 from __future__ import annotations
 
 import abc
-import functools
 import itertools
 import math
 import operator
@@ -24,7 +23,8 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 import numpy as np
 
 from .. import kernels
-from ..kernels.forking import holding_off_fork
+from ..kernels.parts import assign
+from ..kernels.tracing import is_symbol
 from .attributes import META
 from .meta import MetaArray, NoValues, no_values
 from .primitive import BY_VALUES, DRAW, FACTORY, GATHER, MAP, Primitive, quiet
@@ -32,7 +32,6 @@ from .tensor import Array, Tensor, family_of, new_root, repoint, storage_of, vie
 
 __all__ = ["OutOfMemoryError", "detach"]
 
-_Composition = TypeVar("_Composition", bound=Callable[..., object])
 Payload = TypeVar("Payload")
 Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the type of its payload
 
@@ -220,7 +219,7 @@ def bind(primitive: Primitive, x: Any, *rest: Any) -> Tensor:
                     or kernels.threshold <= 1
                     or (primitive.widen and data.dtype not in WIDE)
                 ):
-                    data = quiet().run(holding_off_fork, primitive.compute, data, *rest)
+                    data = quiet().run(primitive.compute, data, *rest)
                 else:
                     data = quiet().run(primitive.body, data, *rest) if rest else quiet().run(primitive.body, data)
             except MemoryError as error:
@@ -272,7 +271,7 @@ def _on_device(primitive: Primitive, args: list[Any]) -> Array:
     if primitive.structure is FACTORY or primitive.structure is DRAW:
         return (_rule_for_meta(primitive) if args[0] is META else primitive.compute)(*args[1:])
     if MetaArray not in map(type, args):
-        return holding_off_fork(primitive.compute, *args)
+        return primitive.compute(*args)
     _require_one_device(primitive, args)
     return _rule_for_meta(primitive)(*args)
 
@@ -283,7 +282,8 @@ def _sets_the_layout(x: Array) -> bool:
 
 
 def _as_array(data: object) -> Array:
-    return cast(Array, data) if type(data) is MetaArray else np.asarray(data)  # NumPy gives scalars for 0-d results
+    """NumPy gives scalars for 0-d results."""
+    return cast(Array, data) if type(data) is MetaArray or is_symbol(data) else np.asarray(data)
 
 
 def _rule_for_meta(primitive: Primitive) -> Callable[..., Array]:
@@ -317,7 +317,7 @@ def write(dest: Tensor, source: Tensor) -> None:
         raise no_values("copy_")
     else:
         storage_of(dest).version += 1  # first, as in every write: Ctrl-C must not leave a change uncounted
-        dest._data[...] = source._data
+        assign(dest._data, source._data)
 
 
 def write_result(dest: Tensor, primitive: Primitive, *args: object) -> None:
@@ -331,28 +331,6 @@ def write_result(dest: Tensor, primitive: Primitive, *args: object) -> None:
     except IndexError:
         storage.version -= 1  # a primitive refuses before it writes
         raise
-
-
-def fused(kernel: kernels.Kernel, writes: Sequence[int] = ()) -> Callable[[_Composition], _Composition]:
-    """Declare a kernel whose twin is a composition of operators. Levels see the composition.
-
-    The kernel gives an array or a tuple of them, or else it `writes` to the arguments at some positions.
-    """
-
-    def decorate(composition: _Composition) -> _Composition:
-        @functools.wraps(composition)
-        def either(*args: Any) -> object:
-            if unobserved(*args):
-                for position in writes:
-                    storage_of(args[position]).version += 1
-                result = quiet().run(kernel.attempt, *[arg._data if isinstance(arg, Tensor) else arg for arg in args])
-                if result is not None:
-                    return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
-            return composition(*args)
-
-        return cast(_Composition, either)
-
-    return decorate
 
 
 def detach(input: Tensor) -> Tensor:

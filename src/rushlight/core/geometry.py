@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from ..kernels.strides import inverse, memory_order, reach
+from ..kernels.tracing import is_symbol
 from .attributes import channels_last, channels_last_3d, contiguous_format, memory_format, preserve_format
 from .meta import Memory, MetaArray, frame_of
 from .tensor import Array, Shape
@@ -41,6 +42,8 @@ def restride(x: Array, shape: Shape, strides: Sequence[int], offset: int = 0, dt
     dtype = x.dtype if dtype is None else dtype
     if isinstance(x, MetaArray):
         return cast(Array, MetaArray(restride(x.frame, shape, strides, offset, dtype)))
+    if is_symbol(x):
+        return cast(Array, x.restride(shape, strides, offset).view(dtype))
     if offset >= 0 and x.size and 0 not in shape and x.flags.c_contiguous:
         try:
             return np.ndarray(shape, dtype, x, offset, strides)  # five times as quick, if it lies within `x`

@@ -7,8 +7,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from ..kernels import Kernel
+from ..kernels.generator import generated
 from ..kernels.strides import is_row_major
+from ..kernels.tracing import is_symbol
 from .tensor import Array, Tensor
 
 _Value = TypeVar("_Value")
@@ -37,21 +38,25 @@ def widened_all(values: Sequence[_Value]) -> list[_Value]:
     return [cast(_Value, widened(x)) if isinstance(x, Tensor) else x for x in values]
 
 
-@Kernel(
-    "elementwise.converted", 4, takes="feE", deferrable=True,
-    when=lambda x, dtype: x.dtype.char + dtype.char in ("ef", "fe", "Ef", "fE"),
-).with_twin  # fmt: skip
+@generated
 def converted(x: Array, dtype: np.dtype) -> Array:
     """`x.astype(dtype)`. NumPy converts half types one element at a time."""
     return x.astype(dtype, "C" if is_row_major(x) else "K")  # "K" would make an expanded dim the fastest
 
 
+def narrow_dtype(args: Sequence[object]) -> np.dtype | None:
+    """That of the first array among the arguments that has one."""
+    for x in args:
+        if (type(x) is np.ndarray or is_symbol(x)) and x.itemsize <= 2 and is_narrow(x.dtype):
+            return x.dtype
+    return None
+
+
 def in_float32(name: str, function: Callable[..., Array], *args: object) -> Array:
     """Run the function of primitive `name` with any half arrays in float32, and round its result."""
-    half = next((x.dtype for x in args if type(x) is np.ndarray and is_narrow(x.dtype)), None)
-    if half is None:
+    if (half := narrow_dtype(args)) is None:
         return function(*args)
     if is_float8(half):
         raise NotImplementedError(f"{name}: torch.{half} only stores numbers; convert the tensor with .float() first")
-    result = function(*[converted(x, _FLOAT32) if type(x) is np.ndarray and x.dtype == half else x for x in args])
-    return converted(np.asarray(result), half) if result.dtype == _FLOAT32 else result
+    result = function(*[converted(cast(Array, x), _FLOAT32) if narrow_dtype([x]) is half else x for x in args])
+    return converted(result[...], half) if result.dtype == _FLOAT32 else result

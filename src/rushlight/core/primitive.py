@@ -24,17 +24,20 @@ import contextvars
 import enum
 import functools
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Final, Literal
 
 import numpy as np
 
 from ..kernels import Kernel
+from ..kernels.forking import holding_off_fork
+from ..kernels.generator import Generated, largest
 from ..kernels.parts import elementwise, leading_order
 from ..kernels.strides import reduced
 from . import shapes
 from .meta import MetaArray, hollow
-from .precision import in_float32, is_narrow
+from .precision import in_float32, narrow_dtype
 from .tensor import Array, Shape, Tensor
 
 Rule = Callable[..., Tensor]
@@ -105,8 +108,8 @@ class Primitive:
 
     shape   its shape rule: see `shapes.py`. Maps, reductions, views and factories have theirs already
     widen   compute half types in float32, and round once
-    kernel  a compiled twin of the body
-    small   operands with fewer elements than this are no work for a kernel or a second thread
+    kernel  a hand-written twin of the body. Without one, the generator reads the body and writes what it can
+    small   with fewer elements than this in its operands, nothing is quicker than the body
     into    `into(out, *args)` computes straight into `out`, which may be the first operand
     jvp     the forward rule, if it cannot be derived. It gets each argument's tangent, the result, then the arguments
     """
@@ -116,7 +119,7 @@ class Primitive:
     def __init__(
         self, body: Compute, structure: Structure, kind: Kind | None = None, *, name: str = "",
         shape: ShapeRule | None = None, widen: bool = False, kernel: Kernel | None = None, into: Into | None = None,
-        jvp: Rule | None = None, batch: BatchRule | None = None, small: int = 1024, **rules: Rule,
+        jvp: Rule | None = None, batch: BatchRule | None = None, small: int = 0, **rules: Rule,
     ) -> None:  # fmt: skip
         self.name = name or body.__name__.strip("_").removesuffix("_p")
         self.body, self.structure, self.kind = body, structure, kind or _USUAL_KIND.get(structure, GENERAL)
@@ -131,6 +134,9 @@ class Primitive:
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
         self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
         self.small = small
+        self.is_traced = is_traced = structure in (MAP, REDUCTION, GATHER, OPAQUE)
+        exact = structure is GATHER or (self.kind is LINEAR and structure is not REDUCTION)  # these only move and add
+        self._generated = Generated(self._in_numpy, self.name, self._cells, exact=exact).attempt if is_traced else None
         self._bound: list[BoundRule | None] = []
         self.all.append(self)
 
@@ -141,13 +147,21 @@ class Primitive:
         """The result for NumPy arrays of any size, dtype and layout."""
         if self.kernel is not None and (result := self.kernel.attempt(*args)) is not None:
             return result
+        if self._generated is not None and (result := self._generated(*args)) is not None:
+            return result
+        return holding_off_fork(self._in_numpy, *args)
+
+    def _in_numpy(self, *args: object) -> Array:
         body = self.body
-        if self.widen:
-            for arg in args:
-                if type(arg) is np.ndarray and arg.itemsize <= 2 and is_narrow(arg.dtype):
-                    body = functools.partial(in_float32, self.name, body if self.structure is MAP else self.compute)
-                    break
+        if self.widen and narrow_dtype(args) is not None:
+            body = functools.partial(in_float32, self.name, body if self.structure is MAP else self.compute)
         return elementwise(body, *args) if self.structure is MAP else body(*args)
+
+    def _cells(self, *args: object) -> int:
+        """How large a call is. These two kinds of result can be far larger than any operand."""
+        if self.structure is MAP:
+            return math.prod(np.broadcast_shapes(*{arg.shape for arg in args if type(arg) is np.ndarray}))
+        return max(largest(*args), self.shape(*args).size if self.structure is GATHER and callable(self.shape) else 0)
 
     def _usual_shape_rule(self) -> Compute:
         if self.structure in (GATHER, CONTRACTION, OPAQUE):

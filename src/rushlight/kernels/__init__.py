@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from . import loading
+from .tracing import is_symbol
 
 _Twin = TypeVar("_Twin", bound=Callable[..., object])
 
@@ -24,7 +25,7 @@ if _mode not in _THRESHOLDS:
     raise ValueError(f"RUSHLIGHT_KERNELS is {_mode!r}; set it to one of {', '.join(_THRESHOLDS)}")
 
 threshold = _THRESHOLDS[_mode]  # the work, in NumPy's passes over one element, from which a kernel pays
-_WORK_TO_LOAD = 1500  # in thresholds: a third of the time that importing numba takes, as busy programs go on
+_WORK_TO_LOAD = 400  # in thresholds: a third of the time that loading LLVM takes, as busy programs go on
 _work_done = 0.0
 _has_warned = False
 
@@ -54,9 +55,9 @@ class Kernel:
         work = self.work(*args) if callable(self.work) else self.work * args[0].size
         if work < threshold or (self.takes and args[0].dtype.char not in self.takes):
             return None
-        if (self.when and not self.when(*args)) or (self.deferrable and not _is_busy(work)):
+        if (self.when and not self.when(*args)) or (self.deferrable and not is_busy(work)):
             return None
-        if sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
+        if any(map(is_symbol, args)) or sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
             return None
         try:
             if self._function is None:
@@ -64,7 +65,7 @@ class Kernel:
             return self._function(*args)
         except loading.Unavailable as error:
             self._function = lambda *args: None
-            _warn_once(self.name, error)
+            warn_once(self.name, error)
             return None
 
     def with_twin(self, twin: _Twin) -> _Twin:
@@ -78,13 +79,13 @@ class Kernel:
         return cast(_Twin, either)
 
 
-def _is_busy(work: float) -> bool:
+def is_busy(work: float) -> bool:
     global _work_done
     _work_done += work
-    return _work_done > _WORK_TO_LOAD * (threshold - 1) or "numba" in sys.modules
+    return _work_done > _WORK_TO_LOAD * (threshold - 1) or "llvmlite" in sys.modules
 
 
-def _warn_once(name: str, error: loading.Unavailable) -> None:
+def warn_once(name: str, error: loading.Unavailable) -> None:
     global _has_warned
     if error.args and not _has_warned:
         _has_warned = True

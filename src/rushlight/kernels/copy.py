@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numba import types
 
 from .jit import Array, helper
@@ -14,11 +12,11 @@ from .layout import BITS, at, locate, span, table
 from .memo import memoized
 from .memory import empty
 from .simd import VECTOR_BYTES, copy_run, stack_array, transpose_square
-from .strides import copy_order, inverse, merged
+from .strides import merged
 from .threads import Loop, Plan, grain_for
 
 if TYPE_CHECKING:
-    from ..core import dtypes
+    pass
 
 TILE = 64  # rows that are copied together
 _TILE_BYTES = 256  # how much of each row a tile holds
@@ -30,20 +28,6 @@ def contiguous(x: Array, out: Array | None = None) -> Array:
     """A row-major copy of `x`, in `out` if there is one: any array whose last stride is 1."""
     out = empty(x.shape, x.dtype) if out is None else out
     _plan(x.shape, x.strides, out.strides, x.itemsize)(span(x), span(out))
-    return out
-
-
-def clone(x: Array, dtype: dtypes.dtype, order: tuple[int, ...] | None) -> Array:
-    dims = copy_order(x, order)
-    return contiguous(x.transpose(dims)).astype(dtype._numpy, copy=False).transpose(inverse(dims))
-
-
-def cat(dim: int, starts: Sequence[int], *arrays: Array) -> Array:
-    shape = list(arrays[0].shape)
-    shape[dim] = starts[-1] + arrays[-1].shape[dim]
-    out = np.empty(shape, arrays[0].dtype)
-    for x, place in zip(arrays, np.split(out, starts[1:], dim)):
-        contiguous(x, place)
     return out
 
 

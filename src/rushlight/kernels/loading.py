@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -81,8 +82,18 @@ def _import_numba() -> None:
         raise Unavailable
 
 
+@functools.cache
+def has_llvm() -> bool:
+    """Whether llvmlite is installed, and Python's objects are as kernels expect."""
+    from importlib.util import find_spec
+
+    is_supported = sys.implementation.name == "cpython" and sys.maxsize > 1 << 32 and sys.byteorder == "little"
+    return is_supported and sys.modules.get("llvmlite", True) is not None and find_spec("llvmlite") is not None
+
+
 def load(name: str) -> Callable[..., object]:
-    """A function of this package, by a name such as "rows.softmax"."""
-    module, _, function = name.partition(".")
-    build(require_numba)
+    """A function of this package, by a name such as "isnan.hasnan"."""
+    module, _, function = name.rpartition(".")
+    if not module.startswith("generator"):
+        build(require_numba)
     return getattr(build(importlib.import_module, f"{__package__}.{module}"), function)

@@ -4,36 +4,47 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
+_Value = TypeVar("_Value")
 
 BUDGET = 64 << 20
 _OVERHEAD = 1 << 10  # of an entry, besides its arrays
 
-_tables: list[_Table] = []
+_tables: list[Table[Any]] = []
 _spent = 0
 
 
-def memoized(function: _Function) -> _Function:
-    """Remember the results for hashable, positional arguments. When the budget is spent, all caches start again."""
-    _tables.append(table := _Table(function))
-    return cast(_Function, functools.wraps(function)(lambda *key: table[key]))
+class Table(dict[tuple[object, ...], _Value]):
+    """When the budget is spent, all tables start again."""
 
+    def __init__(self) -> None:
+        _tables.append(self)
 
-class _Table(dict[tuple[Hashable, ...], object]):
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.function = function
-
-    def __missing__(self, key: tuple[Hashable, ...]) -> object:
+    def keep(self, key: tuple[object, ...], value: _Value, nbytes: int) -> _Value:
         global _spent
-        value = self.function(*key)
-        if (size := _OVERHEAD + weight((key, value))) > BUDGET // 2:
-            return value
-        if (_spent := _spent + size) > BUDGET:
-            forget()
-            _spent = size
-        return self.setdefault(key, value)
+        if (size := _OVERHEAD + nbytes) <= BUDGET // 2:
+            if (_spent := _spent + size) > BUDGET:
+                forget()
+                _spent = size
+            self[key] = value
+        return value
+
+
+def memoized(function: _Function) -> _Function:
+    """Remember the results for hashable, positional arguments."""
+    table: Table[object] = Table()
+
+    @functools.wraps(function)
+    def remembering(*key: Hashable) -> object:
+        try:
+            return table[key]
+        except KeyError:
+            pass
+        return table.keep(key, value := function(*key), weight((key, value)))
+
+    return cast(_Function, remembering)
 
 
 def forget() -> None:

@@ -12,9 +12,9 @@ from collections import deque
 
 import numpy as np
 
-from .jit import Array
+Array = np.ndarray
 
-_SMALLEST, _LARGEST = 16 << 20, 128 << 20
+SMALLEST, _LARGEST = 16 << 20, 128 << 20
 _spare: deque[Array] = deque(maxlen=1)  # its operations are atomic, and a finalizer may run in any thread
 
 # glibc keeps freed memory up to twice the largest block that it has seen freed, if that is under 32 MiB. Showing it
@@ -25,7 +25,7 @@ np.empty(31 << 20, np.uint8)
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """An uninitialised contiguous array."""
     size = math.prod(shape) * dtype.itemsize
-    if not _SMALLEST <= size <= _LARGEST:
+    if not SMALLEST <= size <= _LARGEST:
         return np.empty(shape, dtype)
     block = _take_spare(size)
     if block is None:

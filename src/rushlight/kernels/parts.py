@@ -15,18 +15,23 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
-from . import Kernel
 from .cores import get_num_threads, is_sharing
 from .forking import holding_off_fork
+from .generator import generated
 from .strides import inverse, is_row_major, memory_order
+from .tracing import is_symbol
+
+if TYPE_CHECKING:
+    from .generator.symbols import Symbol
 
 Key = tuple[int | slice, ...]
 _Item = TypeVar("_Item")
 
+ONE_CALL = 1 << 15  # up to so many cells, nothing is quicker than a single call of NumPy's
 PART = 1 << 19  # bytes: with fewer, the threads would spend their time waiting for the GIL
 ONE_LOOP = 0.375  # the cost of a function that needs no temporaries, and so gains from the threads alone
 
@@ -79,6 +84,10 @@ def in_parts(
 
 def elementwise(function: Callable[..., np.ndarray], *args: object) -> np.ndarray:
     """`in_parts` for a map. As in PyTorch, the result is laid out like the first full-size operand."""
+    if any(map(is_symbol, args)):
+        given: list[np.ndarray] = [arg for arg in args if hasattr(arg, "strides")]  # type: ignore[misc]
+        traced = cast("Symbol", function(*args))
+        return cast(np.ndarray, traced.laid_out(leading_order(traced.shape, given)))
     for arg in args:
         if type(arg) is np.ndarray and not (arg.flags.c_contiguous or is_row_major(arg)):
             break
@@ -87,7 +96,7 @@ def elementwise(function: Callable[..., np.ndarray], *args: object) -> np.ndarra
     arrays = [arg for arg in args if type(arg) is np.ndarray]
     if (order := leading_order(np.broadcast(*arrays).shape, arrays)) is None:
         return in_parts(function, *args)
-    turned = {id(x): _along_memory(x[(None,) * (len(order) - x.ndim)].transpose(order)) for x in arrays if x.ndim}
+    turned = {id(x): x[(None,) * (len(order) - x.ndim)].transpose(order) for x in arrays if x.ndim}
     result = in_parts(function, *[turned.get(id(arg), arg) for arg in args])
     return np.ascontiguousarray(result).transpose(inverse(order))
 
@@ -97,14 +106,24 @@ def leading_order(shape: Sequence[int], operands: Sequence[np.ndarray]) -> list[
     return next((memory_order(shape, x.strides) for x in operands if x.shape == shape and any(x.strides)), None)
 
 
-def _lies_across(x: np.ndarray) -> bool:
-    return x.shape[-1] > 1 and x.strides[-1] >= 64 and x.itemsize in x.strides
+def assign(dest: np.ndarray, source: np.ndarray) -> None:
+    """`dest[...] = source`."""
+    if dest.size < ONE_CALL or is_symbol(source) or np.may_share_memory(dest, source):
+        dest[...] = source
+    else:
+        _assign(dest, source)
 
 
-@Kernel("copy.contiguous", takes=None, when=_lies_across, deferrable=True).with_twin
-def _along_memory(x: np.ndarray) -> np.ndarray:
-    """A tiled copy is quicker than reading across the grain, which misses the cache at every element."""
-    return x
+@generated
+def _assign(dest: np.ndarray, source: np.ndarray) -> np.ndarray:
+    if is_symbol(dest) or dest.nbytes * ONE_LOOP < 2 * PART:
+        dest[...] = source
+    else:
+        full = np.broadcast_to(source, dest.shape)
+        share_out(
+            lambda key: np.copyto(dest[key], full[key], "unsafe"), cut(dest.shape, int(PART / ONE_LOOP / dest.itemsize))
+        )
+    return dest
 
 
 def share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:

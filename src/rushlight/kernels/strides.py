@@ -43,6 +43,12 @@ def is_row_major(x: np.ndarray) -> bool:
     return x.flags.c_contiguous or (strides := [*filter(None, x.strides)]) == sorted(strides, reverse=True)
 
 
+def is_dense_layout(shape: Sequence[int], steps: Sequence[int]) -> bool:
+    """`is_dense`, for strides that count elements."""
+    dims = merged([(shape[dim], steps[dim]) for dim in memory_order(shape, steps)])
+    return not dims or (len(dims) == 1 and dims[0][1] == 1)
+
+
 def is_dense(x: np.ndarray) -> bool:
     """Whether the cells fill a block of memory, in any order."""
     return x.flags.forc or x.transpose(memory_order(x.shape, x.strides)).flags.c_contiguous

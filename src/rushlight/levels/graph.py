@@ -7,6 +7,7 @@ tensor does. Nodes are numbered as they are made, so counting down visits each o
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 import os
 import sys
@@ -14,17 +15,19 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
+from ..core.fusion import fused
 from ..core.interception import as_user
 from ..core.precision import widened_all
-from ..core.primitive import POINTWISE, Primitive, quiet
+from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, beside, family_of, storage_of
 from ..core.variant import variant_of
+from ..kernels.generator import is_large
 from ..kernels.strides import is_dense
 from ..ops.reduce import summed_to
 from ..ops.slicing import slice_p
@@ -192,6 +195,12 @@ class Step(Node):
                 recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
                 for value, node in zip(values, (*self.edges, self))
             ]
+        elif (
+            self.primitive.is_traced
+            and self.dtype.kind != "c"
+            and any(is_large(math.prod(edge.shape)) for edge in wanted if edge)
+        ):
+            return [self._fused(grad, values, edge, position) if edge else None for position, edge in enumerate(wanted)]
         if self.primitive.widens_rules and self.dtype.itemsize == 2:
             grad, values = grad.float(), widened_all(values)
         # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
@@ -203,9 +212,27 @@ class Step(Node):
                 grads[position] = rule.run(seed, values, edge.shape, position)
         return [None if each is None else each.conj() for each in grads] if conjugate else grads
 
+    def _fused(self, grad: Tensor, values: Sequence[object], edge: Node, position: int) -> Tensor:
+        """Floats travel in tuples, as plain data, since a rule may do anything with one."""
+        boxed = [(value, math.copysign(1, value)) if type(value) is float else value for value in values]
+        floats = tuple([type(value) is float for value in values])
+        widen = self.primitive.widens_rules and self.dtype.itemsize == 2
+        return _run_rule(self.rules[position], widen, floats, edge.shape, edge.dtype, position, grad, *boxed)
+
     def release(self) -> None:
         if self.versions:
             self.saved, self.versions = None, []
+
+
+@fused
+def _run_rule(
+    rule: BoundRule, widen: bool, floats: Sequence[bool], shape: Shape, dtype: np.dtype, position: int, grad: Tensor,
+    *boxed: Any,
+) -> Tensor:  # fmt: skip
+    values = [value[0] if is_float else value for value, is_float in zip(boxed, floats)]
+    if widen:
+        grad, values = grad.float(), widened_all(values)
+    return conform(rule.run(grad, values, shape, position), shape, dtype)
 
 
 class Write(Node):

@@ -14,7 +14,7 @@ from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor
 from .erf import error_function
 from .generator import Generator
-from .pointwise import MapKernel, Pointwise, as_real, flat, nary, require_category, unary
+from .pointwise import Pointwise, as_real, flat, nary, require_category, unary
 
 __all__ = [
     "celu", "celu_", "hardshrink", "prelu", "relu", "relu_", "rrelu", "rrelu_", "selu", "selu_", "threshold",
@@ -37,20 +37,8 @@ def _relu_backward(x: Array, y: Array) -> Array:
     return (x.view(f"i{x.itemsize}") * ~(y <= 0)).view(x.dtype)
 
 
-relu_p = Pointwise(
-    "relu",
-    _relu,
-    lambda grad, result: bind(relu_backward_p, grad, result),
-    takes=ORDERED,
-    kernel=MapKernel("relu", 0.5, deferrable=True),
-)
-relu_backward_p = Pointwise(
-    "relu_backward",
-    _relu_backward,
-    lambda grad, y: bind(relu_backward_p, grad, y),
-    flat,
-    kernel=MapKernel("relu_backward", 1, deferrable=True),
-)
+relu_p = Pointwise("relu", _relu, lambda grad, result: bind(relu_backward_p, grad, result), takes=ORDERED)
+relu_backward_p = Pointwise("relu_backward", _relu_backward, lambda grad, y: bind(relu_backward_p, grad, y), flat)
 
 _BELL_PEAK = 1 / math.sqrt(2 * math.pi)
 _LINEAR, _CUBIC = 2 * _BELL_PEAK, 2 * _BELL_PEAK * 0.044715  # of the polynomial inside the approximate gelu's tanh
@@ -68,15 +56,12 @@ def _gelu_slope(x: Array, y: Array) -> Array:
     return x * (_normal_cdf(y) + _BELL_PEAK * y * np.exp(-0.5 * y * y))
 
 
-gelu_p = Pointwise(
-    "gelu", _gelu_value, lambda grad, x: bind(gelu_backward_p, grad, x), takes=FLOATS, kernel=MapKernel("gelu", 8)
-)
+gelu_p = Pointwise("gelu", _gelu_value, lambda grad, x: bind(gelu_backward_p, grad, x), takes=FLOATS)
 gelu_backward_p = Pointwise(
     "gelu_backward",
     _gelu_slope,
     lambda grad, y: bind(gelu_backward_p, grad, y),
     lambda grad, x, y: grad * x * _BELL_PEAK * (-0.5 * y * y).exp() * (2 - y * y),
-    kernel=MapKernel("gelu_backward", 8),
 )
 
 
@@ -97,18 +82,10 @@ def _tanh_gelu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 tanh_gelu_p = Pointwise(
-    "gelu_tanh",
-    _tanh_gelu_value,
-    lambda grad, x: bind(tanh_gelu_backward_p, grad, x),
-    takes=FLOATS,
-    kernel=MapKernel("gelu_tanh", 4),
+    "gelu_tanh", _tanh_gelu_value, lambda grad, x: bind(tanh_gelu_backward_p, grad, x), takes=FLOATS
 )
 tanh_gelu_backward_p = Pointwise(
-    "gelu_tanh_backward",
-    _tanh_gelu_slope,
-    lambda grad, y: bind(tanh_gelu_backward_p, grad, y),
-    _tanh_gelu_curvature,
-    kernel=MapKernel("gelu_tanh_backward", 4),
+    "gelu_tanh_backward", _tanh_gelu_slope, lambda grad, y: bind(tanh_gelu_backward_p, grad, y), _tanh_gelu_curvature
 )
 
 
@@ -126,15 +103,9 @@ def _silu_curvature(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return grad * x * gate * (1 - gate) * (2 + y * (1 - 2 * gate))
 
 
-silu_p = Pointwise(
-    "silu", _silu_value, lambda grad, x: bind(silu_backward_p, grad, x), takes=FLOATS, kernel=MapKernel("silu", 2)
-)
+silu_p = Pointwise("silu", _silu_value, lambda grad, x: bind(silu_backward_p, grad, x), takes=FLOATS)
 silu_backward_p = Pointwise(
-    "silu_backward",
-    _silu_slope,
-    lambda grad, y: bind(silu_backward_p, grad, y),
-    _silu_curvature,
-    kernel=MapKernel("silu_backward", 4),
+    "silu_backward", _silu_slope, lambda grad, y: bind(silu_backward_p, grad, y), _silu_curvature
 )
 
 
@@ -148,7 +119,7 @@ def relu(input: Tensor) -> Tensor:
 
 
 def _above(x: Array, limit: Number, value: Number) -> Array:
-    return np.where(x <= limit, x.dtype.type(value), x)
+    return np.where(x <= limit, value, x)
 
 
 threshold_p = Pointwise("threshold", _above, lambda grad, x, limit: grad.masked_fill(x <= limit, 0), takes=ORDERED)
@@ -195,12 +166,7 @@ def _leak(x: Array, y: Array, slope: float) -> Array:
 
 
 # Given its input twice, this is the leaky relu. Given a gradient and the input, it is the backward pass.
-leaky_p = Pointwise(
-    "leaky_relu",
-    _leak,
-    lambda grad, y, slope: bind(leaky_p, grad, y, slope),
-    kernel=MapKernel("leaky_relu", 4, deferrable=True),
-)
+leaky_p = Pointwise("leaky_relu", _leak, lambda grad, y, slope: bind(leaky_p, grad, y, slope))
 
 
 def leaky(name: str, x: Tensor, slope: Tensor | float) -> Tensor:

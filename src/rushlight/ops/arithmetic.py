@@ -17,7 +17,6 @@ from .pointwise import (
     INTEGRAL,
     NUMERIC,
     REAL,
-    MapKernel,
     Operand,
     Pointwise,
     as_operand,
@@ -36,9 +35,7 @@ __all__ = [
     "sign", "sub", "subtract", "true_divide",
 ]  # fmt: skip
 
-add_p = Pointwise(
-    "add", np.add, lambda grad: grad, lambda grad: grad, numbers="both", kernel=MapKernel("add", 0.5, deferrable=True)
-)
+add_p = Pointwise("add", np.add, lambda grad: grad, lambda grad: grad, numbers="both")
 
 
 class _Difference(Pointwise):
@@ -48,42 +45,19 @@ class _Difference(Pointwise):
         return super().dtype_for_operands(x, y)
 
 
-sub_p = _Difference(
-    "sub",
-    np.subtract,
-    lambda grad: grad,
-    lambda grad: -grad,
-    takes=NUMERIC,
-    numbers="both",
-    kernel=MapKernel("sub", 0.5, deferrable=True),
-)
-mul_p = Pointwise(
-    "mul",
-    np.multiply,
-    lambda grad, y: grad * y,
-    lambda grad, x: grad * x,
-    numbers="both",
-    kernel=MapKernel("mul", 0.5, deferrable=True),
-)
+sub_p = _Difference("sub", np.subtract, lambda grad: grad, lambda grad: -grad, takes=NUMERIC, numbers="both")
+mul_p = Pointwise("mul", np.multiply, lambda grad, y: grad * y, lambda grad, x: grad * x, numbers="both")
 div_p = Pointwise(
-    "div",
-    np.divide,
-    lambda grad, y: grad / y,
-    lambda grad, x, y: -grad * (x / y / y),
-    floating=True,
-    numbers="both",
-    kernel=MapKernel("div", 0.5, deferrable=True),
+    "div", np.divide, lambda grad, y: grad / y, lambda grad, x, y: -grad * (x / y / y), floating=True, numbers="both"
 )
-neg_p = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC, kernel=MapKernel("neg", 0.5, deferrable=True))
+neg_p = Pointwise("neg", np.negative, lambda grad: -grad, takes=NUMERIC)
 
 
 def _times(x: Array, factor: Number) -> Array:
     return x * factor
 
 
-scale_p = Pointwise(
-    "scale", _times, lambda grad, factor: scaled(grad, factor), kernel=MapKernel("mul", 0.5, deferrable=True)
-)
+scale_p = Pointwise("scale", _times, lambda grad, factor: scaled(grad, factor))
 
 
 def scaled(x: Tensor, factor: Number) -> Tensor:
@@ -241,7 +215,7 @@ def _sgn_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
 sgn_p = Pointwise(
     "sgn", _unit, _sgn_rule, kind=GENERAL, jvp=lambda tangents, result, x: _sgn_rule(tangents[0], x, result)
 )
-sign_p = Pointwise("sign", _unit, flat, takes=REAL, kernel=MapKernel("sign", 1, deferrable=True))
+sign_p = Pointwise("sign", _unit, flat, takes=REAL)
 copysign_p = Pointwise(
     "copysign", np.copysign, lambda grad, x, result: grad * (sign(x) * sign(result)), flat, takes=REAL, floating=True,
     numbers="second",
@@ -249,7 +223,7 @@ copysign_p = Pointwise(
 heaviside_p = Pointwise("heaviside", _step, flat, lambda grad, x: grad.where(x == 0, 0), takes=REAL)
 abs_p = Pointwise(
     "abs", np.absolute, lambda grad, x: grad * sgn(x), takes=NUMERIC, kind=GENERAL,
-    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real, kernel=MapKernel("abs", 0.5, deferrable=True),
+    jvp=lambda tangents, _, x: (tangents[0] * sgn(x).conj()).real
 )  # fmt: skip
 
 

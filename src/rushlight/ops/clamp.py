@@ -12,7 +12,7 @@ from ..core.primitive import MAP, primitive
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Tensor
 from .complex import view_as_complex, view_as_real
-from .pointwise import REAL, MapKernel, Operand, as_operand, as_real, deliver_elementwise, require_category
+from .pointwise import REAL, Operand, as_operand, as_real, deliver_elementwise, require_category
 
 __all__ = [
     "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clip", "clip_", "nan_to_num",
@@ -35,9 +35,7 @@ def _high_rule(grad: Tensor, x: Tensor, low: Operand | None, high: Tensor) -> Te
     return grad.where(x > high if low is None else (x > high) | (high < low), 0)
 
 
-@primitive(
-    MAP, widen=True, x=_input_rule, low=_low_rule, high=_high_rule, kernel=MapKernel("clamp", 1, deferrable=True)
-)
+@primitive(MAP, widen=True, x=_input_rule, low=_low_rule, high=_high_rule)
 def clamp_p(x: Array, low: Array | float | None, high: Array | float | None) -> Array:
     raised = x if low is None else np.maximum(low, x)  # of 0.0 and -0.0 it gives the second, so `x` stays
     return raised if high is None else np.minimum(high, raised)
@@ -87,9 +85,9 @@ def _as_bound(name: str, bound: Operand | None, dtype: dtypes.dtype) -> Operand 
 
 @primitive(MAP, widen=True, x=lambda grad, x: grad.where(x.isfinite(), 0))
 def nan_to_num_p(x: Array, nan: float, posinf: float, neginf: float) -> Array:
-    if np.isfinite(x).all():  # the usual case, at a fraction of the cost
+    if x.dtype.kind != "f":
         return x.copy("K")
-    return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    return np.where(x == np.inf, posinf, np.where(x == -np.inf, neginf, np.where(x != x, nan, x)))
 
 
 def nan_to_num(

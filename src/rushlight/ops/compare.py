@@ -14,7 +14,6 @@ from ..core.forms import deliver
 from ..core.primitive import LINEAR, MAP, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from ..kernels import Kernel
 from .pointwise import (
     REAL,
     Operand,
@@ -184,10 +183,6 @@ def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     LINEAR,
     x=lambda grad, condition: where(condition, grad, 0),
     y=lambda grad, condition: where(condition, 0, grad),
-    kernel=Kernel(
-        "elementwise.where", lambda condition, x, y: 2 * max(x.size, y.size) * (x.dtype.char == "f"), takes=None,
-        deferrable=True,
-    ),
 )  # fmt: skip
 def where_p(condition: Array, x: Array, y: Array) -> Array:
     return np.where(condition, x, y)

@@ -14,24 +14,15 @@ from ..core.dispatch import bind, write
 from ..core.forms import named, require_no_partial_overlap, require_writable
 from ..core.geometry import dim_order, lies_channels_last
 from ..core.meta import hollow, no_values
-from ..core.precision import converted, is_float8, is_narrow
+from ..core.precision import is_float8
 from ..core.primitive import LINEAR, OPAQUE, Primitive, primitive
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
-from ..kernels import Kernel
-from ..kernels.parts import ONE_LOOP, PART, cut, share_out
+from ..kernels.parts import ONE_CALL, assign
 from ..kernels.strides import copy_order, inverse, memory_order
+from ..kernels.tracing import is_symbol
 
 __all__ = ["clone", "fill_", "is_floating_point", "zero_"]
-
-
-_FEW = 1 << 16  # elements, which are no work for a second thread
-
-
-def _is_rearranged(x: Array, dtype: dtypes.dtype, order: Shape | None) -> bool:
-    moving = x.transpose(copy_order(x, order)).squeeze()
-    is_plain_cast = x.dtype == dtype._numpy or (x.dtype.kind in "biuf" and x.itemsize > 1 and dtype.itemsize > 1)
-    return moving.ndim > 1 and moving.strides[-1] > x.itemsize and is_plain_cast
 
 
 @primitive(
@@ -39,11 +30,11 @@ def _is_rearranged(x: Array, dtype: dtypes.dtype, order: Shape | None) -> bool:
     LINEAR,
     x=lambda grad: grad,  # every gradient is cast to the dtype of its operand
     shape=lambda x, dtype, order: hollow(x.shape, dtype._numpy, copy_order(x, order)),
-    kernel=Kernel("copy.clone", takes=None, when=_is_rearranged),
+    small=ONE_CALL,
 )
 def clone_p(x: Array, dtype: dtypes.dtype, order: Shape | None) -> Array:
     """Copy as `dtype`, with the last dims in `order`, or with all dims in the order that they have."""
-    if order is None and x.dtype is dtype._numpy and x.size < _FEW and x.flags.c_contiguous:
+    if order is None and x.dtype is dtype._numpy and x.size < ONE_CALL and x.flags.c_contiguous:
         return x.copy()
     if x.dtype.kind == "c" and dtype._category in (dtypes.INTEGER, dtypes.FLOATING):
         x = x.real
@@ -62,14 +53,11 @@ to_meta_p = Primitive(_drop_values, OPAQUE, LINEAR, name="to_meta", shape=_drop_
 
 def _cast(x: Array, dtype: np.dtype) -> Array:
     """A row-major copy."""
-    if x.dtype is not dtype and (is_narrow(x.dtype) or is_narrow(dtype)) and x.dtype != dtype:
-        if is_float8(x.dtype) or is_float8(dtype):
-            x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
-        return np.asarray(converted(x, dtype), order="C")
-    if x.size < _FEW or x.size * (cost := max(x.itemsize, dtype.itemsize) * ONE_LOOP) < 2 * PART:
+    if x.dtype is not dtype and (is_float8(x.dtype) or is_float8(dtype)) and x.dtype != dtype:
+        x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
+    if x.size < ONE_CALL or is_symbol(x):
         return x.astype(dtype, "C")
-    out = np.empty(x.shape, dtype)
-    share_out(lambda key: np.copyto(out[key], x[key], "unsafe"), cut(x.shape, int(PART / cost)))
+    assign(out := np.empty(x.shape, dtype), x)
     return out
 
 

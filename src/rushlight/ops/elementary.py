@@ -9,7 +9,7 @@ import numpy as np
 from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import INEXACT, REAL, MapKernel, Operand, Pointwise, as_real, binary, nary, unary
+from .pointwise import INEXACT, REAL, Operand, Pointwise, as_real, binary, nary, unary
 
 __all__ = [
     "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "log", "log1p", "log1p_", "log2", "log2_", "log10", "log10_",
@@ -27,7 +27,7 @@ def _log_one_plus(x: Array) -> Array:
     return np.where(np.abs(x) < 0.5, near_zero, np.log(1 + x))
 
 
-exp_p = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True, kernel=MapKernel("exp", 0.25))
+exp_p = Pointwise("exp", np.exp, lambda grad, result: grad * result, floating=True)
 exp2_p = Pointwise("exp2", np.exp2, lambda grad, result: grad * result * _LN2, floating=True)
 expm1_p = Pointwise("expm1", np.expm1, lambda grad, result: grad * (result + 1), floating=True)
 log_p = Pointwise("log", np.log, lambda grad, x: grad / x, floating=True)
@@ -94,16 +94,10 @@ def _logit_rule(grad: Tensor, x: Tensor, eps: float | None) -> Tensor:
     return grad.where(inside, 0) / (x * (1 - x)).where(inside, 1)
 
 
-sigmoid_p = Pointwise(
-    "sigmoid",
-    _logistic,
-    lambda grad, result: bind(sigmoid_backward_p, grad, result),
-    floating=True,
-    kernel=MapKernel("sigmoid", 1),
-)
+sigmoid_p = Pointwise("sigmoid", _logistic, lambda grad, result: bind(sigmoid_backward_p, grad, result), floating=True)
 sigmoid_backward_p = Pointwise(
     "sigmoid_backward", _logistic_slope, lambda grad, y: bind(sigmoid_backward_p, grad, y),
-    lambda grad, x, y: grad * x * (1 - 2 * y), kernel=MapKernel("sigmoid_backward", 1, deferrable=True),
+    lambda grad, x, y: grad * x * (1 - 2 * y)
 )  # fmt: skip
 logit_p = Pointwise("logit", _log_odds, _logit_rule, takes=REAL, floating=True)
 
@@ -150,7 +144,7 @@ def times_logarithm(name: str, logarithm: np.ufunc, pole: int) -> Pointwise:
     """`x * logarithm(y)`, taken as 0 where `x` is 0. The logarithm is that of `y - pole`."""
 
     def product(x: Array, y: Array) -> Array:
-        y = np.asarray(y, x.dtype)
+        y = y.astype(x.dtype, copy=False)
         return np.where((x == 0) & ~np.isnan(y), 0, x * logarithm(y))
 
     op: Pointwise = Pointwise(

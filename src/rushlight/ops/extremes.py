@@ -10,11 +10,12 @@ import numpy as np
 from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
-from ..core.primitive import REDUCTION, Compute, Primitive, primitive
+from ..core.primitive import REDUCTION, Primitive, primitive
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import ONE_LOOP, in_parts
+from ..kernels.tracing import row_major
 from .compare import maximum, minimum
-from .index import gather_p, take_along
+from .index import take_along
 from .reduce import is_empty_list, one_dim, reduce, reduced_dims, require_keepdim, restored
 
 __all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
@@ -50,7 +51,7 @@ def pick_along(
     require_keepdim(name, keepdim)
     x, dim = one_dim(name, require_ordered(name, input), dim)
     indices = find(x, dim).long()  # NumPy's positions have the platform's width
-    picked = bind(gather_p, x, indices) if dim == -1 and x._data.flags.c_contiguous else take_along(x, indices, dim)
+    picked = take_along(x, indices, dim)
     results = (picked, indices) if keepdim and input.ndim else (picked.squeeze(dim), indices.squeeze(dim))
     return Selection(*deliver_all(name, results, out))
 
@@ -85,16 +86,17 @@ def amin_p(x: Array, dims: Shape, keepdim: bool) -> Array:
 
 @primitive(REDUCTION, widen=True)
 def argmax_p(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return _position(np.ndarray.argmax, x, dims[0], keepdim)
+    return _position("argmax", x, dims[0], keepdim)
 
 
 @primitive(REDUCTION, widen=True)
 def argmin_p(x: Array, dims: Shape, keepdim: bool) -> Array:
-    return _position(np.ndarray.argmin, x, dims[0], keepdim)
+    return _position("argmin", x, dims[0], keepdim)
 
 
-def _position(find: Compute, x: Array, dim: int, keepdim: bool) -> Array:
-    return np.asarray(in_parts(lambda part: find(part, dim, keepdims=keepdim), x, whole=-dim, cost=ONE_LOOP), np.int64)
+def _position(method: str, x: Array, dim: int, keepdim: bool) -> Array:
+    found = in_parts(lambda part: getattr(part, method)(dim, keepdims=keepdim), x, whole=-dim, cost=ONE_LOOP)
+    return row_major(found, np.int64)
 
 
 def require_candidates(name: str, x: Tensor, dims: Shape, if_empty: type[Exception] = IndexError) -> None:

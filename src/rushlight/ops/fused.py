@@ -8,36 +8,39 @@ from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.promotion import common_dtype, fit_or_saturate
 from ..core.tensor import Array, Number, Tensor
-from .pointwise import INEXACT, NUMERIC, MapKernel, Operand, Pointwise, nary
+from .pointwise import INEXACT, NUMERIC, Operand, Pointwise, nary
 
 __all__ = ["addcdiv", "addcmul", "lerp"]
 
 
 def _interpolate(x: Array, y: Array, z: Array | Number) -> Array:
     """Step from the nearer end, so that the weights 0 and 1 give the ends exactly."""
-    if isinstance(z, np.ndarray):
-        near = np.abs(z) < 0.5
-        return np.where(near, x, y) + (y - x) * np.where(near, z, z - 1)
-    z = x.dtype.type(z)  # rounded before 1 is taken from it, as in the kernel
-    return x + (y - x) * z if abs(z) < 0.5 else y + (y - x) * (z - 1)
+    if isinstance(z, (int, float, complex)):
+        weight = x.dtype.type(z)
+        return x + (y - x) * weight if abs(weight) < 0.5 else y + (y - x) * (weight - 1)
+    near = np.abs(z := z.astype(x.dtype, copy=False)) < 0.5
+    return np.where(near, x, y) + (y - x) * np.where(near, z, z - 1)
+
+
+def _scaled(y: Array, value: Number) -> Array:
+    return y if isinstance(value, (int, float)) and value == 1 else y * value
 
 
 def _add_product(x: Array, y: Array, z: Array, value: Number) -> Array:
-    return x + (y * z if value == 1 else y * value * z)
+    return x + _scaled(y, value) * z
 
 
 def _add_quotient(x: Array, y: Array, z: Array, value: Number) -> Array:
-    return x + (y / z if value == 1 else y * value / z)
+    return x + _scaled(y, value) / z
 
 
 lerp_p = Pointwise(
     "lerp", _interpolate, lambda grad, z: grad * (1 - z), lambda grad, z: grad * z, lambda grad, x, y: grad * (y - x),
-    takes=INEXACT, kernel=MapKernel("lerp", 2, deferrable=True),
+    takes=INEXACT
 )  # fmt: skip
 addcmul_p = Pointwise(
     "addcmul", _add_product, lambda grad: grad, lambda grad, z, value: grad * (z if value == 1 else z * value),
-    lambda grad, y, value: grad * (y if value == 1 else y * value), takes=NUMERIC,
-    kernel=MapKernel("addcmul", 8, deferrable=True, when=lambda x, y, z, value: value == 1),
+    lambda grad, y, value: grad * (y if value == 1 else y * value), takes=NUMERIC
 )  # fmt: skip
 addcdiv_p = Pointwise(
     "addcdiv", _add_quotient, lambda grad: grad, lambda grad, z, value: grad * (value / z),

@@ -26,7 +26,7 @@ class _OutOfRange(IndexError, RuntimeError):
 @primitive(OPAQUE, shape=same)
 def check_range_p(x: Array, name: str, lowest: int, size: int) -> Array:
     """A primitive, so that it sees the values under vmap too."""
-    if x.size and (x.view(f"u{x.itemsize}").max() >= size if lowest == 0 else x.min() < lowest or x.max() >= size):
+    if not ((x - lowest if lowest else x).view(f"u{x.itemsize}") < size - lowest).all():
         worst, way_out = x.min() if x.min() < lowest else x.max(), f"use one from {lowest} to {size - 1}"
         raise _OutOfRange(
             f"{name}: index {worst} is out of bounds for size {size}; {way_out if size else 'it is empty'}"

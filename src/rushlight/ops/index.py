@@ -11,7 +11,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
-from typing import SupportsIndex, TypeAlias
+from typing import NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -20,16 +20,16 @@ from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to
 from ..core.attributes import CPU
 from ..core.dispatch import bind, quick_view, write, write_result
 from ..core.forms import require_writable
-from ..core.geometry import contiguous_strides
+from ..core.geometry import contiguous_strides, may_overlap
 from ..core.precision import is_narrow
 from ..core.primitive import GATHER, Primitive, primitive, quiet
 from ..core.promotion import fit_or_saturate
-from ..core.shapes import batch_shape, like, resized, same
+from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
-from ..kernels import Kernel
+from ..kernels.generator import generated
 from ..kernels.parts import in_parts
+from ..kernels.tracing import is_symbol, row_major
 from .convert import tensor
-from .create import arange
 from .slicing import ALL, checked_index, slice_dims
 
 Item: TypeAlias = "SupportsIndex | slice | EllipsisType | Tensor | Array | Sequence[Item] | None"
@@ -39,11 +39,29 @@ _NARROW = np.dtype(np.intp).itemsize < 8  # then NumPy drops an index's high bit
 _take = operator.getitem
 
 
-def _with_example_index(x: Tensor, start: int, indices: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+class Every(NamedTuple):
+    """In the place of an index: 0, 1, 2 ... in this shape. A kernel needs no memory for it, and may share it out."""
+
+    shape: Shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
+Index: TypeAlias = Tensor | Every
+
+
+def as_arrays(indices: Sequence[Array | Every]) -> list[Array]:
+    return [np.arange(each.shape[0]).reshape(each.shape) if isinstance(each, Every) else each for each in indices]
+
+
+def _with_example_index(x: Tensor, start: int, indices: Sequence[Index]) -> tuple[Tensor, list[Index]]:
     """For vmap: move the mapped dim of `x` next to the indexed ones, and index it by the example's number."""
-    ndim = max(index.ndim for index in indices)
+    ndim = max([index.ndim + isinstance(index, Every) for index in indices])
     aligned = [
-        index.unsqueeze(tuple(range(1, 1 + ndim - index.ndim))) for index in (arange(len(x), device=CPU), *indices)
+        index if isinstance(index, Every) else index.unsqueeze(tuple(range(1, 1 + ndim - index.ndim)))
+        for index in (Every((len(x), *[1] * (ndim - 1))), *indices)
     ]
     return x.movedim(0, start), aligned
 
@@ -55,7 +73,8 @@ def _picked(shape: Shape, start: int, indices: Sequence[Array]) -> Shape:
 def _put_into(out: Array, x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> None:
     if out is not x:
         out[...] = x
-    _put(out, source.copy() if np.may_share_memory(out, source) else source, start, accumulate, indices)
+    source, *at = [x.copy() if type(x) is np.ndarray and may_overlap(out, x) else x for x in (source, *indices)]
+    _put(out, source, start, accumulate, *at)
 
 
 def _batch_index(x: Tensor, start: int, *indices: Tensor) -> Tensor:
@@ -81,16 +100,17 @@ def put_in_each_example(put: Primitive, x: Tensor, source: Tensor, start: int, h
 )
 def index_p(x: Array, start: int, *indices: Array) -> Array:
     """Index neighbouring dims, from `start` on."""
+    at = as_arrays(indices)
     if _NARROW:
-        _explain_bounds(x, start, indices)
+        _explain_bounds(x, start, at)
     try:
-        if len(indices) == 1 and x.flags.c_contiguous and x.size:
-            return np.asarray(x.take(indices[0], start))
-        if start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
-            return in_parts(lambda *part: x.take(_offsets(x, part)), *indices)
-        return np.asarray(x[_key(start, indices)], None, "C")
+        if len(at) == 1 and x.flags.c_contiguous and x.size:
+            return row_major(x.take(at[0], start))
+        if start == 0 and len(at) == x.ndim and _suit_offsets(x, at):
+            return in_parts(lambda *part: x.take(_offsets(x, part)), *at)
+        return row_major(x[_key(start, at)])
     except IndexError:
-        _explain_bounds(x, start, indices)
+        _explain_bounds(x, start, at)
         raise
 
 
@@ -106,7 +126,7 @@ def index_p(x: Array, start: int, *indices: Array) -> Array:
 )
 def index_put_p(x: Array, source: Array, start: int, accumulate: bool, *indices: Array) -> Array:
     out = x.astype(np.float32 if accumulate and is_narrow(x.dtype) else x.dtype, "C")
-    _put(out, source.astype(out.dtype, copy=False), start, accumulate, indices)
+    _put(out, source.astype(out.dtype, copy=False), start, accumulate, *indices)
     return out.astype(x.dtype, copy=False)
 
 
@@ -116,7 +136,7 @@ def _key(start: int, indices: Sequence[Array]) -> tuple[slice | Array | Ellipsis
 
 def _suit_offsets(x: Array, indices: Sequence[Array]) -> bool:
     """Whether an index for each dim is worth merging into one, which NumPy follows several times as quickly."""
-    if not x.flags.c_contiguous or max(each.size for each in indices) < _MANY:
+    if is_symbol(x) or not x.flags.c_contiguous or max(each.size for each in indices) < _MANY:
         return False
     unsigned = [each.astype(np.int64, copy=False).view(np.uint64) for each in indices]  # a negative one becomes huge
     return all(each.size and each.max() < size for each, size in zip(unsigned, x.shape))
@@ -127,14 +147,13 @@ def _offsets(x: Array, indices: Sequence[Array]) -> Array:
     return functools.reduce(np.add, sorted(terms, key=np.size))
 
 
-def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequence[Array]) -> None:
-    key = _key(start, indices)
+@generated
+def _put(x: Array, source: Array, start: int, accumulate: bool, *given: Array) -> Array:
+    key = _key(start, indices := as_arrays(given))
     if _NARROW:
         _explain_bounds(x, start, indices)
     try:  # NumPy checks every index before it writes
-        if accumulate and start == 0 and len(indices) == 1 and source.shape == indices[0].shape + x.shape[1:]:
-            _add_rows(x, indices[0], source)
-        elif accumulate and start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
+        if accumulate and start == 0 and len(indices) == x.ndim and _suit_offsets(x, indices):
             offsets = _offsets(x, indices)
             np.add.at(x.reshape(-1), offsets.ravel(), np.broadcast_to(source, offsets.shape).ravel())
         elif accumulate:
@@ -144,14 +163,6 @@ def _put(x: Array, source: Array, start: int, accumulate: bool, indices: Sequenc
     except IndexError:
         _explain_bounds(x, start, indices)
         raise
-
-
-@Kernel(
-    "updates.add_rows", lambda x, positions, rows: 20 * rows.size, deferrable=True,
-    when=lambda x, *_: x.ndim > 1 and x.flags.c_contiguous,
-).with_twin  # fmt: skip
-def _add_rows(x: Array, positions: Array, rows: Array) -> Array:
-    np.add.at(x, positions, rows)
     return x
 
 
@@ -161,20 +172,19 @@ def _explain_bounds(x: Array, start: int, indices: Sequence[Array]) -> None:
             checked_index("index", int(extreme), dim, x.shape[dim])
 
 
-def index(x: Tensor, start: int, indices: Sequence[Tensor]) -> Tensor:
+def index(x: Tensor, start: int, indices: Sequence[Index]) -> Tensor:
     """Index neighbouring dims, from `start` on, by integer tensors that broadcast together."""
     return bind(index_p, x, start, *indices)
 
 
-def index_put(x: Tensor, start: int, indices: Sequence[Tensor], source: Tensor, accumulate: bool = False) -> Tensor:
+def index_put(x: Tensor, start: int, indices: Sequence[Index], source: Tensor, accumulate: bool = False) -> Tensor:
     """A copy of `x` with `source` assigned, or added, to the cells that `index` would pick."""
     return bind(index_put_p, x, source, start, accumulate, *indices)
 
 
-def grid_along(positions: Tensor, dim: int) -> list[Tensor]:
+def grid_along(positions: Tensor, dim: int) -> list[Index]:
     """Indices that are `positions` in one dim, and leave each element where it is in the others."""
-    shape = positions._data.shape
-    grid = [wrap(np.arange(size).reshape(size, *[1] * (len(shape) - 1 - d))) for d, size in enumerate(shape)]
+    grid: list[Index] = list(_grid(positions._data.shape))
     grid[dim] = positions
     return grid
 
@@ -184,34 +194,9 @@ def take_along(x: Tensor, positions: Tensor, dim: int) -> Tensor:
     return index(x, 0, grid_along(positions, dim))
 
 
-def _flat_positions(positions: Array, size: int) -> Array:
-    rows = positions.shape[:-1]
-    return positions + np.arange(math.prod(rows)).reshape(*rows, 1) * size
-
-
-@primitive(
-    GATHER,
-    shape=lambda x, positions: like(x, positions.shape),
-    x=lambda grad, positions, input_shape: bind(scatter_add_p, grad, positions, input_shape[-1]),
-    batch=lambda x, positions: bind(gather_p, x, positions),
-)
-def gather_p(x: Array, positions: Array) -> Array:
-    """`take_along` the last dim, several times as quick, for as many rows of positions that are known to be valid."""
-    return in_parts(lambda rows, at: rows.take(_flat_positions(at, x.shape[-1])), x, positions, whole=1)
-
-
-@primitive(
-    GATHER,
-    shape=lambda x, positions, size: like(x, resized(x.shape, -1, size)),
-    widen=True,
-    x=lambda grad, positions: bind(gather_p, grad, positions),
-    batch=lambda x, positions, size: bind(scatter_add_p, x, positions, size),
-)
-def scatter_add_p(x: Array, positions: Array, size: int) -> Array:
-    """The transpose of `gather_p`."""
-    out = np.zeros((*x.shape[:-1], size), x.dtype)
-    np.add.at(out.reshape(-1), _flat_positions(positions, size).ravel(), x.ravel())
-    return out
+@functools.lru_cache(256)
+def _grid(shape: Shape) -> Sequence[Every]:
+    return [Every((size, *[1] * (len(shape) - 1 - dim))) for dim, size in enumerate(shape)]
 
 
 def getitem(input: Tensor, key: Item) -> Tensor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,20 +17,14 @@ from ..core.promotion import promote_types
 from ..core.shapes import like, resized
 from ..core.tensor import Array, Tensor
 from ..core.variant import variant_of
-from ..kernels import Kernel
+from ..kernels.parts import ONE_CALL
+from ..kernels.tracing import row_major
 
 __all__ = ["cat", "concat", "concatenate", "stack"]
-
-_concatenate = inspect.unwrap(np.concatenate)  # without the search for overrides, which is a quarter of a small call
 
 
 def _joined(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
     return like(tensors[0], resized(tensors[0].shape, dim, starts[-1] + tensors[-1].shape[dim]))
-
-
-def _least_work(dim: int, starts: Sequence[int], *tensors: Array) -> float:
-    """Each array must be worth a launch of its own, and have rows, which the kernel needs to write in."""
-    return min([x.size * (x.shape[-1] > 1) for x in tensors]) / 2
 
 
 @primitive(
@@ -39,12 +32,12 @@ def _least_work(dim: int, starts: Sequence[int], *tensors: Array) -> float:
     LINEAR,
     tensors=lambda grad, dim, starts, position, input_shape: grad.narrow(dim, starts[position - 2], input_shape[dim]),
     shape=_joined,
+    small=ONE_CALL,
     batch=lambda dim, starts, *tensors: bind(cat_p, dim, starts, *tensors),
-    kernel=Kernel("copy.cat", _least_work, takes=None, deferrable=True),
 )
 def cat_p(dim: int, starts: Sequence[int], *tensors: Array) -> Array:
     """`starts` says where along `dim` each tensor lands."""
-    return np.ascontiguousarray(_concatenate(tensors, dim))
+    return row_major(np.concatenate(tensors, dim))
 
 
 def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -90,7 +83,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out
         kept.append(x)
         starts.append(length)
         length += shape[dim]
-    result = bind(cat_p, dim - len(first), starts, *kept)
+    result = bind(cat_p, dim - len(first), tuple(starts), *kept)
     if len(first) > 3 and not kept[0]._data.flags.c_contiguous and all(lies_channels_last(x._data) for x in kept):
         result = result.contiguous(channels_last if len(first) == 4 else channels_last_3d)
     return result if out is None else _deliver("cat", result, out, tensors)
@@ -111,7 +104,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
     if dim < len(first) and not any(
         map(variant_of, members)
     ):  # no view of each member, which costs more than a small copy
-        starts = [place * first[dim] for place in range(len(members))]
+        starts = tuple([place * first[dim] for place in range(len(members))])
         result = owning(bind(cat_p, dim - len(first), starts, *members).view(*first[:dim], len(members), *first[dim:]))
     else:
         result = bind(cat_p, dim - len(first) - 1, range(len(members)), *[x.unsqueeze(dim) for x in members])

@@ -14,11 +14,11 @@ from ..core.precision import widened
 from ..core.primitive import REDUCTION, primitive
 from ..core.promotion import promote_types
 from ..core.tensor import Array, Shape, Tensor
-from .reduce import reduced_dims, require_keepdim, restored
+from ..kernels.parts import in_parts
+from ..kernels.tracing import row_major
+from .reduce import add_up, reduced_dims, require_keepdim, restored, spanned
 
 __all__ = ["dist", "frobenius_norm", "norm", "norm_except_dim", "nuclear_norm", "renorm"]
-
-_LONGEST_DOT = 1 << 14  # BLAS adds in order, so a longer float32 sum would drift
 
 
 def require_inexact(name: str, x: Tensor, role: str = "input") -> Tensor:
@@ -34,12 +34,8 @@ def _real_scalar(name: str, role: str, value: object) -> float:
     return float(number)
 
 
-def _sum_of_squares(rows: Array) -> Array:
-    if rows.shape[-1] <= _LONGEST_DOT:
-        return np.vecdot(rows, rows).real
-    blocks, rest = divmod(rows.shape[-1], _LONGEST_DOT)
-    sums = _sum_of_squares(rows[:, rest:].reshape(len(rows), blocks, _LONGEST_DOT))
-    return sums.sum(-1) + _sum_of_squares(rows[:, :rest])
+def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
+    return add_up((x * x.conj()).real[...], dims, keepdim)
 
 
 def _length_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: bool) -> Tensor:
@@ -48,12 +44,7 @@ def _length_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: 
 
 @primitive(REDUCTION, widen=True, x=_length_rule)
 def norm_p(x: Array, dims: Shape, keepdim: bool) -> Array:
-    if not dims or dims[0] != -len(dims):
-        squares = (x * x.conj()).real.sum(dims, np.float64, keepdims=keepdim)
-        return np.asarray(np.sqrt(squares), x.real.dtype, "C")
-    kept = x.shape[: dims[0]]
-    rows = x.reshape(math.prod(kept), math.prod(x.shape[dims[0] :]))
-    return np.sqrt(_sum_of_squares(rows)).reshape(kept + (1,) * len(dims) * keepdim)
+    return row_major(np.sqrt(in_parts(_sum_of_squares, x, dims, keepdim, whole=spanned(dims))))
 
 
 def _power(x: Tensor, p: float) -> Tensor:

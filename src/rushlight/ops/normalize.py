@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.dispatch import bind, fused
+from ..core.dispatch import bind
 from ..core.precision import widened
 from ..core.primitive import OPAQUE, POINTWISE, primitive
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Shape, Tensor
-from ..kernels import Kernel
 from ..kernels.parts import in_parts
 from .fused import addcmul_p
 from .reduce import add_up, spanned
@@ -35,12 +34,10 @@ def _through_statistics(change: Tensor, x: Tensor, over: Over) -> Tensor:
     return (change - x * ((change * x).mean(over.dims, True) / variance)) / variance.sqrt()
 
 
-@fused(Kernel("normalize.input_gradient", 8))
 def _input_rule(grad: Tensor, x: Tensor, weight: Tensor | None, over: Over) -> Tensor:
     return _through_statistics(grad if weight is None else grad * weight, x, over)
 
 
-@fused(Kernel("normalize.weight_gradient", 8))
 def _weight_rule(grad: Tensor, x: Tensor, weight: Tensor, over: Over) -> Tensor:
     return grad * bind(normalize_p, x, None, None, over)
 
@@ -56,8 +53,7 @@ def _jvp(
 
 
 @primitive(
-    OPAQUE, shape=lambda x, weight, bias, over: like(x, batch_shape(0, x, weight, bias)), widen=True,
-    kernel=Kernel("normalize.forward", 8), x=_input_rule, weight=_weight_rule, bias=lambda grad: grad, jvp=_jvp,
+    OPAQUE, shape=lambda x, weight, bias, over: like(x, batch_shape(0, x, weight, bias)), widen=True, x=_input_rule, weight=_weight_rule, bias=lambda grad: grad, jvp=_jvp,
 )  # fmt: skip
 def normalize_p(x: Array, weight: Array | None, bias: Array | None, over: Over) -> Array:
     """`x` at mean 0 and variance 1, times `weight` plus `bias`, which broadcast."""
@@ -70,8 +66,10 @@ def normalize_p(x: Array, weight: Array | None, bias: Array | None, over: Over) 
 def _standardised(x: Array, over: Over) -> Array:
     count = math.prod([x.shape[dim] for dim in over.dims])
     if over.centred:
-        x = x - add_up(x, over.dims, True) / count
-        x -= add_up(x, over.dims, True) / count  # what rounding left of the mean
+        is_single = x.dtype == np.float32
+        x = x - (add_up(x.astype(np.float64, copy=False) if is_single else x, over.dims, True) / count).astype(x.dtype)
+        if not is_single:
+            x -= add_up(x, over.dims, True) / count  # what rounding left of the mean
     squares = x * x
     return np.multiply(x, 1 / np.sqrt(add_up(squares, over.dims, True) / count + over.eps), squares)
 

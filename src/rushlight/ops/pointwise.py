@@ -16,7 +16,8 @@ from ..core.primitive import MAP, POINTWISE, Compute, Kind, Primitive, Rule, pri
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels import Kernel
-from ..kernels.parts import PART, in_parts
+from ..kernels.generator import generated
+from ..kernels.parts import ONE_CALL, in_parts
 
 Operand: TypeAlias = Tensor | Number
 Numbers: TypeAlias = Literal["both", "either", "second"]
@@ -27,27 +28,6 @@ ANY = frozenset({dtypes.BOOLEAN, dtypes.INTEGER, dtypes.FLOATING, dtypes.COMPLEX
 NUMERIC, REAL = ANY - {dtypes.BOOLEAN}, ANY - {dtypes.COMPLEX}
 INTEGRAL = frozenset({dtypes.BOOLEAN, dtypes.INTEGER})
 INEXACT = ANY - INTEGRAL
-
-_ONE_PASS = 0.25  # the work at which an operator without a kernel goes to the threads just when they pay
-
-
-class MapKernel(Kernel):
-    """A function of `kernels/elementwise.py`, for float32 and half operands. NumPy would make so many `passes`."""
-
-    def __init__(
-        self, name: str, passes: float, *, deferrable: bool = False, when: Callable[..., object] | None = None
-    ) -> None:
-        super().__init__("elementwise.apply", self._work, takes=None, when=when, deferrable=deferrable)
-        self.fixed, self.passes = (name, deferrable), passes
-
-    def _work(self, *args: object) -> float:
-        size = 0
-        for x in args:
-            if type(x) is np.ndarray:
-                if x.dtype.char not in "feE":
-                    return 0
-                size = x.size if x.size > size else size
-        return size * self.passes
 
 
 class Pointwise(Primitive):
@@ -65,8 +45,7 @@ class Pointwise(Primitive):
         rules = dict(zip("xyz", partials))
         super().__init__(body, MAP, kind, name=name, widen=widen, jvp=jvp, kernel=kernel, **rules)  # type: ignore[arg-type]
         self.takes, self.floating, self.numbers, self.compares = takes, floating, numbers, compares
-        passes = kernel.passes if isinstance(kernel, MapKernel) else 1 if kernel else _ONE_PASS
-        self.small = int(kernels.USUAL_THRESHOLD / passes)
+        self.small = ONE_CALL if isinstance(body, np.ufunc) else 0
         as_they_are = takes & INEXACT if floating else takes
         self.direct = frozenset(dtype for dtype in WIDE if dtypes.FROM_NUMPY[dtype]._category in as_they_are)
 
@@ -122,10 +101,10 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
     if (
         out is None
         and isinstance(tensor, Tensor)
-        and (plain := _plain_operand(op, tensor, other)) is not None
         and (data := tensor._data).size < op.small
+        and (plain := _plain_operand(op, tensor, other)) is not None
         and kernels.threshold > 1
-        and (tensor is x or (op.numbers == "both" and type(op.body) is np.ufunc))
+        and (tensor is x or op.numbers == "both")
     ):
         try:
             data = quiet().run(op.body, data, plain) if tensor is x else quiet().run(op.body, plain, data)
@@ -266,8 +245,8 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
                 require_no_partial_overlap(general.__name__, self, args[0])
             (storage := storage_of(self)).version += 1
             try:
-                if data.nbytes >= 2 * PART and _can_share(data, other):
-                    quiet().run(in_parts, op.body, data, other, out=data)
+                if data.size >= op.small and _can_share(data, other):
+                    quiet().run(_update, op.body, data, other)
                 else:
                     quiet().run(op.body, data, other, data)
             except (ValueError, OverflowError):
@@ -279,8 +258,13 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
     return named(in_place, general.__name__, general.__doc__ or "")
 
 
+@generated
+def _update(ufunc: np.ufunc, data: Array, other: Array | Number) -> Array:
+    return in_parts(ufunc, data, other, out=data)
+
+
 def _can_share(data: Array, other: Array | Number) -> bool:
     """Whether threads may each update a part of `data`, with no error on the way and no part reading another."""
     if not isinstance(other, np.ndarray):
-        return data.flags.c_contiguous and data.dtype.kind == "f"
-    return data.flags.c_contiguous and other.shape == data.shape and not np.may_share_memory(data, other)
+        return data.dtype.kind == "f"
+    return other.shape == data.shape[data.ndim - other.ndim :] and not np.may_share_memory(data, other)

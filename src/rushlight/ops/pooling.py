@@ -6,13 +6,14 @@ import math
 
 import numpy as np
 
-from ..core.dispatch import bind, fused
+from ..core.dispatch import bind
 from ..core.forms import owning
+from ..core.fusion import fused_by
 from ..core.primitive import LINEAR, OPAQUE, primitive
 from ..core.shapes import like, positions
 from ..core.tensor import Array, Tensor
 from ..kernels import Kernel
-from .index import gather_p, scatter_add_p
+from .index import grid_along, index_put, take_along
 from .sliding import Sliding
 
 
@@ -32,16 +33,17 @@ def _pooled(x: Array, at: Sliding) -> Array:
     return like(x, x.shape[: -len(at.input)] + at.output)
 
 
-@fused(Kernel("windows.to_maxima", lambda grad, x, at: 16 * x.size, deferrable=True))
+@fused_by(Kernel("windows.to_maxima", lambda grad, x, at: 16 * x.size, deferrable=True))
 def _to_winners(grad: Tensor, x: Tensor, at: Sliding) -> Tensor:
     first = -len(at.input)
     winners = bind(max_pool_indices_p, x, at).flatten(first)
-    return bind(scatter_add_p, grad.flatten(first), winners, math.prod(at.input)).view(x.shape)
+    zeros = grad.new_zeros(()).expand(*winners.shape[:-1], math.prod(at.input))
+    return index_put(zeros, 0, grid_along(winners, -1), grad.flatten(first), True).view(x.shape)
 
 
 def at_winners(x: Tensor, winners: Tensor, at: Sliding) -> Tensor:
     first = -len(at.input)
-    return owning(bind(gather_p, x.flatten(first), winners.flatten(first)).view(winners.shape))
+    return owning(take_along(x.flatten(first), winners.flatten(first), -1).view(winners.shape))
 
 
 @primitive(

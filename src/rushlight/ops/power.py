@@ -10,7 +10,7 @@ from ..core.forms import deliver, inplace
 from ..core.promotion import common_dtype, fit_number
 from ..core.tensor import Array, Tensor
 from .arithmetic import add
-from .pointwise import INEXACT, NUMERIC, REAL, MapKernel, Operand, Pointwise, as_operand, binary, nary, unary
+from .pointwise import INEXACT, NUMERIC, REAL, Operand, Pointwise, as_operand, binary, nary, unary
 
 __all__ = [
     "float_power", "hypot", "pow", "reciprocal", "reciprocal_", "rsqrt", "rsqrt_", "sqrt", "sqrt_", "square", "square_",
@@ -30,26 +30,10 @@ def _cubed(x: Array) -> Array:
     return x * x * x
 
 
-square_p = Pointwise(
-    "square", np.square, lambda grad, x: grad * x * 2, kernel=MapKernel("square", 0.5, deferrable=True)
-)
-pow_cube_p = Pointwise(
-    "pow_cube", _cubed, lambda grad, x: grad * square(x) * 3, kernel=MapKernel("cube", 1, deferrable=True)
-)
-sqrt_p = Pointwise(
-    "sqrt",
-    np.sqrt,
-    lambda grad, result: grad / (2 * result),
-    floating=True,
-    kernel=MapKernel("sqrt", 0.5, deferrable=True),
-)
-rsqrt_p = Pointwise(
-    "rsqrt",
-    _inverse_root,
-    lambda grad, result: grad * result**3 * -0.5,
-    floating=True,
-    kernel=MapKernel("rsqrt", 1, deferrable=True),
-)
+square_p = Pointwise("square", np.square, lambda grad, x: grad * x * 2)
+pow_cube_p = Pointwise("pow_cube", _cubed, lambda grad, x: grad * square(x) * 3)
+sqrt_p = Pointwise("sqrt", np.sqrt, lambda grad, result: grad / (2 * result), floating=True)
+rsqrt_p = Pointwise("rsqrt", _inverse_root, lambda grad, result: grad * result**3 * -0.5, floating=True)
 reciprocal_p = Pointwise("reciprocal", _inverse, lambda grad, result: -grad * square(result), floating=True)
 
 # The exponents that programs use most need no logarithm.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,7 +32,7 @@ from ..core.shapes import like
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels.strides import memory_order
 from .index import index
-from .slicing import slice_dims
+from .slicing import ALL, slice_dims
 
 __all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "roll", "rot90", "tile"]
 
@@ -44,7 +44,7 @@ __all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "
     x=lambda grad, dims: bind(flip_p, grad, dims),
 )
 def flip_p(x: Array, dims: Shape) -> Array:
-    return np.array(np.flip(x, dims))
+    return x[..., *[slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]].copy("K")
 
 
 def flip(input: Tensor, *listed: Dims, dims: Dims | None = None) -> Tensor:
@@ -91,7 +91,13 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     x=lambda grad, shifts, dims: bind(roll_p, grad, tuple([-shift for shift in shifts]), dims),
 )
 def roll_p(x: Array, shifts: Shape, dims: Shape) -> Array:
-    return np.roll(x, shifts, dims)
+    out, moves = np.empty_like(x), [[(ALL, ALL)] for _ in x.shape]
+    for dim in set(dims):
+        if step := sum([shift for shift, each in zip(shifts, dims) if each == dim]) % (x.shape[dim] or 1):
+            moves[dim] = [(slice(step, None), slice(-step)), (slice(step), slice(-step, None))]
+    for move in itertools.product(*moves):
+        out[tuple([to for to, _ in move])] = x[tuple([source for _, source in move])]
+    return out
 
 
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
@@ -184,7 +190,7 @@ def constant_pad_nd_p(x: Array, widths: Sequence[tuple[int, int]], value: Number
     """Widen the last dims."""
     kept = x.ndim - len(widths)
     shape = _padded(x.shape, widths)
-    out = np.full(shape, value, x.dtype) if value or math.copysign(1, value.real) < 0 else np.zeros(shape, x.dtype)
+    out = np.full_like(x, value, order="C", shape=shape)
     out[(slice(None),) * kept + _interior(widths)] = x
     return out
 
@@ -201,4 +207,4 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Ten
         if any(sum(cut) > size for cut, size in zip(cuts[::-1], shape[::-1])):
             raise RuntimeError(f"{name}: {list(given)} cuts more than the shape {list(shape)} has; cut less")
         input, widths = slice_dims(input, _interior(cuts)), [(max(a, 0), max(b, 0)) for a, b in widths]
-    return bind(constant_pad_nd_p, input, widths, fit_number(name, as_number(name, "value", value), input.dtype))
+    return bind(constant_pad_nd_p, input, tuple(widths), fit_number(name, as_number(name, "value", value), input.dtype))

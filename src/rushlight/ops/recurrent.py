@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.dispatch import fused
 from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
-from ..kernels import Kernel
 from .join import cat
 
 
@@ -26,7 +24,6 @@ def _lstm_flow(grad: Tensor, out: Tensor, squashed: Tensor) -> tuple[Tensor, Ten
     return to_hidden, to_cell + to_hidden * out * (1 - squashed * squashed)
 
 
-@fused(Kernel("lstm.gates_gradient", 128))
 def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
     size, gates = cell.shape[-1], gates.conj()
     opened = gates.sigmoid()
@@ -38,7 +35,6 @@ def _lstm_to_gates(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) ->
     return cat([*[to_cell * slope for slope in slopes], to_hidden * squashed * slope_out], -1)
 
 
-@fused(Kernel("lstm.cell_gradient", 128))
 def _lstm_to_cell(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> Tensor:
     size, gates = gates.shape[-1] // 4, gates.conj()
     _, to_cell = _lstm_flow(grad, gates[..., 3 * size :].sigmoid(), result[..., size:].conj().tanh())
@@ -48,7 +44,6 @@ def _lstm_to_cell(grad: Tensor, gates: Tensor, cell: Tensor, result: Tensor) -> 
 @primitive(
     OPAQUE,
     shape=lambda gates, cell: like(cell, (*batch_shape(1, gates, cell), 2 * cell.shape[-1])),
-    kernel=Kernel("lstm.step", 64),
     widen=True,
     gates=_lstm_to_gates,
     cell=_lstm_to_cell,

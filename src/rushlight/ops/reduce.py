@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -23,14 +24,16 @@ from ..core.forms import deliver, owning
 from ..core.precision import widened
 from ..core.primitive import LINEAR, REDUCTION, Primitive, primitive
 from ..core.tensor import Array, Shape, Tensor
-from ..kernels import Kernel
+from ..kernels.generator import is_large
 from ..kernels.parts import ONE_LOOP, in_parts
+from ..kernels.strides import reduced
+from ..kernels.tracing import is_symbol, row_major
 from .shape import stretched
 from .squeeze import with_new_dims
 
 __all__ = ["all", "any", "mean", "nanmean", "nansum", "sum"]
 
-_SHORT_SUM = 128  # up to here, adding in order is as accurate as adding in pairs
+_IN_ORDER = 2048
 _SHORT_ROW = 8
 _FEW = 256
 _ALL_DIMS = [tuple(range(-ndim, 0)) for ndim in range(MAX_DIMS + 1)]
@@ -77,8 +80,8 @@ def spanned(dims: Shape) -> int:
 
 def reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtype | None = None) -> Array:
     """`ufunc.reduce` on all threads. NumPy pays for each row, so many short ones are folded a column at a time."""
-    if x.size < _FEW:
-        return np.asarray(ufunc.reduce(x, dims, dtype, keepdims=keepdim), None, "C")
+    if x.size < _FEW or is_symbol(x):
+        return row_major(ufunc.reduce(x, dims, dtype, keepdims=keepdim))
 
     def reduce_part(part: Array) -> Array:
         if dims != (-1,) or not 1 < x.shape[-1] < _SHORT_ROW or dtype not in (None, x.dtype):
@@ -96,18 +99,29 @@ def _sum_rule(grad: Tensor, dims: Shape, keepdim: bool, input_shape: Shape) -> T
     return stretched(restored(grad, dims, keepdim) if grad._data.ndim else grad, input_shape)
 
 
-@primitive(REDUCTION, LINEAR, widen=True, kernel=Kernel("sums.add_up"), x=_sum_rule)
+@primitive(REDUCTION, LINEAR, widen=True, x=_sum_rule)
 def sum_p(x: Array, dims: Shape, keepdim: bool) -> Array:
+    if x.dtype.kind == "f" and dims and x.size and not is_large(x.size):
+        return _short_sum(x, dims, keepdim)
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
-    is_long = x.size > _SHORT_SUM and math.prod([x.shape[dim] for dim in dims]) > _SHORT_SUM
-    if is_long and x.dtype.char in "fF" and not (x.flags.c_contiguous and dims[0] == -len(dims)):
+    if x.dtype.char in "fF" and dims and not (x.flags.c_contiguous and dims[0] == -len(dims)):
         return reduce(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
     return reduce(np.add, x, dims, keepdim, x.dtype)
 
 
-def add_up(x: Array, dims: Shape, keepdim: bool) -> Array:
-    """For the bodies of other primitives."""
-    return reduce(np.add, x, dims, keepdim, x.dtype) if x.size <= _SHORT_SUM else sum_p.compute(x, dims, keepdim)
+def _short_sum(x: Array, dims: Shape, keepdim: bool) -> Array:
+    """In an order that a faithful kernel can follow, or else in NumPy's, which depends on the layout."""
+    if x.size > _IN_ORDER:
+        return row_major(np.add.reduce(row_major(x), dims, np.float64, keepdims=keepdim), x.dtype)
+    if is_symbol(x):
+        return cast(Array, x.sum_in_order(dims, keepdim))
+    shape = reduced(x.shape, dims, keepdim)
+    terms = x if dims[0] == -len(dims) else x.transpose(*[dim for dim in range(-x.ndim, 0) if dim not in dims], *dims)
+    totals = np.add.accumulate(terms.reshape(*shape, -1), -1, np.float64)[..., -1]
+    return np.add(totals, 0.0, np.empty(shape, x.dtype))  # a sum starts from zero, and so is never -0.0
+
+
+add_up = sum_p.compute  # for the bodies of other primitives
 
 
 def _mean_rule(grad: Tensor, dims: Shape, keepdim: bool, input_shape: Shape) -> Tensor:

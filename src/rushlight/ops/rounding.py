@@ -20,7 +20,6 @@ from .pointwise import (
     INEXACT,
     NUMERIC,
     REAL,
-    MapKernel,
     Pointwise,
     deliver_elementwise,
     flat,
@@ -53,8 +52,7 @@ floor_p = Pointwise("floor", np.floor, flat, takes=REAL & NUMERIC)
 ceil_p = Pointwise("ceil", np.ceil, flat, takes=REAL & NUMERIC)
 trunc_p = Pointwise("trunc", np.trunc, flat, takes=REAL & NUMERIC)
 round_p = Pointwise(
-    "round", _nearest, flat, takes=REAL & NUMERIC,
-    kernel=MapKernel("round", 0.5, deferrable=True, when=lambda x, decimals: not decimals),
+    "round", _nearest, flat, takes=REAL & NUMERIC
 )  # fmt: skip
 frac_p = Pointwise("frac", _fraction, lambda grad: grad, takes=REAL & INEXACT)
 

@@ -14,8 +14,8 @@ from ..core.precision import widened
 from ..core.primitive import LINEAR, OPAQUE, REDUCTION, Primitive, primitive
 from ..core.shapes import positions, same
 from ..core.tensor import Array, Number, Shape, Tensor
-from ..kernels import Kernel
 from ..kernels.parts import in_parts
+from ..kernels.tracing import is_symbol, positions_along, row_major
 from .extremes import Pair, Selection, pick_along
 from .join import cat
 from .reduce import accumulator, one_dim, reduce, require_keepdim, restored
@@ -30,8 +30,8 @@ def _scan(ufunc: np.ufunc, x: Array, dim: int) -> Array:
     wide = np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else x.dtype
 
     def scan(part: Array) -> Array:
-        if dim == -1 or part.size < _WIDE_STEP * part.shape[dim] or not part.size:
-            return np.asarray(ufunc.accumulate(part, dim, wide), x.dtype, "C")
+        if dim == -1 or part.size < _WIDE_STEP * part.shape[dim] or not part.size or is_symbol(part):
+            return row_major(ufunc.accumulate(part, dim, wide), x.dtype)
         out = np.empty(part.shape, x.dtype)  # NumPy would run down each column in turn, against the memory
         steps, results = np.moveaxis(part, dim, 0), np.moveaxis(out, dim, 0)
         results[0] = running = steps[0].astype(wide)
@@ -63,7 +63,6 @@ def _carried_back(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
 
 @primitive(
     OPAQUE, LINEAR, shape=same, widen=True, x=lambda grad, dim: bind(cumsum_p, grad.flip(dim), dim).flip(dim),
-    kernel=Kernel("rows.cumsum", 4, when=lambda x, dim: dim == -1, deferrable=True),
 )  # fmt: skip
 def cumsum_p(x: Array, dim: int) -> Array:
     return _scan(np.add, x, dim)
@@ -156,8 +155,7 @@ def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tenso
 @primitive(OPAQUE, shape=positions, widen=True)
 def latest_record_p(x: Array, dim: int, largest: bool) -> Array:
     is_record = (x == (np.maximum if largest else np.minimum).accumulate(x, dim)) | (x != x)
-    places = np.arange(x.shape[dim]).reshape(-1, *[1] * (-1 - dim))
-    return np.maximum.accumulate(np.multiply(is_record, places, order="C"), dim)
+    return row_major(np.maximum.accumulate(np.where(is_record, positions_along(x, dim), 0), dim), np.int64)
 
 
 @numpy_names

@@ -31,7 +31,7 @@ __all__ = [
 ]  # fmt: skip
 
 Reduction: TypeAlias = Literal["sum", "prod", "mean", "amax", "amin"]
-Indices: TypeAlias = Sequence[Tensor]
+Indices: TypeAlias = Sequence[indexing.Index]
 _UFUNCS: dict[str, np.ufunc] = {
     "sum": np.add, "mean": np.add, "prod": np.multiply, "amax": np.maximum, "max": np.maximum, "amin": np.minimum,
     "min": np.minimum,
@@ -65,7 +65,7 @@ def _slopes(x: Tensor, source: Tensor, result: Tensor, start: int, reduce: str, 
 )
 def scatter_reduce_p(x: Array, source: Array, start: int, reduce: str, *at: Array) -> Array:
     out = x.copy()
-    _UFUNCS[reduce].at(out, (*[slice(None)] * start, *at), source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
+    _UFUNCS[reduce].at(out, (*[slice(None)] * start, *indexing.as_arrays(at)), source)  # type: ignore[arg-type]  # NumPy's stubs leave out slices
     return out
 
 

@@ -12,6 +12,7 @@ from ..core.geometry import restride
 from ..core.primitive import LINEAR, OPAQUE, VIEW, Primitive, primitive
 from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor, view_of
+from ..kernels.parts import assign
 from .shape import existing_dim
 
 __all__ = ["diagonal", "narrow", "select", "unbind"]
@@ -27,7 +28,7 @@ def _embedding(view: Primitive) -> Primitive:
 
     def embed(x: Array, ndim: int, shape: Shape, parameter: object) -> Array:
         out = np.zeros(x.shape[: x.ndim - ndim] + shape, x.dtype)
-        view.body(out, parameter)[...] = x
+        assign(view.body(out, parameter), x)
         return out
 
     return Primitive(

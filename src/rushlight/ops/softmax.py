@@ -11,21 +11,14 @@ from ..core import dtypes
 from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.precision import widened
 from ..core.primitive import OPAQUE, REDUCTION, Primitive, primitive
 from ..core.promotion import at_least_floating
 from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Shape, Tensor
-from ..kernels import Kernel
 from ..kernels.parts import in_parts
-from .pointwise import MapKernel
 from .reduce import add_up, reduced_dims, restored
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
-
-
-def _along_rows(name: str) -> Kernel:
-    return Kernel(name, 4, when=lambda *args: args[-1] == -1)
 
 
 def _broadcast(flow: Array, y: Array, dim: int) -> Array:
@@ -39,7 +32,6 @@ def _below_peak(x: Array, dim: int) -> Array:
 @primitive(
     OPAQUE,
     shape=same,
-    kernel=_along_rows("rows.softmax"),
     widen=True,
     x=lambda grad, result, dim: bind(softmax_backward_p, grad, result, dim),
     jvp=lambda tangents, result, x, dim: bind(softmax_backward_p, tangents[0], result, dim),  # a symmetric Jacobian
@@ -51,14 +43,13 @@ def softmax_p(x: Array, dim: int) -> Array:
 def _shares(x: Array, dim: int) -> Array:
     out = _below_peak(x, dim)
     np.exp(out, out)
-    out /= add_up(out, (dim,), True)
+    out *= 1 / add_up(out, (dim,), True)
     return out
 
 
 @primitive(
     OPAQUE,
     shape=_broadcast,
-    kernel=_along_rows("rows.softmax_backward"),
     widen=True,
     flow=lambda grad, y, dim: bind(softmax_backward_p, grad, y, dim),
     y=lambda grad, flow, y, dim: grad * (flow - (flow * y).sum(dim, True)) - flow * (grad * y).sum(dim, True),
@@ -77,7 +68,6 @@ def _centred(x: Tensor, log_weights: Tensor, dim: int) -> Tensor:
 @primitive(
     OPAQUE,
     shape=same,
-    kernel=_along_rows("rows.log_softmax"),
     widen=True,
     x=lambda grad, result, dim: bind(log_softmax_backward_p, grad, result, dim),
     jvp=lambda tangents, result, x, dim: _centred(tangents[0], result, dim),
@@ -100,12 +90,7 @@ def _log_shares(x: Array, dim: int) -> Array:
     y=lambda grad, flow, y, dim: grad * y.exp() * -flow.sum(dim, True),
 )
 def log_softmax_backward_p(flow: Array, y: Array, dim: int) -> Array:
-    return _less_shares(flow, y, add_up(flow, (dim,), True))
-
-
-@MapKernel("log_softmax_backward", 4).with_twin
-def _less_shares(flow: Array, y: Array, total: Array) -> Array:
-    return flow - np.exp(y) * total
+    return flow - np.exp(y) * add_up(flow, (dim,), True)
 
 
 def _normalise(op: Primitive, x: Tensor, dim: int, dtype: dtypes.dtype | None, out: Tensor | None) -> Tensor:
@@ -136,7 +121,7 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, o
 
 @primitive(
     REDUCTION,
-    kernel=Kernel("rows.logsumexp", 4, when=lambda x, dims, keepdim: dims == (-1,)),
+    widen=True,
     x=lambda grad, x, result, dims, keepdim: (
         restored(grad, dims, keepdim) * (x - restored(result, dims, keepdim)).exp().conj()
     ),
@@ -144,7 +129,7 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, o
 def logsumexp_p(x: Array, dims: Shape, keepdim: bool) -> Array:
     peak = np.maximum.reduce(x.real, dims, keepdims=True, initial=-np.inf)
     peak = np.where(np.isinf(peak), 0, peak)  # inf - inf would turn an infinite answer into NaN
-    total = np.log(add_up(np.exp(x - peak), dims, keepdim))
+    total = np.log(add_up(np.exp(x - peak, out=...), dims, keepdim))
     return total + peak.reshape(total.shape)
 
 
@@ -153,5 +138,5 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | 
     """`log(sum(exp(input)))` along the given dims, without overflow."""
     dims = reduced_dims("logsumexp", input, dim, keepdim)
     dtype = at_least_floating(input.dtype)
-    result = bind(logsumexp_p, widened(input.to(dtype)), dims, keepdim).to(dtype)  # the rule needs every digit of it
+    result = bind(logsumexp_p, input.to(dtype), dims, keepdim)  # the rule needs every digit of it
     return deliver("logsumexp", result, out, cast=True)

@@ -15,9 +15,8 @@ from ..core.primitive import OPAQUE, POINTWISE, REDUCTION, primitive
 from ..core.promotion import at_least_floating, common_dtype
 from ..core.shapes import same
 from ..core.tensor import Array, Shape, Tensor
-from ..kernels import Kernel
 from ..kernels.parts import in_parts
-from ..kernels.strides import reduced
+from ..kernels.tracing import row_major
 from .checks import require_between
 from .compare import where
 from .complex import view_as_complex, view_as_real
@@ -27,40 +26,27 @@ from .reduce import add_up, reduced_dims, restored, spanned
 
 __all__ = ["corrcoef", "cov", "std", "std_mean", "var", "var_mean"]
 
-_TINY_SUM = 1e-30  # a float32 sum of squares below this may have lost terms to underflow
 
-
-@Kernel("normalize.sum_of_squares", 2).with_twin
-def _sum_of_squares(x: Array, dims: Shape, keepdim: bool) -> Array:
-    """Of the distances from the mean."""
-    return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims))
+def _mean_square(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
+    return in_parts(_squared_distances, x, dims, keepdim, whole=spanned(dims), cost=2) / divisor
 
 
 def _squared_distances(x: Array, dims: Shape, keepdim: bool) -> Array:
+    """From the mean, added up. In float64, where the squares of float32 neither overflow nor vanish."""
     # Measured from one of the elements, equal elements have no variance at all, however their mean would round.
-    offsets = x - x[tuple([slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)])]
+    first = x[..., *[slice(1 if dim in dims else None) for dim in range(-x.ndim, 0)]]
+    offsets = np.subtract(x, first, dtype=np.promote_types(x.dtype, np.float64), out=...)
     offsets -= add_up(offsets, dims, True) / math.prod([x.shape[dim] for dim in dims])
-    return add_up((offsets * offsets.conj()).real, dims, keepdim)
-
-
-def _mean_square(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
-    """The variance, perhaps in float64: the sets whose squares left the range of float32 are measured again."""
-    squares = _sum_of_squares(x, dims, keepdim)
-    if x.dtype.char in "fF" and not (in_range := (squares > _TINY_SUM) & (squares < math.inf)).all():
-        last = tuple(range(-len(dims), 0))
-        sets = np.moveaxis(x, dims, last)[~in_range.reshape(reduced(x.shape, dims, False))]
-        squares = squares.astype(np.float64)
-        squares[~in_range] = _sum_of_squares(sets.astype(np.promote_types(x.dtype, np.float64)), last, False)
-    return squares / divisor
+    return add_up((offsets * offsets.conj()).real[...], dims, keepdim)
 
 
 def _variance_rule(grad: Tensor, x: Tensor, dims: Shape, keepdim: bool, divisor: float) -> Tensor:
     return (x - x.mean(dims, True)) / (divisor / 2) * restored(grad, dims, keepdim)
 
 
-@primitive(REDUCTION, x=_variance_rule)
+@primitive(REDUCTION, widen=True, x=_variance_rule)
 def var_p(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
-    return np.asarray(_mean_square(x, dims, keepdim, divisor), x.real.dtype)
+    return row_major(_mean_square(x, dims, keepdim, divisor), x.real.dtype)
 
 
 def _deviation_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdim: bool, divisor: float) -> Tensor:
@@ -68,9 +54,9 @@ def _deviation_rule(grad: Tensor, x: Tensor, result: Tensor, dims: Shape, keepdi
     return (x - x.mean(dims, True)) / deviation * restored(grad / divisor, dims, keepdim)
 
 
-@primitive(REDUCTION, x=_deviation_rule)
+@primitive(REDUCTION, widen=True, x=_deviation_rule)
 def std_p(x: Array, dims: Shape, keepdim: bool, divisor: float) -> Array:
-    return np.asarray(np.sqrt(_mean_square(x, dims, keepdim, divisor)), x.real.dtype)
+    return row_major(np.sqrt(_mean_square(x, dims, keepdim, divisor)), x.real.dtype)
 
 
 def _divisor(name: str, count: float, correction: float) -> float:
@@ -90,7 +76,7 @@ def _spread(
     correction = int(unbiased is not False) if correction is None else as_real(name, "correction", correction)
     divisor = _divisor(name, math.prod([x.shape[dim] for dim in dims]), correction)
     measure = std_p if name.startswith("std") else var_p
-    return bind(measure, widened(x), dims, keepdim, divisor).to(x.dtype.to_real())
+    return bind(measure, x, dims, keepdim, divisor)
 
 
 @numpy_names

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .pointwise import REAL, MapKernel, Pointwise, nary, unary
+from .pointwise import REAL, Pointwise, nary, unary
 
 __all__ = [
     "acos", "acos_", "acosh", "acosh_", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh",
@@ -31,19 +31,9 @@ acos_p = Pointwise("acos", np.arccos, lambda grad, x: -grad / (1 - x * x).sqrt()
 atan_p = Pointwise("atan", np.arctan, lambda grad, x: grad / (1 + x * x), floating=True)
 sinh_p = Pointwise("sinh", np.sinh, lambda grad, x: grad * cosh(x), floating=True)
 cosh_p = Pointwise("cosh", np.cosh, lambda grad, x: grad * sinh(x), floating=True)
-tanh_p = Pointwise(
-    "tanh",
-    np.tanh,
-    lambda grad, result: bind(tanh_backward_p, grad, result),
-    floating=True,
-    kernel=MapKernel("tanh", 0.25),
-)
+tanh_p = Pointwise("tanh", np.tanh, lambda grad, result: bind(tanh_backward_p, grad, result), floating=True)
 tanh_backward_p = Pointwise(
-    "tanh_backward",
-    _tanh_slope,
-    lambda grad, y: bind(tanh_backward_p, grad, y),
-    lambda grad, x, y: grad * x * y * -2,
-    kernel=MapKernel("tanh_backward", 1, deferrable=True),
+    "tanh_backward", _tanh_slope, lambda grad, y: bind(tanh_backward_p, grad, y), lambda grad, x, y: grad * x * y * -2
 )
 asinh_p = Pointwise("asinh", np.arcsinh, lambda grad, x: grad / (1 + x * x).sqrt(), floating=True)
 acosh_p = Pointwise("acosh", np.arccosh, lambda grad, x: grad / ((x - 1).sqrt() * (x + 1).sqrt()), floating=True)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
-from ..core.dispatch import fused
+from ..core.fusion import fused_update
 from ..core.tensor import Tensor
-from ..kernels import Kernel
 from ._rule import Rule, average_square, counted, decayed, scalar
 from .optimizer import Group, ParamsT, State, StateDict
 
@@ -15,25 +15,16 @@ __all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
 Betas = tuple[float | Tensor, float | Tensor]
 
 
-# One loop over even a small parameter saves a dozen calls.
-@fused(
-    Kernel("updates.adam", lambda param, *_: param.size and max(12 * param.size, 1 << 17), deferrable=True), (0, 2, 3)
-)
+@functools.partial(fused_update, count=3)
 def _adam_update(
-    param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, peak: Tensor | None, step: float, lr: float,
-    beta1: float, beta2: float, eps: float, weight_decay: float, decoupled: bool,
-) -> None:  # fmt: skip
-    """One step, in place. The averages start at zero, a bias that `1 - beta**step` undoes. `peak` is AMSGrad's."""
-    root, rate = math.sqrt(1 - beta2**step), -lr / (1 - beta1**step)
-    if weight_decay and decoupled:
-        param.mul_(1 - lr * weight_decay)
-    elif weight_decay:
-        grad = grad.add(param, alpha=weight_decay)
-    mean.lerp_(grad, 1 - beta1)
-    average_square(square, grad, beta2)
-    if peak is not None:
-        square = peak.clamp_min_(square)
-    param.addcdiv_(mean, (square.sqrt() / root).add_(eps), value=rate)
+    param: Tensor, mean: Tensor, square: Tensor, grad: Tensor, peak: Tensor | None, shrink: float | None,
+    decay: float | None, beta1: float, beta2: float, root: float, eps: float, rate: float,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    """One step. `peak` is AMSGrad's."""
+    grad = grad if decay is None else grad + param * decay
+    mean, square = mean.lerp(grad, 1 - beta1), square * beta2 + grad * (1 - beta2) * grad
+    size = (square if peak is None else peak.clamp_min(square)).sqrt() / root + eps
+    return (param if shrink is None else param * shrink) + mean * rate / size, mean, square
 
 
 class Adam(Rule):
@@ -52,10 +43,19 @@ class Adam(Rule):
 
     def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
         (beta1, beta2), peak = settings["betas"], state["max_exp_avg_sq"] if settings["amsgrad"] else None
-        _adam_update(
-            param, grad, state["exp_avg"], state["exp_avg_sq"], peak, state["step"].item(), settings["lr"], beta1,
-            beta2, settings["eps"], settings["weight_decay"], settings["decoupled_weight_decay"],
-        )  # fmt: skip
+        step, lr, decay = state["step"].item(), float(settings["lr"]), float(settings["weight_decay"])
+        decays = (
+            (None, None)
+            if not decay
+            else (1 - lr * decay, None)
+            if settings["decoupled_weight_decay"]
+            else (None, decay)
+        )
+        root, rate = math.sqrt(1 - beta2**step), -lr / (1 - beta1**step)  # these undo the averages' start at zero
+        averages = state["exp_avg"], state["exp_avg_sq"]
+        _adam_update(param, *averages, grad, peak, *decays, beta1, beta2, root, settings["eps"], rate)
+        if peak is not None:
+            peak.clamp_min_(averages[1])
 
 
 class AdamW(Adam):

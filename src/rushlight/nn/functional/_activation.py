@@ -12,7 +12,7 @@ from ...core.tensor import Array, Number, Tensor
 from ...ops import activation as ops
 from ...ops.activation import FLOATS, ORDERED, celu_, hardshrink, prelu, relu_, rrelu_, selu_, threshold_
 from ...ops.like import empty_like
-from ...ops.pointwise import MapKernel, Pointwise, as_real, nary, require_category, unary
+from ...ops.pointwise import Pointwise, as_real, nary, require_category, unary
 from ._arguments import require_floating
 
 __all__ = [
@@ -110,35 +110,22 @@ def _mish_rule(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (gate + x * x.sigmoid() * (1 - gate * gate))
 
 
-hardtanh_p = Pointwise(
-    "hardtanh",
-    _clip,
-    lambda grad, x, low, high: grad.masked_fill((x <= low) | (x >= high), 0),
-    kernel=MapKernel("clamp", 1, deferrable=True),
-)
+hardtanh_p = Pointwise("hardtanh", _clip, lambda grad, x, low, high: grad.masked_fill((x <= low) | (x >= high), 0))
 hardsigmoid_p = Pointwise("hardsigmoid", _ramp, lambda grad, x: (grad / 6).where(x.abs() < 3, 0), takes=FLOATS)
 hardswish_p = Pointwise(
     "hardswish",
     _gated_by_ramp,
     lambda grad, x: (grad * (x / 3 + 0.5)).where(x < 3, grad).masked_fill(x <= -3, 0),
     takes=FLOATS,
-    kernel=MapKernel("hardswish", 2, deferrable=True),
 )
 softplus_p = Pointwise(
     "softplus",
     _soft_ramp,
     lambda grad, x, beta, limit: grad.where(x * beta > limit, grad * (x * beta).sigmoid()),
     takes=FLOATS,
-    kernel=MapKernel("softplus", 4),
 )
-logsigmoid_p = Pointwise(
-    "logsigmoid",
-    _log_of_sigmoid,
-    lambda grad, x: grad * (-x).sigmoid(),
-    takes=FLOATS,
-    kernel=MapKernel("logsigmoid", 4),
-)
-mish_p = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS, kernel=MapKernel("mish", 4))
+logsigmoid_p = Pointwise("logsigmoid", _log_of_sigmoid, lambda grad, x: grad * (-x).sigmoid(), takes=FLOATS)
+mish_p = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS)
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:

@@ -11,13 +11,12 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.arguments import Dims, as_int, as_ints, require_tensor
-from ...core.dispatch import bind
 from ...core.forms import named, owning
 from ...core.precision import widened
 from ...core.tensor import Shape, Tensor, beside, wrap
 from ...ops.create import arange
 from ...ops.gather import checked_indices
-from ...ops.index import gather_p, index
+from ...ops.index import index, take_along
 from ...ops.random import rand
 from ._arguments import per_dim, require_floating, require_spatial
 from ._pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
@@ -91,9 +90,9 @@ def _window_maxima(x: Tensor, cells: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         positions = positions * size + along.reshape(*along.shape[:-2], *shape)
     rows, positions = x.flatten(-dims), positions.flatten(-dims)
     positions = positions.expand(*rows.shape[:-1], *positions.shape[-dims - 1 :])
-    windows = bind(gather_p, rows.detach(), positions.flatten(-dims - 1)).view(positions.shape)
+    windows = take_along(rows.detach(), positions.flatten(-dims - 1), -1).view(positions.shape)
     winners = positions.gather(-1, _winner(windows)).squeeze(-1).contiguous()
-    return owning(bind(gather_p, rows, winners.flatten(-dims)).view(winners.shape)), owning(winners)
+    return owning(take_along(rows, winners.flatten(-dims), -1).view(winners.shape)), owning(winners)
 
 
 def _winner(windows: Tensor) -> Tensor:

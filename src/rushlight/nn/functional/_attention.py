@@ -9,13 +9,14 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
-from ...core.dispatch import bind, fused, unobserved
+from ...core.dispatch import bind, unobserved
 from ...core.primitive import OPAQUE, primitive
 from ...core.shapes import same
 from ...core.tensor import Array, Tensor
-from ...kernels import Kernel
 from ...kernels.parts import cut
+from ...kernels.tracing import positions_along
 from ...ops.join import cat
+from ...ops.reduce import add_up
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
 
@@ -25,7 +26,6 @@ _SCORES_PER_BLOCK = 1 << 19
 _LEAST_QUERIES = 64  # fewer make the matrix products slow
 
 
-@fused(Kernel("rows.scaled_softmax_backward", 4))
 def _weights_rule(grad: Tensor, result: Tensor, scale: float) -> Tensor:
     weighted = grad * result
     return (weighted - result * weighted.sum(-1, True)) * scale
@@ -34,7 +34,6 @@ def _weights_rule(grad: Tensor, result: Tensor, scale: float) -> Tensor:
 @primitive(
     OPAQUE,
     shape=same,
-    kernel=Kernel("rows.attention_softmax", 8),
     scores=_weights_rule,
     jvp=lambda tangents, result, scores, scale, diagonal: _weights_rule(tangents[0], result, scale),
 )
@@ -42,10 +41,10 @@ def attention_softmax_p(scores: Array, scale: float, diagonal: int | None) -> Ar
     """The softmax of scaled scores, up to a diagonal if one is given. A row that is all -inf gives zeros."""
     scaled = scores * scale
     if diagonal is not None:
-        np.copyto(scaled, -np.inf, where=~np.tri(scores.shape[-2], scores.shape[-1], diagonal, bool))
+        scaled = np.where(positions_along(scores, -1) > positions_along(scores, -2) + diagonal, -np.inf, scaled)
     scaled -= scaled.max(-1, keepdims=True, initial=np.finfo(scores.dtype).min)
     np.exp(scaled, scaled)
-    scaled /= np.maximum(scaled.sum(-1, keepdims=True), 1)  # the largest term is 1, unless all are 0
+    scaled *= 1 / np.maximum(add_up(scaled, (-1,), True), 1)  # the largest term is 1, unless all are 0
     return scaled
 
 

@@ -13,6 +13,7 @@ from ...core.forms import owning
 from ...core.primitive import GATHER, primitive
 from ...core.shapes import like
 from ...core.tensor import Array, Tensor
+from ...ops.reduce import add_up
 from ._arguments import require_floating, require_same_dtype, require_shape
 from ._linear import linear
 from ._reduction import average, chosen_reduction, reduced
@@ -20,18 +21,18 @@ from ._reduction import average, chosen_reduction, reduced
 __all__ = ["cross_entropy", "linear_cross_entropy", "nll_loss"]
 
 
-def _cells(target: Array, classes: int, ignore_index: int) -> tuple[Array, Array | None]:
-    """Where the targets that count lie in the flattened scores; and which they are, unless all count."""
-    cells = np.arange(0, target.size * (classes or 1), classes or 1).reshape(target.shape) + target
-    if not 0 <= ignore_index < classes and np.maximum.reduce(target.view(np.uint64), None, initial=0) < classes:
-        return cells, None  # read as unsigned, a negative target is too large
+def _counted(target: Array, classes: int, ignore_index: int) -> Array:
     counted = target != ignore_index
-    if (stray := target[counted & ((target < 0) | (target >= classes))]).size:
+    if (is_stray := counted & (target.view(np.uint64) >= classes)).any():  # read as unsigned, a negative one is huge
         raise IndexError(
-            f"nll_loss: target {stray[0]} is out of bounds for {classes} classes; "
+            f"nll_loss: target {target[is_stray][0]} is out of bounds for {classes} classes; "
             f"use 0 to {classes - 1}, or the ignore_index {ignore_index}"
         )
-    return cells[counted], counted
+    return counted
+
+
+def _count(counted: Array, dtype: np.dtype) -> Array:
+    return np.add.reduce(counted, -1).astype(dtype)
 
 
 @primitive(
@@ -45,13 +46,13 @@ def _cells(target: Array, classes: int, ignore_index: int) -> tuple[Array, Array
 )
 def nll_loss_p(x: Array, target: Array, ignore_index: int, reduction: str) -> Array:
     """Scores (..., N, C) and targets (..., N), reduced over N."""
-    cells, counted = _cells(target, x.shape[-1], ignore_index)
-    if counted is None:
-        losses, count = -x.take(cells), target.shape[-1]
-    else:
-        losses, count = np.zeros(target.shape, x.dtype), counted.sum(-1).astype(x.dtype)
-        losses[counted] = -x.take(cells)
-    return losses if reduction == "none" else np.add.reduce(losses, -1) / (count if reduction == "mean" else 1)
+    counted = _counted(target, x.shape[-1], ignore_index)
+    scores = np.take_along_axis(x, (target * counted)[..., None], -1)[..., 0] if x.size else x.dtype.type(0)
+    losses = np.where(counted, -scores, 0)
+    if reduction == "none":
+        return losses
+    total = add_up(losses, (-1,), False)
+    return total / _count(counted, x.dtype) if reduction == "mean" else total
 
 
 @primitive(
@@ -62,12 +63,12 @@ def nll_loss_p(x: Array, target: Array, ignore_index: int, reduction: str) -> Ar
     batch=lambda *args: bind(nll_loss_backward_p, *args),
 )
 def nll_loss_backward_p(flow: Array, target: Array, classes: int, ignore_index: int, reduction: str) -> Array:
-    cells, counted = _cells(target, classes, ignore_index)
-    if reduction == "mean":
-        flow = flow / (target.shape[-1] if counted is None else counted.sum(-1).astype(flow.dtype))
-    shares = -flow if reduction == "none" else -flow[..., None]
-    out = np.zeros((*target.shape, classes), flow.dtype)
-    out.reshape(-1)[cells] = shares if counted is None else np.broadcast_to(shares, target.shape)[counted]
+    counted = _counted(target, classes, ignore_index)
+    flow = flow / _count(counted, flow.dtype) if reduction == "mean" else flow
+    shares = np.where(counted, -flow if reduction == "none" else -flow[..., None], 0)
+    out = np.zeros_like(shares, order="C", shape=(*target.shape, classes))
+    if classes:
+        np.put_along_axis(out, (target * counted)[..., None], shares[..., None], -1)
     return out
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.arguments import as_ints, require_tensor
-from ...core.dispatch import bind, values
+from ...core.dispatch import values
 from ...core.tensor import Array, Tensor, beside
-from ...ops.index import gather_p
+from ...ops.index import take_along
 from ...ops.join import stack
 from ._arguments import require_floating
 from ._reduction import chosen_reduction, reduced
@@ -59,12 +59,12 @@ def _log_likelihoods(x: Tensor, states: Array, steps: Array, lengths: Array) -> 
     allowed[:, 2, 2:] &= states[:, 2:] != states[:, :-2]
     barrier = x.new_zeros(allowed.shape).masked_fill(beside(x, ~allowed), _NEVER)
     origins = beside(x, sources.clip(0).reshape(count, 3 * width))
-    emissions = bind(gather_p, x, beside(x, states).expand(len(x), count, width))
+    emissions = take_along(x, beside(x, states).expand(len(x), count, width), -1)
     unused = beside(x, np.arange(len(x))[:, None, None] >= steps[:, None])  # padding may hold anything, even NaN
 
     reach = [x.new_zeros(count, width).masked_fill(beside(x, np.arange(width) > 0), _NEVER)]
     for emission in emissions.masked_fill(unused, 0).clamp(min=_NEVER).unbind():
-        reach.append((bind(gather_p, reach[-1], origins).view(barrier.shape) + barrier).logsumexp(1) + emission)
+        reach.append((take_along(reach[-1], origins, -1).view(barrier.shape) + barrier).logsumexp(1) + emission)
     last = 2 * lengths[:, None] - np.arange(2)  # the final blank, and the label before it
     ends = stack(reach)[beside(x, steps), beside(x, np.arange(count))].gather(1, beside(x, last.clip(0)))
     return ends.masked_fill(beside(x, last < 0), _NEVER).logsumexp(1)

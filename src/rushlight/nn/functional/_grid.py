@@ -9,11 +9,10 @@ import operator
 from collections.abc import Sequence
 
 from ...core.arguments import as_ints, require_tensor
-from ...core.dispatch import bind
 from ...core.forms import owning
 from ...core.tensor import Tensor
 from ...ops.create import linspace
-from ...ops.index import gather_p
+from ...ops.index import take_along
 from ...ops.join import stack
 from ._arguments import require_floating, require_same_dtype
 
@@ -80,7 +79,7 @@ def grid_sample(
         cell, weight = corner[0]
         for size, (inner, share) in zip(sizes[1:], corner[1:]):
             cell, weight = cell * size + inner, weight * share
-        return bind(gather_p, x, cell.expand(-1, x.shape[1], -1)) * weight
+        return take_along(x, cell.expand(-1, x.shape[1], -1), -1) * weight
 
     total = functools.reduce(operator.add, map(term, itertools.product(*taps)))
     return owning(total.view(input.shape[:2] + grid.shape[1:-1]).to(input.dtype))

@@ -13,7 +13,7 @@ from ...core.promotion import result_type
 from ...core.shapes import batch_shape, like, same
 from ...core.tensor import Array, Shape, Tensor
 from ...kernels.parts import elementwise
-from ...ops.pointwise import MapKernel, Pointwise
+from ...ops.pointwise import Pointwise
 from ...ops.reduce import add_up, restored
 from ._arguments import require_floating, require_same_dtype
 from ._reduction import average, chosen_reduction, reduced
@@ -60,11 +60,6 @@ def _softplus(x: Tensor) -> Tensor:
     return x.logaddexp(x.new_zeros(()))
 
 
-@MapKernel("squared_difference", 1, deferrable=True).with_twin
-def _squared_difference(x: Array, y: Array) -> Array:
-    return elementwise(lambda x, y: np.square(x - y), x, y)
-
-
 @primitive(
     REDUCTION,
     widen=True,
@@ -72,7 +67,7 @@ def _squared_difference(x: Array, y: Array) -> Array:
     y=lambda grad, x, y, dims, count: (y - x) * restored(grad * (2 / (count or 1)), dims, False),
 )
 def mse_loss_p(x: Array, y: Array, dims: Shape, count: int) -> Array:
-    squares = _squared_difference(x, y)
+    squares = elementwise(lambda x, y: np.square(x - y), x, y)
     return (add_up(squares, dims, False) if dims else squares) / count
 
 
@@ -111,12 +106,7 @@ def _rounded_off(x: Array, delta: float, by: float) -> Array:
     return inner * (size - inner / 2) / by
 
 
-huber_p = Pointwise(
-    "huber_loss",
-    _rounded_off,
-    lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by,
-    kernel=MapKernel("huber", 4, deferrable=True),
-)
+huber_p = Pointwise("huber_loss", _rounded_off, lambda grad, x, delta, by: grad * x.clamp(-delta, delta) / by)
 
 
 def smooth_l1_loss(
@@ -182,7 +172,7 @@ def _logistic_loss(x: Array, y: Array) -> Array:
 
 logistic_p = Pointwise(
     "binary_cross_entropy_with_logits", _logistic_loss, lambda grad, y: grad * -y,
-    lambda grad, x, y: grad * (y.sigmoid() - x), kernel=MapKernel("logistic_loss", 4),
+    lambda grad, x, y: grad * (y.sigmoid() - x)
 )  # fmt: skip
 
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ...core.dispatch import bind, fused
+from ...core.dispatch import bind
+from ...core.fusion import fused_by
 from ...core.tensor import Tensor
 from ...kernels import Kernel
 from ...ops.join import cat
@@ -59,7 +60,7 @@ def sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: Weights,
     return _step_by_step(mode, fed, sizes, initial, w.weight_hh, w.bias_hh, w.weight_hr, back)
 
 
-@fused(Kernel("lstm.sweep", 16))
+@fused_by(Kernel("lstm.sweep", 16))
 def _plain_lstm(
     fed: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor, bias: Tensor | None, steps: int, back: bool
 ) -> tuple[Tensor, ...]:

@@ -1,0 +1,74 @@
+"""Compositions of operators that run as one kernel where no level looks on. Levels see the operators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+from ..kernels import Kernel
+from ..kernels.generator import Generated
+from ..kernels.strides import is_dense
+from ..kernels.tracing import Untraceable, is_symbol
+from .dispatch import unobserved
+from .primitive import quiet
+from .tensor import Array, Tensor, storage_of, wrap
+
+_Composition = TypeVar("_Composition", bound=Callable[..., object])
+
+
+def fused(composition: _Composition, kernel: Kernel | None = None) -> _Composition:
+    """For one that gives a tensor or a tuple of them. Its kernel is generated, unless one is given.
+
+    While it is traced its tensors hold symbols, and its floats are 0-d tensors too, so that one kernel serves them all.
+    """
+    attempt = (kernel or Generated(functools.partial(_on_arrays, composition), composition.__name__)).attempt
+
+    @functools.wraps(composition)
+    def either(*args: Any) -> object:
+        if unobserved(*args) and (result := quiet().run(attempt, *_arrays(args))) is not None:
+            return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
+        return composition(*args)
+
+    return cast(_Composition, either)
+
+
+def fused_by(kernel: Kernel) -> Callable[[_Composition], _Composition]:
+    return functools.partial(fused, kernel=kernel)
+
+
+def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Callable[..., None]:
+    """`fused`, for one that gives new values for its first `count` arguments. They are written in place."""
+
+    def write_all(*args: Array) -> Array:
+        for dest, new in zip(args[:count], _on_arrays(composition, *args), strict=True):
+            dest[...] = new
+        return args[0]
+
+    attempt = Generated(write_all, composition.__name__).attempt
+
+    def update(*args: Any) -> None:
+        dests: Sequence[Tensor] = args[:count]
+        if unobserved(*args) and all(x._data.flags.writeable and is_dense(x._data) for x in dests):
+            for dest in dests:
+                storage_of(dest).version += 1
+            if quiet().run(attempt, *_arrays(args)) is not None:
+                return
+        for dest, new in zip(dests, composition(*args), strict=True):
+            dest.copy_(new)
+
+    return update
+
+
+def _arrays(args: Sequence[object]) -> list[object]:
+    return [arg._data if isinstance(arg, Tensor) else arg for arg in args]
+
+
+def _on_arrays(composition: Callable[..., Any], *args: object) -> Any:  # an array, or a tuple of them
+    result = composition(
+        *[wrap(cast(Array, arg.copy() if arg.is_weak else arg)) if is_symbol(arg) else arg for arg in args]
+    )
+    arrays = _arrays(result if isinstance(result, tuple) else [result])
+    if any(is_symbol(x) and x.is_argument for x in arrays):
+        raise Untraceable  # only the composition knows that the two tensors are one
+    return tuple(arrays) if isinstance(result, tuple) else arrays[0]
