@@ -82,3 +82,53 @@ def test_a_gradient_with_other_cells_is_refused():
             x.grad = other
     with pytest.raises(NotImplementedError, match="sparse"):
         (dense * 2).backward(other)
+
+
+REARRANGEMENTS = [
+    lambda t: t[1], lambda t: t[:, -1], lambda t: t[1:, 1::2], lambda t: t[None, :, None], lambda t: t.unsqueeze(-1),
+    lambda t: torch.stack(list(t)), lambda t: torch.cat([t, t[:1] * 2]), lambda t: t[[2, -3, 2]],
+    lambda t: t.index_select(1, torch.tensor([3, 0, 3])), lambda t: t.sum(0), lambda t: t.sum(-1, True),
+    lambda t: t * torch.arange(4.0), lambda t: t * t[[1, 2, 0]], lambda t: t[2, 1],
+]  # fmt: skip
+
+
+@given(entries, st.integers(1, 2))
+def test_rows_sums_and_elementwise_products(listed, sparse_dim):
+    sparse, dense = pair(listed)
+    for operator in REARRANGEMENTS:
+        assert torch.equal(operator(sparse).to_dense(), operator(dense))
+        assert operator(sparse).is_sparse == (operator(dense).ndim > 0)
+        assert torch.equal(operator(dense.to_sparse(sparse_dim)).to_dense(), operator(dense))
+    assert torch.equal(torch.sparse.sum(sparse, 1).to_dense(), dense.sum(1))
+
+
+@pytest.mark.parametrize("operator", [*REARRANGEMENTS, lambda t: t @ t.T])
+def test_gradients_reach_the_values(operator):
+    dense = (torch.arange(12.0).view(3, 4) % 3).requires_grad_()
+    found, expected = (
+        torch.autograd.grad(operator(x).to_dense().square().sum(), dense)[0] for x in (dense.to_sparse(), dense)
+    )
+    assert torch.equal(found, expected * (dense != 0))
+
+
+@given(entries, entries, st.integers(1, 20))
+def test_the_product_of_two_sparse_matrices(first, second, block):
+    (a, dense_a), (b, dense_b) = pair(first), pair(second)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rushlight.variants.coordinates.PRODUCTS_PER_BLOCK", block)
+        assert (a @ b.T).is_sparse and torch.equal((a @ b.T).to_dense(), dense_a @ dense_b.T)
+
+
+def test_a_huge_matrix_is_never_made_dense():
+    x = torch.sparse_coo_tensor([[5, 7], [10**8, 10**8]], [2.0, 3.0], (10**9, 10**9))
+    assert (x @ x.T).values().tolist() == [4, 6, 6, 9]
+    assert torch.stack([x[7], (x * x).sum(0)]).coalesce().values().tolist() == [3, 13]
+
+
+def test_a_row_cannot_be_assigned_or_be_out_of_range():
+    x = torch.eye(2).to_sparse()
+    with pytest.raises(TypeError, match="part of a sparse tensor"):
+        x[0] = x[1]
+    with pytest.raises(IndexError):
+        x[[2]]
+    assert torch.equal(x.to_dense(), torch.eye(2))

@@ -245,6 +245,8 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
         return
     else:
         x, start, indices = parse(input, key)
+        if input.is_sparse and x is not input:  # its slices are copies, so the value would be lost
+            raise TypeError(f"{name}: cannot write into a part of a sparse tensor; call to_dense() first")
     shape = _picked(x._data.shape, start, [positions._data for positions in indices]) if indices else x._data.shape
     if (surplus := value.ndim - len(shape)) > 0:
         value = value.squeeze(tuple(range(surplus)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -17,33 +17,26 @@ from ..core import attributes, dtypes
 from ..core.arguments import as_int, as_ints, check_shape, require_tensor
 from ..core.attributes import DeviceLike, sparse_coo
 from ..core.dispatch import bind, is_recording, write
-from ..core.interception import intercept
+from ..core.interception import calling_operator, intercept
 from ..core.primitive import MAP, Primitive
 from ..core.printing import with_note
-from ..core.tensor import Array, Shape, Tensor, repoint, wrap
+from ..core.tensor import Shape, Tensor, repoint, wrap
 from ..core.variant import Recipe, Variant
 from ..ops.arithmetic import add_p, div_p, mul_p, scale_p, sub_p
 from ..ops.convert import as_tensor
 from ..ops.copy import clone_p
-from ..ops.index import index, index_put
-from ..ops.join import cat
+from ..ops.gather import checked_indices
+from ..ops.index import index, index_p, index_put
+from ..ops.join import cat_p
 from ..ops.matmul import mm_p
 from ..ops.reduce import sum_p
 from ..ops.shape import permute_p, transpose_p
+from ..ops.slicing import ALL, Key, slice_p
+from ..ops.squeeze import unsqueeze_p
+from . import coordinates
+from .coordinates import Cells, Pattern
 
 __all__ = ["sparse_coo_tensor"]
-
-_PRODUCTS_PER_BLOCK = 1 << 20
-
-
-class Pattern(NamedTuple):
-    indices: Array  # int64 (sparse dims, entries), read-only since tensors share it
-    shape: Shape
-    coalesced: bool
-
-    @property
-    def at(self) -> list[Tensor]:
-        return [wrap(row) for row in self.indices]
 
 
 class _Sparse(Variant[Pattern]):
@@ -56,6 +49,8 @@ class _Sparse(Variant[Pattern]):
 
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         x, *rest = cast(Sequence[Tensor], args)
+        if primitive is cat_p:
+            return _join(cast(int, args[0]), cast(Sequence[int], args[1]), rest[1:])
         if primitive is mm_p:
             return _product(x, rest[0]) if self.has(x) else _product(rest[0].mT, x.mT).mT
         if primitive in (add_p, sub_p) and x.shape == rest[0].shape:
@@ -76,6 +71,20 @@ class _Sparse(Variant[Pattern]):
             )
         if primitive is sum_p and len(rest[0]) == x.ndim and not rest[1]:
             return entries.sum()
+        if primitive is sum_p:
+            return _tensor(*coordinates.summed(entries, pattern, cast(Shape, args[1]), bool(args[2])))
+        if primitive is mul_p:
+            return _multiply(x, rest[0])
+        if primitive is slice_p:
+            return _tensor(*coordinates.sliced(entries, pattern, cast(Key, args[1])))
+        if primitive is unsqueeze_p:
+            new = cast(Shape, args[1])
+            key = tuple(None if dim in new else ALL for dim in range(-x.ndim - len(new), 0))
+            return _tensor(*coordinates.sliced(entries, pattern, key))
+        if primitive is index_p and len(rest) == 2 and rest[1].ndim == 1:
+            dim = cast(int, args[1]) % x.ndim
+            positions = checked_indices(calling_operator(), rest[1], x.shape[dim], negative=True)
+            return _tensor(*coordinates.picked(entries, pattern, dim, positions.numpy()))
         elementwise = primitive.structure is MAP
         if not elementwise or rest or bind(primitive, entries.new_zeros(())).is_nonzero():
             self.refuse()
@@ -93,7 +102,7 @@ class _Sparse(Variant[Pattern]):
 
     def wrap_gradient(self, plain: Tensor, payload: Pattern) -> Tensor:
         """Each entry of a repeated index gets the whole gradient of its cell, so only the first may count."""
-        if payload.coalesced or len(first := np.unique(_cell_numbers(payload), return_index=True)[1]) == len(plain):
+        if payload.coalesced or len(first := np.unique(payload.cell_numbers(), return_index=True)[1]) == len(plain):
             return self.rebox(plain, payload)
         return self.rebox(plain[wrap(first)], Pattern(payload.indices[:, first], payload.shape, True))
 
@@ -123,26 +132,53 @@ def _same_cells(a: Tensor, b: Tensor) -> bool:
     return np.array_equal(SPARSE.parts(a)[1].indices, SPARSE.parts(b)[1].indices)
 
 
+def _tensor(entries: Tensor, pattern: Pattern) -> Tensor:
+    """A sparse tensor, or a plain one if no sparse dim is left."""
+    return SPARSE.rebox(entries, pattern) if len(pattern.indices) else entries.sum(0, dtype=entries.dtype)
+
+
+def _parts_alike(*tensors: Tensor) -> list[Cells]:
+    if len({get_sparse_dim(x) for x in tensors}) > 1:
+        SPARSE.refuse(" with different numbers of sparse dims")
+    return [SPARSE.parts(x) for x in tensors]
+
+
+def _join(dim: int, starts: Sequence[int], tensors: Sequence[Tensor]) -> Tensor:
+    parts = _parts_alike(*tensors)
+    if -dim <= dense_dim(tensors[0]):
+        SPARSE.refuse(" along a dense dim")
+    return SPARSE.rebox(*coordinates.joined(parts, dim + tensors[0].ndim, starts))
+
+
 def _sum(a: Tensor, b: Tensor) -> Tensor:
     if not SPARSE.has(a) or not SPARSE.has(b):
         return to_dense(a) + to_dense(b)
-    (first, here), (second, there) = SPARSE.parts(a), SPARSE.parts(b)
-    if len(here.indices) != len(there.indices):
-        SPARSE.refuse(" with different numbers of sparse dims")
+    (first, here), (second, _) = parts = _parts_alike(a, b)
     if _same_cells(a, b):
         return SPARSE.rebox(first + second, here)
-    return SPARSE.rebox(cat([first, second]), Pattern(np.hstack([here.indices, there.indices]), here.shape, False))
+    return SPARSE.rebox(*coordinates.joined(parts, 0, [0, 0]))
 
 
-def _product(sparse: Tensor, dense: Tensor) -> Tensor:
+def _multiply(sparse: Tensor, other: Tensor) -> Tensor:
+    if sparse.shape != (other.shape if SPARSE.has(other) else np.broadcast_shapes(sparse.shape, other.shape)):
+        SPARSE.refuse(" that would have to be broadcast")
+    if SPARSE.has(other):
+        return SPARSE.rebox(*coordinates.multiplied(*_parts_alike(sparse, other)))
     entries, pattern = SPARSE.parts(sparse)
-    if SPARSE.has(dense) or (len(pattern.indices), sparse.ndim, dense.ndim) != (2, 2, 2):
-        SPARSE.refuse(" other than one sparse matrix and one dense one")
-    (rows, columns), result = pattern.at, wrap(np.zeros((len(sparse), dense.shape[1]), dense._data.dtype))
-    step = max(_PRODUCTS_PER_BLOCK, result.numel()) // max(dense.shape[1], 1)
+    return SPARSE.rebox(entries * index(other.expand(sparse.shape), 0, pattern.at), pattern)
+
+
+def _product(sparse: Tensor, other: Tensor) -> Tensor:
+    entries, pattern = SPARSE.parts(sparse)
+    if (len(pattern.indices), sparse.ndim, other.ndim) != (2, 2, 2):
+        SPARSE.refuse(" other than matrices with two sparse dims")
+    if SPARSE.has(other):
+        return SPARSE.rebox(*coordinates.matrix_product(*_parts_alike(sparse, other)))
+    (rows, columns), result = pattern.at, wrap(np.zeros((len(sparse), other.shape[1]), other._data.dtype))
+    step = max(coordinates.PRODUCTS_PER_BLOCK, result.numel()) // max(other.shape[1], 1)
     for start in range(0, len(entries) or 1, step):
         block = slice(start, start + step)
-        result = index_put(result, 0, [rows[block]], entries[block, None] * index(dense, 0, [columns[block]]), True)
+        result = index_put(result, 0, [rows[block]], entries[block, None] * index(other, 0, [columns[block]]), True)
     return result
 
 
@@ -182,16 +218,11 @@ def sparse_coo_tensor(
     if math.prod(shape) * entries.itemsize > sys.maxsize:
         raise NotImplementedError(f"{name}: the size {list(shape)} has too many cells to number; use smaller sizes")
     pattern = Pattern(where, shape, False)
-    in_order = bool(np.all(np.diff(_cell_numbers(pattern)) > 0))
+    in_order = bool(np.all(np.diff(pattern.cell_numbers()) > 0))
     if is_coalesced and not in_order:
         raise RuntimeError(f"{name}: is_coalesced is True, but the indices repeat or are out of order; drop it")
     result = SPARSE.rebox(entries, pattern._replace(coalesced=bool(is_coalesced) or len(entries) < 2))
     return result.detach().requires_grad_() if requires_grad else result
-
-
-def _cell_numbers(pattern: Pattern) -> Array:
-    sizes = [size or 1 for size in pattern.shape[: len(pattern.indices)]]
-    return np.ravel_multi_index(tuple(pattern.indices), sizes)
 
 
 def to_sparse(input: Tensor, sparse_dim: int | None = None, *, layout: attributes.layout | None = None) -> Tensor:
@@ -220,11 +251,7 @@ def to_dense(input: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
 def coalesce(input: Tensor) -> Tensor:
     """The same cells, with the indices sorted and the values of a repeated one added up."""
     entries, pattern = SPARSE.parts(input)
-    if pattern.coalesced:
-        return input
-    _, first, places = np.unique(_cell_numbers(pattern), return_index=True, return_inverse=True)
-    summed = index_put(entries.new_zeros(len(first), *entries.shape[1:]), 0, [wrap(places)], entries, True)
-    return SPARSE.rebox(summed, Pattern(np.ascontiguousarray(pattern.indices[:, first]), pattern.shape, True))
+    return input if pattern.coalesced else SPARSE.rebox(*coordinates.merged(entries, pattern))
 
 
 def is_coalesced(input: Tensor) -> bool:

@@ -1,0 +1,136 @@
+"""What operators do to the coordinate format. Each takes and gives plain values with their pattern.
+
+None makes the dense tensor: the work follows the number of entries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.tensor import Array, Shape, Tensor, wrap
+from ..ops.index import index, index_put
+from ..ops.join import cat
+from ..ops.slicing import ALL, Key
+
+PRODUCTS_PER_BLOCK = 1 << 20
+
+
+class Pattern(NamedTuple):
+    indices: Array  # int64 (sparse dims, entries), read-only since tensors share it
+    shape: Shape
+    coalesced: bool
+
+    @property
+    def at(self) -> list[Tensor]:
+        return [wrap(row) for row in self.indices]
+
+    def cell_numbers(self) -> Array:
+        if not len(self.indices):
+            return np.zeros(self.indices.shape[1], np.int64)
+        return np.ravel_multi_index(tuple(self.indices), [size or 1 for size in self.shape[: len(self.indices)]])
+
+
+Cells = tuple[Tensor, Pattern]
+
+
+def _take(entries: Tensor, places: Array) -> Tensor:
+    return index(entries, 0, [wrap(places)])
+
+
+def _resized(shape: Shape, dim: int, size: int) -> Shape:
+    return (*shape[:dim], size, *shape[dim + 1 :])
+
+
+def _matches(keys: Array, wanted: Array) -> Iterator[Array]:
+    """The pairs (i, j) for which `keys[i] == wanted[j]`, as columns, in the order of j. They come in blocks."""
+    order = np.argsort(keys, kind="stable")
+    starts, ends = (np.searchsorted(keys, wanted, side, order) for side in ("left", "right"))
+    counts = ends - starts
+    cuts = np.flatnonzero(np.diff(counts.cumsum() // PRODUCTS_PER_BLOCK)) + 1
+    for block in np.split(np.arange(len(wanted)), cuts):
+        places = np.repeat(block, counts[block])
+        shifts = np.repeat(ends[block] - counts[block].cumsum(), counts[block])
+        yield np.stack([order[np.arange(len(places)) + shifts], places])
+
+
+def merged(entries: Tensor, pattern: Pattern) -> Cells:
+    """The indices sorted, and the values of a repeated one added up."""
+    if pattern.coalesced:
+        return entries, pattern
+    _, first, places = np.unique(pattern.cell_numbers(), return_index=True, return_inverse=True)
+    summed = index_put(entries.new_zeros(len(first), *entries.shape[1:]), 0, [wrap(places)], entries, True)
+    return summed, Pattern(np.ascontiguousarray(pattern.indices[:, first]), pattern.shape, True)
+
+
+def sliced(entries: Tensor, pattern: Pattern, key: Key) -> Cells:
+    """Index the last dims by ints, slices and None."""
+    items = [*[ALL] * (len(pattern.shape) - len(key) + key.count(None)), *key]
+    count = pattern.indices.shape[1]
+    kept, rows, sizes, dim = np.ones(count, bool), [], [], 0
+    while items and (dim < len(pattern.indices) or items[0] is None):
+        item = items.pop(0)
+        if item is None:
+            rows.append(np.zeros(count, np.int64))
+            sizes.append(1)
+            continue
+        chosen, row = range(pattern.shape[dim])[item], pattern.indices[dim]
+        if isinstance(chosen, int):
+            kept &= row == chosen
+        else:
+            places, between = np.divmod(row - chosen.start, chosen.step)
+            kept &= (between == 0) & (places >= 0) & (places < len(chosen))
+            rows.append(places)
+            sizes.append(len(chosen))
+        dim += 1
+    entries = _take(entries, np.flatnonzero(kept))[(ALL, *items)]
+    indices = np.array([row[kept] for row in rows], np.int64).reshape(len(rows), len(entries))
+    return entries, Pattern(indices, (*sizes, *entries.shape[1:]), pattern.coalesced)
+
+
+def picked(entries: Tensor, pattern: Pattern, dim: int, positions: Array) -> Cells:
+    """The slices at the listed positions of a dim."""
+    shape = _resized(pattern.shape, dim, len(positions))
+    if dim >= len(pattern.indices):
+        return index(entries, dim - len(pattern.indices) + 1, [wrap(positions)]), pattern._replace(shape=shape)
+    found, places = np.hstack([*_matches(pattern.indices[dim], positions % (pattern.shape[dim] or 1))])
+    indices = pattern.indices[:, found]
+    indices[dim] = places
+    return _take(entries, found), Pattern(indices, shape, False)
+
+
+def joined(parts: Sequence[Cells], dim: int, starts: Sequence[int]) -> Cells:
+    """The parts in one tensor, each moved along a sparse dim to its start."""
+    indices = np.hstack([pattern.indices for _, pattern in parts])
+    indices[dim] += np.repeat(starts, [len(entries) for entries, _ in parts])
+    last = parts[-1][1].shape
+    return cat([entries for entries, _ in parts]), Pattern(indices, _resized(last, dim, starts[-1] + last[dim]), False)
+
+
+def summed(entries: Tensor, pattern: Pattern, dims: Shape, keepdim: bool) -> Cells:
+    """The sum along dims, which count from the end."""
+    if dense_dims := [dim for dim in dims if -dim < entries.ndim]:
+        entries = entries.sum(dense_dims, keepdim, dtype=entries.dtype)
+    stays = np.array([dim - len(pattern.shape) not in dims for dim in range(len(pattern.indices))])
+    sizes = np.where(stays, pattern.shape[: len(stays)], 1)
+    indices, sizes = (pattern.indices * stays[:, None], sizes) if keepdim else (pattern.indices[stays], sizes[stays])
+    return merged(entries, Pattern(indices, (*sizes.tolist(), *entries.shape[1:]), False))
+
+
+def multiplied(a: Cells, b: Cells) -> Cells:
+    """The elementwise product, which has the cells that both have."""
+    (first, here), (second, there) = merged(*a), merged(*b)
+    mine, theirs = np.hstack([*_matches(here.cell_numbers(), there.cell_numbers())])
+    return _take(first, mine) * _take(second, theirs), here._replace(indices=here.indices[:, mine])
+
+
+def matrix_product(a: Cells, b: Cells) -> Cells:
+    """Each entry of `a` meets the row of `b` that its column names."""
+    (first, here), (second, there) = merged(*a), b
+    shape, blocks = (here.shape[0], there.shape[1]), []
+    for theirs, mine in _matches(there.indices[0], here.indices[1]):
+        indices = np.stack([here.indices[0, mine], there.indices[1, theirs]])
+        blocks.append(merged(_take(first, mine) * _take(second, theirs), Pattern(indices, shape, False)))
+    return merged(*joined(blocks, 0, [0] * len(blocks)))
