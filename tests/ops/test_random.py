@@ -58,3 +58,12 @@ def test_the_kernels_draw_numpys_numbers_and_leave_its_state(monkeypatch):
         return results
 
     assert all(map(rl.equal, draws(1), draws(float("inf"))))
+
+
+@pytest.mark.parametrize("dtype", [rl.float16, rl.bfloat16])
+def test_half_uniforms_are_rounded_once(dtype):
+    narrow, wide = (
+        rl.empty(100, dtype=each).uniform_(-0.433, 0.433, generator=rl.Generator().manual_seed(0))
+        for each in (dtype, rl.float32)
+    )
+    assert rl.equal(narrow, wide.to(dtype))

@@ -60,7 +60,7 @@ def uniform_p(shape: Shape, dtype: dtypes.dtype, generator: Generator, low: floa
     real = dtype.to_real()._numpy
     numbers = generator._uniform(math.prod(shape) * (1 + dtype.is_complex), wide=real.itemsize == 8)
     if (low, high) != (0, 1):
-        start, end = np.array([low, high], real).astype(numbers.dtype)
+        start, end = np.array([low, high], numbers.dtype)
         numbers = numbers.astype(np.float64) * (end - start) + start  # PyTorch fuses the multiply and add
     numbers = numbers.astype(real, copy=False)
     if (low, high) != (0, 1) or real.itemsize == 2:
