@@ -50,6 +50,7 @@ if _typing.TYPE_CHECKING:
     from . import hub as hub
     from . import library as library
     from . import linalg as linalg
+    from . import masked as masked
     from . import multiprocessing as multiprocessing
     from . import nested as nested
     from . import nn as nn
@@ -132,9 +133,9 @@ else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "multiprocessing",
-            "nested", "nn", "optim", "overrides", "random", "return_types", "serialization", "signal", "sparse",
-            "special", "storage", "testing", "types", "utils", "variants", "_utils",
+            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "masked",
+            "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types", "serialization",
+            "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",
