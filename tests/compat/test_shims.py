@@ -202,3 +202,14 @@ def test_pytree():
 def test_a_factor_may_come_first():
     y = torch.tensor([2.0])
     assert torch.zeros(1).add_(3, y).sub_(0.5, y).addcmul_(10, y, y).addcdiv_(-1, y, y).item() == 6 - 1 + 40 - 1
+
+
+def test_the_deterministic_debug_mode_is_the_same_switch():
+    for mode, level in ("error", 2), (1, 1), ("default", 0):
+        torch.set_deterministic_debug_mode(mode)
+        assert torch.get_deterministic_debug_mode() == level
+        assert torch.are_deterministic_algorithms_enabled() == (level > 0)
+        assert torch.is_deterministic_algorithms_warn_only_enabled() == (level == 1)
+    for mode, error in (3, RuntimeError), ("loud", RuntimeError), (1.0, TypeError):
+        with pytest.raises(error, match="set_deterministic_debug_mode"):
+            torch.set_deterministic_debug_mode(mode)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from sentence_transformers import CrossEncoder, SentenceTransformer, util
+from sentence_transformers import CrossEncoder, SentenceTransformer, SparseEncoder, util
 from sentence_transformers.sentence_transformer import losses
 
 QUESTIONS = ["What do cats eat?", "How far away is the Moon?", "Who wrote Hamlet?"]
@@ -48,3 +48,16 @@ def test_fine_tuning(name, model, agrees):
 def test_cross_encoder(agrees):
     ranking = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2").rank(QUESTIONS[1], ANSWERS)
     agrees(order=[hit["corpus_id"] for hit in ranking], scores=[hit["score"] for hit in ranking])
+
+
+def test_sparse_encoder(agrees):
+    model = SparseEncoder("sentence-transformers/all-MiniLM-L6-v2", max_active_dims=32)
+    questions, answers = model.encode(QUESTIONS), model.encode(ANSWERS)
+    assert questions.is_sparse
+    agrees(
+        similarity=model.similarity(questions, answers),
+        pairwise=model.similarity_pairwise(questions, answers),
+        distance=util.euclidean_sim(questions, answers),
+        hits=[each[0]["corpus_id"] for each in util.semantic_search(questions, answers)],
+        shared=model.intersection(questions[0], answers).to_dense().sum(1),
+    )

@@ -173,3 +173,13 @@ def test_pretrained_translation(agrees):
     model = AutoModelForSeq2SeqLM.from_pretrained("google-t5/t5-small")
     prompt = tokenizer("translate English to German: The house is small.", return_tensors="pt")
     agrees(text=tokenizer.batch_decode(model.generate(**prompt, num_beams=2, max_new_tokens=10)))
+
+
+def test_batches_of_an_iterable_dataset_are_dispatched():
+    class Numbers(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter(range(5))
+
+    loader = torch.utils.data.DataLoader(Numbers(), batch_size=2)
+    loader = accelerate.data_loader.prepare_data_loader(loader, "cpu", put_on_device=True, dispatch_batches=True)
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2, 3], [4]]

@@ -22,5 +22,6 @@ exempt("""
     get_autocast_cpu_dtype get_autocast_gpu_dtype is_storage set_default_tensor_type set_flush_denormal
     get_float32_matmul_precision set_float32_matmul_precision use_deterministic_algorithms
     are_deterministic_algorithms_enabled is_deterministic_algorithms_warn_only_enabled
+    get_deterministic_debug_mode set_deterministic_debug_mode
     dropout dropout_ alpha_dropout embedding layer_norm group_norm batch_norm instance_norm
 """)

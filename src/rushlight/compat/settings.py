@@ -8,8 +8,8 @@ from ..core.devices import get_default_device as get_default_device  # pickles n
 from ..core.devices import set_default_device as set_default_device
 
 __all__ = [
-    "are_deterministic_algorithms_enabled", "get_float32_matmul_precision",
-    "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled",
+    "are_deterministic_algorithms_enabled", "get_deterministic_debug_mode", "get_float32_matmul_precision",
+    "get_num_interop_threads", "is_deterministic_algorithms_warn_only_enabled", "set_deterministic_debug_mode",
     "set_float32_matmul_precision", "set_flush_denormal", "set_num_interop_threads", "use_deterministic_algorithms",
 ]  # fmt: skip
 
@@ -52,6 +52,20 @@ def are_deterministic_algorithms_enabled() -> bool:
 def is_deterministic_algorithms_warn_only_enabled() -> bool:
     """The `warn_only` that `use_deterministic_algorithms` was given."""
     return _settings.warn_only
+
+
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    """`use_deterministic_algorithms`, by a level: 0 or "default", 1 or "warn", 2 or "error"."""
+    level = {"default": 0, "warn": 1, "error": 2}.get(debug_mode) if isinstance(debug_mode, str) else debug_mode
+    if level not in (0, 1, 2) or not isinstance(level, int):
+        error = RuntimeError if isinstance(debug_mode, (int, str)) else TypeError
+        raise error(f'set_deterministic_debug_mode: got {debug_mode!r}; pass 0, 1, 2, "default", "warn" or "error"')
+    use_deterministic_algorithms(level > 0, warn_only=level == 1)
+
+
+def get_deterministic_debug_mode() -> int:
+    """The level of `set_deterministic_debug_mode`, as a number."""
+    return (1 if _settings.warn_only else 2) if _settings.deterministic else 0
 
 
 def set_num_interop_threads(threads: int, /) -> None:

@@ -123,6 +123,7 @@ row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach
     "_get_privateuse1_backend_name": lambda: "privateuseone",
     "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard _AutoDispatchBelowAutograd": defined_in("dispatch"),
     "_TensorMeta": type,
+    "Graph Value": empty_class,
 })
 row("_ops", "The classes of what is in `ops`.", {"OpOverload OpOverloadPacket": same_as("library._operator")})
 row("_custom_ops", "The forerunner of `library`, which packages still import.", needs_import=True)
@@ -202,6 +203,9 @@ row("onnx", "ONNX export, which rushlight lacks.", {
 })
 row("onnx.symbolic_helper", "For export rules, which never run.", {"parse_args": lambda *kinds: lambda rule: rule})
 row("onnx.symbolic_opset11", "For rules of export, which never run.")
+row("utils.cpp_extension", "Operators in C++ or CUDA, which rushlight cannot build.", {
+    "load": refuses("rushlight has no C++ interface; write the operator in Python, with library.custom_op"),
+}, needs_import=True)
 row("ao", "The path to `quantization`.")
 row("ao.quantization", "The marks in a model that can be quantized.", {"QuantStub DeQuantStub": defined_in("stubs")})
 row("nn.attention.flex_attention", "Attention from compiled score functions, which rushlight lacks.", {
@@ -211,6 +215,14 @@ row("nn.attention.flex_attention", "Attention from compiled score functions, whi
         "rushlight compiles no attention kernels; pass a mask to scaled_dot_product_attention"
     ),
 }, needs_import=True)
+
+# Data
+
+row("utils.data.datapipes", "DataPipes, which rushlight lacks.", needs_import=True)
+row("utils.data.datapipes.iter", "The path to `combinatorics`.")
+row("utils.data.datapipes.iter.combinatorics", "What accelerate tells apart from other iterable datasets.", {
+    "ShufflerIterDataPipe": refuses_instances("rushlight has no DataPipes; shuffle in an IterableDataset"),
+})
 
 # Profiles and logs
 
