@@ -57,6 +57,17 @@ def test_importing_a_module_leaves_the_function_of_its_name(run):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_module_that_is_first_imported_as_torch_runs_once(run):
+    source = """
+        import sys, torch.utils.data, torch.utils.checkpoint, torch.distributions
+        for name in "utils.data", "utils.checkpoint", "distributions":
+            assert sys.modules[f"torch.{name}"] is sys.modules[f"rushlight.{name}"], name
+        assert torch.utils.data.dataloader.default_collate is torch.utils.data.default_collate
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.returncode == 0, done.stderr
+
+
 def test_deep_paths_and_version(run):
     source = """
         import importlib.metadata, importlib.util, pickle

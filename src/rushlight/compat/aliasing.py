@@ -80,9 +80,10 @@ class _Importer:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name.startswith("torch."):
-            return (
-                ModuleSpec(name, cast("Loader", self)) if _can_import(name.replace("torch", "rushlight", 1)) else None
-            )
+            from importlib.util import find_spec
+
+            # Only look. If the module were in `sys.modules` on return, Python would run it again by its own spec.
+            return ModuleSpec(name, cast("Loader", self)) if find_spec(name.replace("torch", "rushlight", 1)) else None
         if not name.startswith("rushlight."):
             return None
         for finder in sys.meta_path:
@@ -92,7 +93,9 @@ class _Importer:
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """An ordinary module will do."""
+        """An ordinary module will do. Ours loads first, so that other threads do not meet an empty one meanwhile."""
+        if spec.name.startswith("torch."):
+            importlib.import_module(spec.name.replace("torch", "rushlight", 1))
 
     def exec_module(self, module: ModuleType) -> None:
         name, spec = module.__name__, cast(ModuleSpec, module.__spec__)
@@ -102,16 +105,6 @@ class _Importer:
         loader = module.__loader__ = spec.loader = spec.loader_state
         loader.exec_module(module)
         _adopt(name)
-
-
-def _can_import(name: str) -> bool:
-    try:
-        importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name != name:
-            raise
-        return False
-    return True
 
 
 def alias() -> None:
