@@ -132,3 +132,16 @@ def test_adagrad_shares_its_sums():
     optimizer = torch.optim.Adagrad([x := torch.ones(1)])
     optimizer.share_memory()
     assert optimizer.state[x]["sum"].is_shared()
+
+
+def test_parallel_lists_are_grouped_by_the_first():
+    group, cpu = torch.optim.Optimizer._group_tensors_by_device_and_dtype, torch.device("cpu")
+    a, b, c = torch.tensor(1.0), torch.tensor(2.0).double(), torch.tensor(3.0)
+    assert group([[a, b, c], [None, b, a], []], with_indices=True) == {
+        (cpu, torch.float32): ([[a, c], [None, a], []], [0, 2]),
+        (cpu, torch.float64): ([[b], [b], []], [1]),
+    }
+    assert group([[a]]) == {(cpu, torch.float32): ([[a]], [])}
+    for lists in [], [[]], [[a], [a, c]]:
+        with pytest.raises(RuntimeError, match="one length"):
+            group(lists)

@@ -6,10 +6,11 @@ import copy
 import functools
 import warnings
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ..autograd.modes import set_grad_enabled
+from ..core import devices, dtypes
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Tensor
 from ..func.trees import map_leaves
@@ -217,6 +218,24 @@ class Optimizer:
     def register_load_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` after `load_state_dict`."""
         return _register(self, "load_state_dict_post", hook, prepend)
+
+    @staticmethod
+    def _group_tensors_by_device_and_dtype(
+        tensorlistlist: Sequence[Sequence[Tensor]], with_indices: bool = False
+    ) -> dict[tuple[devices.device, dtypes.dtype], tuple[list[list[Tensor]], list[int]]]:
+        """For packages' optimizers: split parallel lists by the tensors of the first. An empty list stays empty."""
+        lengths = [len(tensors) for tensors in tensorlistlist]
+        if not lengths or not lengths[0] or set(lengths) - {0, lengths[0]}:
+            raise RuntimeError(
+                f"_group_tensors_by_device_and_dtype: got lists of {lengths} tensors; give them one length, above 0"
+            )
+        places = defaultdict(list)
+        for index, tensor in enumerate(tensorlistlist[0]):
+            places[tensor.device, tensor.dtype].append(index)
+        return {
+            key: ([[each[i] for i in indices if each] for each in tensorlistlist], indices if with_indices else [])
+            for key, indices in places.items()
+        }
 
 
 def _members(groups: list[Group]) -> list[Tensor]:
