@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ..autograd.modes import set_grad_enabled
-from ..core import devices, dtypes
+from ..core.attributes import device
+from ..core.dtypes import dtype
 from ..core.hooks import RemovableHandle, add_hook
 from ..core.tensor import Tensor
 from ..func.trees import map_leaves
@@ -222,7 +223,7 @@ class Optimizer:
     @staticmethod
     def _group_tensors_by_device_and_dtype(
         tensorlistlist: Sequence[Sequence[Tensor]], with_indices: bool = False
-    ) -> dict[tuple[devices.device, dtypes.dtype], tuple[list[list[Tensor]], list[int]]]:
+    ) -> dict[tuple[device, dtype], tuple[list[list[Tensor]], list[int]]]:
         """For packages' optimizers: split parallel lists by the tensors of the first. An empty list stays empty."""
         lengths = [len(tensors) for tensors in tensorlistlist]
         if not lengths or not lengths[0] or set(lengths) - {0, lengths[0]}:
