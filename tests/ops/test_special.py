@@ -76,3 +76,9 @@ def test_a_derivative_with_no_closed_form_is_refused():
     shape = torch.tensor(2.0, requires_grad=True)
     with pytest.raises(NotImplementedError, match="igamma"):
         torch.igamma(shape, torch.tensor(1.0)).backward()
+
+
+def test_erfinv_in_float32_is_within_a_rounding_up_to_the_ends():
+    x = np.r_[np.linspace(-1, 1, 20001), 1 - 2.0 ** -np.arange(25), 1e-30, 1.5, np.inf, np.nan].astype(np.float32)
+    np.testing.assert_allclose(torch.from_numpy(x).erfinv().numpy(), special.erfinv(x.astype(np.float64)), rtol=6.2e-8)
+    assert torch.tensor(-0.0).erfinv().signbit()

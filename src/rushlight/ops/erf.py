@@ -101,14 +101,35 @@ def _erfinv64(x: Array) -> Array:
     return np.copysign(invert_erf(np.abs(x), 1 - np.abs(x)), x)
 
 
+@functools.cache
+def _inverse_fit_for_float32() -> list[float]:
+    """`erfinv(y) / y` to 1e-9, as a polynomial in `sqrt(4 - log(1 - y * y)) - 3.25`, as far as float32 reaches."""
+
+    def ratio(t: Array) -> Array:
+        y = np.sqrt(-np.expm1(4 - (t + 3.25) ** 2))
+        return _erfinv64(y) / y
+
+    fit = np.polynomial.Chebyshev.interpolate(ratio, 20, domain=[-1.25, 1.25])
+    return fit.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
+
+
+def _erfinv32(x: Array) -> Array:
+    """Models draw their initial weights through this, for which Newton's method is too slow."""
+    ratio = polynomial(np.sqrt(4 - np.log(1 - x * x)) - 3.25, _inverse_fit_for_float32())
+    return x * np.where(np.abs(x) == 1, np.inf, ratio)
+
+
+def _erfinv(x: Array) -> Array:
+    return in_float64(_erfinv64 if x.dtype == np.float64 else _erfinv32)(x)
+
+
 erf_p = Pointwise("erf", error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
 erfc_p = Pointwise(
     "erfc", in_float64(erfc64), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True
 )
 erfinv_p = Pointwise(
-    "erfinv", in_float64(_erfinv64), lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL,
-    floating=True,
-)  # fmt: skip
+    "erfinv", _erfinv, lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL, floating=True
+)
 
 
 def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
