@@ -49,6 +49,7 @@ def test_blocks_that_select_no_device_or_only_carry_a_label():
     double = torch.profiler.record_function("double")(lambda x: x * 2)
     with torch.cuda.device(-1), torch.cuda.stream(None), torch.cpu.amp.autocast(False):
         assert double(torch.ones(1, device=device)).item() == 2
+    assert torch.autograd._profiler_enabled() is False
 
 
 def test_cpu_autocast_warns_once():

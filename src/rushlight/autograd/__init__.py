@@ -25,3 +25,8 @@ __all__ = [
     "functional", "grad", "gradcheck", "gradgradcheck", "graph", "inference_mode", "no_grad", "profiler",
     "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip
+
+
+def _profiler_enabled() -> bool:
+    """Lightning asks before it starts a profile, which then says what to use instead."""
+    return False
