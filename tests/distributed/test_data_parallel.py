@@ -9,6 +9,7 @@ import pytest
 import rushlight as torch
 import rushlight.distributed as dist
 from rushlight import nn
+from rushlight.distributed.utils import _sync_module_states
 from rushlight.nn.parallel import DistributedDataParallel
 from rushlight.testing import assert_close
 from rushlight.utils.data import DataLoader, DistributedSampler
@@ -146,3 +147,28 @@ def test_the_example_learns_the_same_on_one_rank_and_on_two():
     assert [job.returncode for job in jobs] == [0, 0], [job.stderr for job in jobs]
     alone, together = ([float(loss) for loss in re.findall(r"loss (\S+)", job.stdout)] for job in jobs)
     assert together == pytest.approx(alone, abs=2e-4) and alone[-1] < alone[0] / 2
+
+
+@on_ranks(2)
+def test_a_trainer_may_ask_for_the_averaging_itself(rank):
+    whole, model = network(0), DistributedDataParallel(network(0), static_graph=True)
+    loss = model.module(batch(rank)).sum()
+    assert model.reducer._rebuild_buckets() is False
+    model.reducer.prepare_for_backward([])
+    loss.backward()
+    model.reducer._delay_all_reduce()
+    (whole(torch.cat([batch(0), batch(1)])).sum() / 2).backward()
+    assert_close(grads(model), grads(whole))
+    assert model._get_ddp_logging_data()["rank"] == rank
+    assert dist.Backend.default_device_backend_map["cpu"] == dist.get_backend()
+
+
+@on_ranks(2)
+def test_a_module_is_synchronized_without_a_wrapper(rank):
+    model = network(rank)
+    model.register_buffer("count", torch.tensor(rank))
+    _sync_module_states(model, dist.group.WORLD, 16, 1, {"0.bias"}, broadcast_buffers=False)
+    assert model[0].weight.equal(network(1)[0].weight) and model[0].bias.equal(network(rank)[0].bias)
+    assert model.count == rank
+    _sync_module_states(model, dist.group.WORLD, 16, 1, ())
+    assert model.count == 1

@@ -29,6 +29,7 @@ class Backend(str):
     """The names of backends. "gloo" and "mpi" both mean MPI. `Backend("GLOO")` gives a name in lower case."""
 
     GLOO, MPI, NCCL = "gloo", "mpi", "nccl"
+    default_device_backend_map: ClassVar[dict[str, str]] = {"cpu": GLOO}
 
     def __new__(cls, name: str = GLOO) -> Self:
         return super().__new__(cls, name.lower())

@@ -15,12 +15,11 @@ from ... import distributed
 from ...autograd.gradients import after_backward
 from ...core.attributes import DeviceLike
 from ...core.dispatch import is_recording
-from ...core.dtypes import dtype
 from ...core.tensor import Tensor
 from ...distributed._groups import GroupLike, require_group
+from ...distributed.utils import _broadcast_all, _buckets, _packed, _unpacked
 from ...func.trees import leaves
 from ...ops.convert import tensor
-from ...ops.join import cat
 from ...ops.like import zeros_like
 from ..modules.module import Module
 
@@ -76,21 +75,24 @@ class DistributedDataParallel(Module):
         if init_sync:
             state = parameters + (self._shared(module.named_buffers()) if self.broadcast_buffers else [])
             self._require_same_on_all_ranks(state)
-            self._broadcast(state)
+            _broadcast_all(state, self.process_group, self.bucket_bytes_cap)
         self._watch_parameters()
 
     def forward(self, *inputs: object, **kwargs: object) -> Any:  # whatever the module returns
         if self.forward_sync_buffers and self.require_forward_param_sync:
-            self._broadcast(self._shared(self.module.named_buffers()))
+            _broadcast_all(self._shared(self.module.named_buffers()), self.process_group, self.bucket_bytes_cap)
         output = self.module(*inputs, **kwargs)
         self.require_forward_param_sync = is_recording() and self.require_backward_grad_sync
-        if is_recording():
-            self._awaits_backward = self.require_backward_grad_sync
-        # The parameters' hooks miss a rank that used none of them, and a second backward pass.
-        for x in leaves(output) if self.require_forward_param_sync else ():
-            if isinstance(x, Tensor) and x.grad_fn is not None:
-                x.register_hook(lambda grad: after_backward(self._average_gradients))
+        if self.require_forward_param_sync:
+            self._await_backward(output)
+        elif is_recording():
+            self._awaits_backward = False
         return output
+
+    @property
+    def reducer(self) -> _Reducer:
+        """For trainers that run a backward pass inside `forward`, as Lightning does in manual optimization."""
+        return _Reducer(self)
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -109,6 +111,21 @@ class DistributedDataParallel(Module):
         """Raises: gradients are always averaged."""
         raise NotImplementedError(f"{_NAME}.register_comm_hook: not supported; use no_sync, and call all_reduce")
 
+    def _get_ddp_logging_data(self) -> dict[str, object]:
+        """The settings. Lightning looks here for advice on `static_graph`, and there is none to give."""
+        return {
+            "rank": self.process_group.rank(),
+            "world_size": self.process_group.size(),
+            "bucket_cap_bytes": self.bucket_bytes_cap,
+        }
+
+    def _await_backward(self, output: object) -> None:
+        self._awaits_backward = True
+        # The parameters' hooks miss a rank that used none of them, and a second backward pass.
+        for x in leaves(output):
+            if isinstance(x, Tensor) and x.grad_fn is not None:
+                x.register_hook(lambda grad: after_backward(self._average_gradients))
+
     def _shared(self, named: Iterable[tuple[str, Tensor]]) -> list[Tensor]:
         local = getattr(self.module, "_ddp_params_and_buffers_to_ignore", ())
         return [x for name, x in named if name not in local]
@@ -123,13 +140,6 @@ class DistributedDataParallel(Module):
                         f"{_NAME}: the module of rank {rank} has {other} where that of rank 0 has {first}; build the "
                         "same model on all ranks"
                     )
-
-    def _broadcast(self, tensors: list[Tensor]) -> None:
-        for bucket in _buckets([x.detach() for x in tensors], self.bucket_bytes_cap):
-            distributed.broadcast(flat := _packed(bucket), group=self.process_group, group_src=0)
-            for x, piece in _unpacked(flat, bucket) if self.process_group.rank() else ():
-                if not x.equal(piece):  # a needless write would spoil the graphs that have saved `x`
-                    x.copy_(piece)
 
     def _watch_parameters(self) -> None:
         hook = functools.partial(_on_gradient, weakref.ref(self))  # the module may outlive its wrapper
@@ -163,27 +173,22 @@ class DistributedDataParallel(Module):
         self._watch_parameters()
 
 
+class _Reducer:
+    def __init__(self, model: DistributedDataParallel) -> None:
+        self._model = model
+
+    def prepare_for_backward(self, outputs: Sequence[Tensor]) -> None:
+        """Have the next backward pass end by averaging the gradients."""
+        self._model._await_backward(outputs)
+
+    def _rebuild_buckets(self) -> bool:
+        """Whether they were stale: never, since each pass fills its own."""
+        return False
+
+    def _delay_all_reduce(self) -> None:
+        """Nothing is put off, even in the first pass of a static graph, so nothing is left to send."""
+
+
 def _on_gradient(wrapper: weakref.ref[DistributedDataParallel], parameter: Tensor) -> None:
     if (model := wrapper()) is not None and model._awaits_backward:
         after_backward(model._average_gradients)
-
-
-def _buckets(tensors: Iterable[Tensor], capacity: int) -> Iterator[list[Tensor]]:
-    """Lists of tensors of one dtype, each closed once it holds `capacity` bytes. Few large messages are quickest."""
-    filling: dict[dtype, tuple[list[Tensor], int]] = {}
-    for x in tensors:
-        bucket, size = filling.pop(x.dtype, ([], 0))
-        bucket.append(x)
-        if size + x.nbytes >= capacity:
-            yield bucket
-        else:
-            filling[x.dtype] = bucket, size + x.nbytes
-    yield from (bucket for bucket, _ in filling.values())
-
-
-def _packed(bucket: list[Tensor]) -> Tensor:
-    return cat([x.reshape(-1) for x in bucket])
-
-
-def _unpacked(flat: Tensor, bucket: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
-    return [(x, piece.view(x.shape)) for x, piece in zip(bucket, flat.split([x.numel() for x in bucket]))]
