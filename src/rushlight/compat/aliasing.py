@@ -6,7 +6,7 @@ exists twice, and a package that patches `sys.modules["torch.nn.init"]` patches 
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -80,8 +80,10 @@ class _Importer:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name.startswith("torch."):
-            exists = importlib.util.find_spec(name.replace("torch", "rushlight", 1)) is not None
-            return ModuleSpec(name, cast("Loader", self)) if exists else None
+            from importlib.util import find_spec
+
+            # Only look. If the module were in `sys.modules` on return, Python would run it again by its own spec.
+            return ModuleSpec(name, cast("Loader", self)) if find_spec(name.replace("torch", "rushlight", 1)) else None
         if not name.startswith("rushlight."):
             return None
         for finder in sys.meta_path:
@@ -91,12 +93,14 @@ class _Importer:
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """An ordinary module will do."""
+        """An ordinary module will do. Ours loads first, so that other threads do not meet an empty one meanwhile."""
+        if spec.name.startswith("torch."):
+            importlib.import_module(spec.name.replace("torch", "rushlight", 1))
 
     def exec_module(self, module: ModuleType) -> None:
         name, spec = module.__name__, cast(ModuleSpec, module.__spec__)
         if name.startswith("torch."):
-            sys.modules[name] = importlib.import_module(name.replace("torch", "rushlight", 1))
+            sys.modules[name] = sys.modules[name.replace("torch", "rushlight", 1)]
             return
         loader = module.__loader__ = spec.loader = spec.loader_state
         loader.exec_module(module)
