@@ -1,22 +1,30 @@
 """Writes `rushlight/kernels/coefficients.py`. Run it with mpmath installed: python tools/fit_polynomials.py
 
-Each polynomial is the shortest that meets its tolerance, with a nearly minimax weighted error. Its coefficients are
-rounded one at a time, and those that remain make up for each rounding.
+Each fit is the shortest that meets its tolerance, with a nearly minimax weighted error. Then a polynomial's
+coefficients are rounded one at a time, and those that remain make up for each rounding. A ratio's are just rounded:
+making up for that could bring in a pole beside a zero.
 """
 
 from __future__ import annotations
 
+import decimal
+import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from mpmath import mp, mpf
 
-mp.dps = 60
+mp.dps = decimal.getcontext().prec = 60  # the linear algebra is done in Decimal, which is ten times as fast
 TARGET = Path(__file__).parents[1] / "src/rushlight/kernels/coefficients.py"
-POINTS = 160
+POINTS, LONGEST = 160, 30
+HEADER = '''"""Polynomials p and ratios r, by the bytes of the result. tools/fit_polynomials.py writes this file."""
+
+Polynomial = tuple[float, ...]  # with the constant first
+Ratio = tuple[Polynomial, Polynomial]'''
 Function = Callable[[mpf], mpf]
 
 
@@ -48,7 +56,26 @@ def atanh_rest(z: mpf) -> mpf:
     return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
 
 
-FITS = {
+def erfcx(x: mpf) -> mpf:
+    return mp.exp(x * x) * mp.erfc(x)
+
+
+def erfinv_ratio(w: mpf) -> mpf:
+    """`erfinv(y) / y`, where `w = -log(1 - y**2)`."""
+    y = mp.sqrt(-mp.expm1(-w))
+    return mp.erfinv(y) / y
+
+
+def lgamma_divisor(x: mpf) -> mpf:
+    return (x - 1) * (x - 2) / mp.loggamma(x)
+
+
+def relative(meaning: str, function: Function, start: float, stop: float, tolerance: float = 0.1) -> Fit:
+    return Fit(meaning, function, start, stop, lambda x: 1 / function(x), tolerance)
+
+
+# These are evaluated in the precision of the result.
+POLYNOMIALS = {
     "EXP": Fit("exp(x) = 1 + x + x**2 p(x)", exp_rest, -0.3467, 0.3467, lambda x: x * x / mp.exp(x)),
     "EXPM1": Fit("expm1(x) = x + x**2 p(x)", exp_rest, -0.3467, 0.3467, lambda x: x * x / mp.expm1(x), 0.05),
     "EXP2": Fit("2**x = 1 + x p(x)", lambda x: (2**x - 1) / x, -0.5, 0.5, lambda x: x / 2**x, 0.2),
@@ -69,6 +96,40 @@ FITS = {
     ),
     "ARCSIN": odd("arcsin", mp.asin, 0.5, 0.05),
     "ARCTAN": odd("arctan", mp.atan, 0.5),
+    "ERF_NEAR": Fit(
+        "erf(x) = x + x p(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, lambda z: mpf(1), sizes=(8,)
+    ),
+}  # fmt: skip
+
+# These are evaluated in float64 whatever the precision of the result.
+RATIOS = {
+    "ERF": relative("erf(x) = x r(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), 0, 16, 0.4)._replace(sizes=(4,)),
+    "ERFCX": Fit(
+        "erfcx(x) = (1 / 2) / (1 / 2 + x (sqrt(pi) / 2 - r(x)))",
+        lambda x: (mp.sqrt(mp.pi) - (1 / erfcx(x) - 1) / x) / 2, 0, math.inf, lambda x: 2 * x * erfcx(x),
+    ),
+    "ERFINV_CENTRE": Fit(
+        "erfinv(y) / y = sqrt(pi) / 2 + w r(w), where w = -log(1 - y**2)",
+        lambda w: (erfinv_ratio(w) - mp.sqrt(mp.pi) / 2) / w, 0, 6.25, lambda w: w / erfinv_ratio(w), sizes=(8,),
+    ),
+    "ERFINV_DIRECT": relative(
+        "erfinv(y) / y = r(1 - y**2)", lambda q: erfinv_ratio(-mp.log(q)), 0.00195, 1
+    )._replace(sizes=(4,)),
+    "ERFINV_TAIL": Fit(
+        "erfinv(1 - exp(-s**2)) = s - r(s)", lambda s: s - mp.findroot(lambda x: mp.log(mp.erfc(x)) + s * s, s),
+        2.63, 27.3, lambda s: 1 / s,
+    ),
+    "LGAMMA": Fit(
+        "lgamma(x) = (x - 1) (x - 2) / (5 / 4 + x / 2 + r(x))", lambda x: lgamma_divisor(x) - 1.25 - x / 2, 0.5, 10,
+        lambda x: 1 / lgamma_divisor(x),
+    ),
+    "DIGAMMA": relative(
+        "digamma(x) = (x - its zero) r(x) / x", lambda x: x * mp.digamma(x) / (x - mp.findroot(mp.digamma, 1.5)), 0, 10
+    ),
+    "TRIGAMMA": Fit(
+        "trigamma(x + 1) = 1 / (x + 1 / 2 + r(x))", lambda x: 1 / mp.psi(1, x + 1) - x - 0.5, 0, math.inf,
+        lambda x: mp.psi(1, x + 1) ** 2 / mp.psi(1, x),
+    ),
 }  # fmt: skip
 
 
@@ -82,48 +143,66 @@ def nearly_minimax(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
     return solution
 
 
-def shortest(fit: Fit, size: int) -> tuple[list[float], float]:
-    """The coefficients, and their worst error in roundings."""
-    dtype = np.dtype(f"f{size}")
+def decimals(numbers: Iterable[mpf | float]) -> np.ndarray:
+    return np.array([Decimal(each if isinstance(each, float) else str(each)) for each in numbers])
+
+
+def solve(columns: Sequence[np.ndarray], target: np.ndarray, dtype: np.dtype | None = None) -> list[Decimal]:
+    """The multiples of the columns that come closest to the target, among the numbers of a dtype if given."""
+    basis: list[np.ndarray] = []  # Gram-Schmidt from the last column, so that it serves whichever are left
+    for column in reversed(columns):
+        for unit in basis:
+            column = column - unit * (unit @ column)
+        basis.append(column / (column @ column).sqrt())
+    coefficients: list[Decimal] = []
+    for column in columns:
+        rest = target - sum(unit * (unit @ target) for unit in basis)
+        nudge = Decimal(nearly_minimax(np.array(basis, float).T, rest.astype(float))[-1])
+        unit = basis.pop()
+        best = (unit @ target + nudge) / (unit @ column)
+        coefficients.append(best if dtype is None else Decimal(float(dtype.type(best))))
+        target = target - column * coefficients[-1]
+    return coefficients
+
+
+def shortest(fit: Fit, size: int, is_ratio: bool) -> tuple[list[float], list[float]]:
+    """The numerator and the denominator."""
     places = [(1 - mp.cospi((i + mpf(0.5)) / POINTS)) / 2 for i in range(POINTS)]
-    x = np.array([fit.start + (mpf(fit.stop) - fit.start) * place for place in places])
-    weights = np.array([abs(fit.weight(each)) for each in x]) * 2 / float(np.finfo(dtype).eps)
-    target = np.array([fit.function(each) for each in x]) * weights
-    columns = np.stack([weights * x**power for power in range(40)], axis=1)
+    points = [fit.start + (2 * t / (1 - t) if fit.stop == math.inf else (fit.stop - fit.start) * t) for t in places]
+    x, y = decimals(points), decimals(map(fit.function, points))
+    weights = abs(decimals(map(fit.weight, points))) * 2 ** (int(np.finfo(f"f{size}").nmant) + 1)
+    below = x**0
+    for count in range(2, LONGEST + 1):
+        terms = count // 2 if is_ratio else count
+        for _ in range(3 if is_ratio else 1):  # p - y q is linear, and the last q turns it into the error of p / q
+            scale = weights / abs(below)
+            columns = [scale * x**k for k in range(terms)] + [-scale * y * x ** (k + 1) for k in range(count - terms)]
+            solution = solve(columns, scale * y)
+            above, below = np.polyval(solution[:terms][::-1], x), np.polyval([1, *solution[terms:]][::-1], x)
+        if (error := abs((above / below - y) * weights).max()) < fit.tolerance and (below * below[0]).min() > 0:
+            rounded = list(map(float, solution if is_ratio else solve(columns, scale * y, np.dtype(f"f{size}"))))
+            return rounded[:terms], [1.0, *rounded[terms:]]
+    raise ArithmeticError(f"{fit.meaning}: {LONGEST} terms are off by {error:.2g} roundings; narrow the interval")
 
-    def solve(columns: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, float]:
-        """In float64. Refining against exact residuals supplies the digits that it lacks."""
-        q, r = np.linalg.qr(columns.astype(float))
-        solution = np.full(len(r), mpf(0))
-        for _ in range(3):
-            solution = solution + np.linalg.solve(r, q.T @ (rest - columns @ solution).astype(float))
-        solution = solution + np.linalg.solve(r, nearly_minimax(q, (rest - columns @ solution).astype(float)))
-        return solution, float(abs(rest - columns @ solution).max())
 
-    count = next(count for count in range(2, 40) if solve(columns[:, :count], target)[1] < fit.tolerance)
-    coefficients: list[float] = []
-    for power in range(count):
-        coefficients.append(float(dtype.type(solve(columns[:, power:count], target)[0][0])))
-        target = target - columns[:, power] * coefficients[-1]
-    return coefficients, float(abs(target).max())
+def spelled(numbers: Sequence[float], indent: int) -> list[str]:
+    text, margin = " ".join(f"{each!r}," for each in numbers), " " * indent
+    return textwrap.wrap(text, 120, initial_indent=margin, subsequent_indent=margin)
 
 
 def main() -> None:
-    lines = [
-        '"""Polynomials, by the bytes of a float and with the constant first. tools/fit_polynomials.py writes this."""'
-    ]
-    for name, fit in FITS.items():
-        lines += ["", f"# {fit.meaning}, for p on [{fit.start:.4g}, {fit.stop:.4g}]"]
-        lines.append(f"{name}: dict[int, tuple[float, ...]] = {{")
+    lines = [HEADER]
+    for name, fit in (POLYNOMIALS | RATIOS).items():
+        is_ratio = name in RATIOS
+        lines += ["", f"# {fit.meaning}. Fitted on [{fit.start:.4g}, {fit.stop:.4g}]."]
+        lines.append(f"{name}: dict[int, {'Ratio' if is_ratio else 'Polynomial'}] = {{")
         for size in fit.sizes:
-            coefficients, error = shortest(fit, size)
-            print(f"{name} in {size} bytes: {len(coefficients)} terms, off by {error:.2g} roundings")
-            numbers = " ".join(f"{each!r}," for each in coefficients)
-            lines += [
-                f"    {size}: (",
-                *textwrap.wrap(numbers, 120, initial_indent=" " * 8, subsequent_indent=" " * 8),
-                "    ),",
-            ]
+            numerator, denominator = shortest(fit, size, is_ratio)
+            print(f"{name} in {size} bytes: {len(numerator)} / {len(denominator)} terms")
+            if is_ratio:
+                lines += [f"    {size}: ((", *spelled(numerator, 8), "    ), (", *spelled(denominator, 8), "    )),"]
+            else:
+                lines += [f"    {size}: (", *spelled(numerator, 8), "    ),"]
         lines.append("}  # fmt: skip")
     TARGET.write_text("\n".join(lines) + "\n")
 

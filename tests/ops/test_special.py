@@ -36,11 +36,33 @@ def test_double_precision_is_within_a_few_ulp(name, reference, x):
     np.testing.assert_array_max_ulp(getattr(torch.special, name)(torch.from_numpy(x)).numpy(), reference(x), 16)
 
 
-def test_single_precision_erf_is_within_a_few_ulp_and_never_beyond_one():
+def test_single_precision_erf_is_within_an_ulp_and_never_beyond_one():
     x = np.linspace(-10, 10, 200_001, dtype=np.float32)
     found = torch.from_numpy(x).erf().numpy()
-    np.testing.assert_array_max_ulp(found, special.erf(x), 8)
+    np.testing.assert_array_max_ulp(found, special.erf(x), 1)
     assert (found.min(), found.max()) == (-1, 1)
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc", "erfcx", "erfinv", "ndtr", "ndtri", "log_ndtr", "gammaln", "digamma"])
+def test_single_precision_is_within_an_ulp(name):
+    x = np.r_[between(-1, 1), between(0, 30), 1 - 2 ** between(-24, 0), 2 ** between(-149, 127)].astype(np.float32)
+    if name not in ("gammaln", "digamma"):  # beside their negative zeros, reflection leaves an absolute error
+        x = np.r_[x, -x]
+    x = x[x > -0.25] if name == "digamma" else x
+    with np.errstate(over="ignore"):
+        expected = getattr(special, name)(x.astype(np.float64)).astype(np.float32)
+    found = getattr(torch.special, name)(torch.from_numpy(x)).numpy()
+    np.testing.assert_array_equal(np.isnan(found), np.isnan(expected))
+    np.testing.assert_array_max_ulp(np.nan_to_num(found), np.nan_to_num(expected), 1)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-7), (np.float64, 1e-11)])  # SciPy is that far off
+def test_gamma_functions_of_negative_numbers(dtype, tolerance):
+    x = np.r_[between(-30, 12), -0.5, 0.5, -10.5, 10].astype(dtype)
+    wide, tensor = x.astype(np.float64), torch.from_numpy(x)
+    np.testing.assert_allclose(tensor.lgamma(), special.gammaln(wide), tolerance, tolerance)
+    np.testing.assert_allclose(tensor.digamma(), special.digamma(wide), tolerance, tolerance)
+    np.testing.assert_allclose(tensor.polygamma(1), special.polygamma(1, wide), tolerance)
 
 
 def test_lgamma_keeps_its_digits_beside_its_zeros():

@@ -1,112 +1,91 @@
 """The error function, its complement and their inverses, none of which NumPy has.
 
-In double precision, `erf` and `erfc` start from the nearest entry in a table of Python's own `math.erf` or
-`math.erfc`, and integrate the bell curve over the short way that is left. The inverses follow by Newton's method.
+They are fitted ratios of polynomials, evaluated in float64. `size` is the bytes of the result, which picks the fit.
 """
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .numerics import in_float64, polynomial
+from ..kernels.coefficients import ERF, ERF_NEAR, ERFCX, ERFINV_CENTRE, ERFINV_DIRECT, ERFINV_TAIL
+from .numerics import fitted_in_float64, polynomial, ratio
 from .pointwise import REAL, Pointwise, unary
 
 __all__ = ["erf", "erf_", "erfc", "erfc_", "erfinv"]
 
 SLOPE = 2 / math.sqrt(math.pi)  # of erf at 0
-_STEPS = 1024  # table entries in each unit: a power of two, so that the nodes and their squares are exact
-_GAUSS_LEGENDRE = (0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)  # on [0, 1]
+_HALF_ROOT_PI = 0.886226925452758  # 1 / SLOPE, rounded once
 
 
-@functools.cache
-def _table(function: Callable[[float], float], end: int) -> Array:
-    return np.array([function(step / _STEPS) for step in range(end * _STEPS + 1)])
-
-
-def _look_up(function: Callable[[float], float], x: Array, end: int) -> tuple[Array, Array]:
-    """A function at the node nearest to `x`, and how much erf gains from there to `x`. Both are constant past `end`."""
-    x = np.minimum(x, end)
-    steps = np.rint(x * _STEPS)
-    node = steps / _STEPS
-    rest, twice = x - node, -2 * node
-    height = sum(weight * np.exp((twice - (past := rest * place)) * past) for place, weight in _GAUSS_LEGENDRE)
-    gain = SLOPE * rest * height * np.exp(-node * node)
-    return _table(function, end).take(steps.astype(np.intp), mode="clip"), gain
-
-
-def _erf64(x: Array) -> Array:
-    start, gain = _look_up(math.erf, np.abs(x), 6)
-    return np.copysign(start + gain, x)
-
-
-def erfc64(x: Array) -> Array:
-    start, gain = _look_up(math.erfc, np.abs(x), 28)
-    return np.where(x < 0, 2 - start + gain, start - gain)
-
-
-def exp_of_square(x: Array, factor: float) -> Array:
-    """`exp(factor * x * x)`, in two parts, of which the large one is exact: exp would magnify its rounding."""
+def exp_of_square(x: Array, factor: float, size: int) -> Array:
+    """`exp(factor * x * x)`, for a factor that is a power of two. exp would magnify the rounding of the square."""
     x = x.clip(-40, 40)
-    node = np.trunc(x * _STEPS) / _STEPS
-    return np.exp(factor * node * node) * np.exp(factor * (x - node) * (x + node))
+    if size == 4:
+        return np.exp(factor * x * x)
+    short = x.astype(np.float32).astype(np.float64)  # its square is exact
+    rest = factor * (x - short) * (x + short)
+    large = np.exp(factor * short * short)
+    return large + large.clip(0, 1e308) * polynomial(rest, (0, 1, 1 / 2, 1 / 6, 1 / 24))
 
 
-def erfcx64(x: Array) -> Array:
-    """`exp(x * x) * erfc(x)`. Far out, where erfc is about to underflow, by its asymptotic series."""
-    far = polynomial(-0.5 / (x * x), [math.prod(range(1, 2 * n, 2)) for n in range(9)]) * (SLOPE / 2) / x
-    return np.where(x < 20, exp_of_square(x, 1) * erfc64(x), far)
+def half_reciprocal_erfcx(x: Array, size: int) -> Array:
+    """`1 / (2 * erfcx(x))` for x >= 0. It is nearly a straight line, so the fit's roundings count for little."""
+    return 0.5 + x * (_HALF_ROOT_PI - ratio(np.minimum(x, 1e18), ERFCX[size]))
 
 
-@functools.cache
-def _fit_for_float32() -> list[float]:
-    """The polynomial p that makes `tanh(x * p(x * x))` closest to erf, in relative terms, by least squares."""
-    x = np.linspace(0, 4, 257)[1:]
-    y = np.array([math.erf(point) for point in x])
-    weights = (1 - y * y) / y
-    powers = x[:, None] ** np.arange(1, 15, 2)
-    return np.linalg.lstsq(powers * weights[:, None], np.arctanh(y) * weights)[0].tolist()
+def scaled_complement(x: Array, size: int) -> Array:
+    """`exp(x * x) * erfc(x)`."""
+    right = 0.5 / half_reciprocal_erfcx(np.abs(x), size)
+    return np.where(x < 0, 2 * exp_of_square(x, 1, size) - right, right)
+
+
+def _complement(x: Array, size: int) -> Array:
+    tail = exp_of_square(x, -1, size) / (2 * half_reciprocal_erfcx(np.abs(x), size))
+    return np.where(x < 0, 2 - tail, tail)
 
 
 def error_function(x: Array) -> Array:
-    if x.dtype == np.float64:
-        return _erf64(x)
-    x = x.clip(-4.5, 4.5)  # GELU spends its time here, and NumPy's tanh is vectorised
-    return np.tanh(x * polynomial(x * x, _fit_for_float32()))
+    if x.dtype != np.float64:  # GELU spends its time here: one formula, with neither a choice nor an exponential
+        wide = x.clip(-4, 4).astype(np.float64)
+        return (wide * ratio(wide * wide, ERF[4])).astype(x.dtype)
+    distance = np.minimum(np.abs(x), 6)
+    square = distance * distance
+    far = 1 - 0.5 * np.exp(-square) / half_reciprocal_erfcx(distance, 8)
+    return np.copysign(np.where(distance < 1, distance + distance * polynomial(square, ERF_NEAR[8]), far), x)
 
 
-def invert_erf(y: Array, complement: Array) -> Array:
-    """The x >= 0 with `erf(x) = y` and `erfc(x) = complement`. Only the smaller of the two need be exact."""
-    central, tail = y < 0.5, ~(y < 0.5)
-    # To start, solve -log(1 - y**2) = x**2 (4 / pi + a x**2) / (1 + a x**2), where a matches the series at 0.
-    a = 8 * (math.pi - 3) / (3 * math.pi * (4 - math.pi))
-    depth = -np.where(central, np.log1p(-y * y), np.log(complement * (1 + y)))
-    middle = (depth - 4 / (math.pi * a)) / 2
-    x = np.sqrt(middle + np.sqrt(middle * middle + depth / a), out=...)
-    near, target, far, log_target = x[central], y[central], x[tail], np.log(complement[tail])
-    for _ in range(3):
-        near -= (_erf64(near) - target) * np.exp(near * near) / SLOPE
-        scaled = erfcx64(far)
-        far += (np.log(scaled) - far * far - log_target) * scaled / SLOPE  # on log(erfc), which is nearly straight
-    x[central], x[tail] = near, far
-    return np.where(complement == 0, np.inf, x)
+def invert_erf(y: Array, complement: Array, size: int) -> Array:
+    """The x with `erf(x) = y`, given also `complement = 1 - abs(y)`, which keeps the digits that y loses near 1."""
+
+    def over_y(complement: Array) -> Array:
+        gap = complement * (2 - complement)
+        if size == 4:
+            return ratio(gap, ERFINV_DIRECT[size])
+        depth = -np.log(gap)
+        return _HALF_ROOT_PI + depth * ratio(depth, ERFINV_CENTRE[size])
+
+    def magnitude(complement: Array) -> Array:
+        root = np.sqrt(-np.log(complement))
+        return root - ratio(np.minimum(root, 28), ERFINV_TAIL[size])
+
+    is_central = complement > 2**-10
+    return np.copysign(np.piecewise(complement, [is_central], [over_y, magnitude]) * np.where(is_central, y, 1), y)
 
 
-def _erfinv64(x: Array) -> Array:
-    return np.copysign(invert_erf(np.abs(x), 1 - np.abs(x)), x)
+def _inverse(x: Array, size: int) -> Array:
+    return invert_erf(x, 1 - np.abs(x), size)
 
 
 erf_p = Pointwise("erf", error_function, lambda grad, x: grad * (-x * x).exp() * SLOPE, takes=REAL, floating=True)
 erfc_p = Pointwise(
-    "erfc", in_float64(erfc64), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True
+    "erfc", fitted_in_float64(_complement), lambda grad, x: grad * (-x * x).exp() * -SLOPE, takes=REAL, floating=True
 )
 erfinv_p = Pointwise(
-    "erfinv", in_float64(_erfinv64), lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL,
+    "erfinv", fitted_in_float64(_inverse), lambda grad, result: grad * (result * result).exp() / SLOPE, takes=REAL,
     floating=True,
 )  # fmt: skip
 

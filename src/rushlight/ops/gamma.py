@@ -1,7 +1,8 @@
 """The gamma function's logarithm and derivatives, and their relatives.
 
-Large arguments take the asymptotic series. Small ones are stepped by `gamma(x + 1) = x * gamma(x)` to a Taylor series
-about a zero, so that results near that zero keep their digits. Negative ones are reflected.
+Large arguments take the asymptotic series. Small ones take a fitted ratio of polynomials times the factors that vanish
+at the function's zeros, so that results near them keep their digits. Negative ones are reflected. All is computed in
+float64; `size` is the bytes of the result, which says how many terms it needs.
 """
 
 from __future__ import annotations
@@ -15,7 +16,8 @@ import numpy as np
 from ..core.arguments import as_int
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from .numerics import from_scipy, in_float64, in_float64_of_two, polynomial
+from ..kernels.coefficients import DIGAMMA, LGAMMA, TRIGAMMA
+from .numerics import fitted_in_float64, from_scipy, in_float64, in_float64_of_two, polynomial, ratio
 from .pointwise import INEXACT, NUMERIC, REAL, Pointwise, formula, nary, no_rule, unary
 
 __all__ = ["digamma", "i0", "i0_", "igamma", "igammac", "lgamma", "mvlgamma", "polygamma"]
@@ -58,74 +60,69 @@ def hurwitz_zeta(s: Array, q: Array) -> Array:
     return np.where(s > 1, result, np.where(s == 1, np.inf, np.nan))
 
 
-@functools.cache
-def _lgamma_about_two() -> list[float]:
-    k = np.arange(2.0, 30)
-    return [0, 1 - np.euler_gamma, *((-1) ** k * _sum_of_powers(k, 2) / k)]
+def _series_terms(size: int) -> list[tuple[int, float]]:
+    return list(_bernoulli().items())[: 3 if size == 4 else 8]
 
 
-@functools.cache
-def _digamma_about_its_zero() -> list[float]:
-    k = np.arange(2.0, 42)
-    return [0, *((-1) ** k * _sum_of_powers(k, _DIGAMMA_ZERO[0]))]
+def _lgamma(x: Array, size: int) -> Array:
+    def divisor(x: Array) -> Array:
+        return 1.25 + (0.5 * x + ratio(x, LGAMMA[size]))
+
+    def about_zero(x: Array) -> Array:
+        return x * (x - 1) / divisor(x + 1) - np.log(np.abs(x))
+
+    def small(x: Array) -> Array:
+        return (x - 1) * (x - 2) / divisor(x) + 0.0  # the sum turns -0.0 into 0.0
+
+    def large(x: Array) -> Array:
+        inverse = 1 / x
+        series = polynomial(inverse * inverse, [bernoulli / (n * (n - 1)) for n, bernoulli in _series_terms(size)])
+        return (x - 0.5) * (np.log(x) - 1) + ((math.log(2 * math.pi) - 1) / 2 + series * inverse)
+
+    def reflected(x: Array) -> Array:
+        whole, mirrored = np.rint(x), np.piecewise(-x, [x > -_LARGE], [small, large])
+        return np.where(x == whole, np.inf, np.log(np.pi / np.abs(x * np.sin(np.pi * (x - whole)))) - mirrored)
+
+    pieces = [x <= -0.5, np.abs(x) < 0.5, x >= _LARGE]
+    return np.piecewise(x, pieces, [reflected, about_zero, large, small])
 
 
-def _small_lgamma(x: Array) -> Array:
-    nearest = np.rint(x)
-    t = x - nearest
-    ratio = np.ones_like(x)  # gamma(x) / gamma(2 + t)
-    for k in range(2, int(nearest.max())):
-        ratio *= np.where(k < nearest, t + k, 1)
-    down = np.where(nearest < 2, np.log1p(t), 0) + np.where(nearest < 1, np.log(np.abs(t)), 0)
-    return polynomial(t, _lgamma_about_two()) + np.log(ratio) - down
+def _digamma(x: Array, size: int) -> Array:
+    def small(x: Array) -> Array:
+        return (x - _DIGAMMA_ZERO[0] - _DIGAMMA_ZERO[1]) * ratio(x, DIGAMMA[size]) / x
+
+    def large(x: Array) -> Array:
+        inverse = 1 / x
+        series = polynomial(inverse * inverse, [bernoulli / n for n, bernoulli in _series_terms(size)])
+        return np.log(x) - inverse * (0.5 + series * inverse)
+
+    def reflected(x: Array) -> Array:
+        offset, mirrored = x - np.rint(x), np.piecewise(1 - x, [1 - x < _LARGE], [small, large])
+        return np.where(offset == 0, np.nan, mirrored - np.pi / np.tan(np.pi * offset))
+
+    return np.piecewise(x, [x < 0, x >= _LARGE], [reflected, large, small])
 
 
-def _large_lgamma(x: Array) -> Array:
-    series = polynomial(1 / (x * x), [bernoulli / (n * (n - 1)) for n, bernoulli in _bernoulli().items()]) / x
-    return (x - 0.5) * (np.log(x) - 1) + ((math.log(2 * math.pi) - 1) / 2 + series)
+def _trigamma(x: Array, size: int) -> Array:
+    def reflection(x: Array) -> Array:
+        """`trigamma(x) + trigamma(1 - x)`."""
+        return np.square(np.pi / np.sin(np.pi * (x - np.rint(x))))
 
-
-def _reflected_lgamma(x: Array) -> Array:
-    sine = np.sin(np.pi * (x - np.rint(x)))
-    return np.where(x == np.rint(x), np.inf, np.log(np.pi / np.abs(x * sine)) - _lgamma64(-x))
-
-
-def _lgamma64(x: Array) -> Array:
-    pieces = [x < -0.5, (x >= -0.5) & (x < _LARGE)]
-    return np.piecewise(x, pieces, [_reflected_lgamma, _small_lgamma, _large_lgamma])
-
-
-def _small_digamma(x: Array) -> Array:
-    whole = np.floor(x)
-    fraction = x - whole
-    result = polynomial(fraction - (_DIGAMMA_ZERO[0] - 1) - _DIGAMMA_ZERO[1], _digamma_about_its_zero())
-    for k in range(1, int(whole.max())):
-        result += (k < whole) / (fraction + k)
-    return np.where(x < 1, result - 1 / x, result)
-
-
-def _large_digamma(x: Array) -> Array:
-    series = polynomial(1 / (x * x), [0, *[bernoulli / n for n, bernoulli in _bernoulli().items()]])
-    return np.log(x) - (0.5 / x + series)
-
-
-def _reflected_digamma(x: Array) -> Array:
-    offset = x - np.rint(x)
-    return np.where(offset == 0, np.nan, _digamma64(1 - x) - np.pi / np.tan(np.pi * offset))
-
-
-def _digamma64(x: Array) -> Array:
-    return np.piecewise(x, [x < 0, (x >= 0) & (x < _LARGE)], [_reflected_digamma, _small_digamma, _large_digamma])
+    y = np.abs(x)
+    next_up = 1 / (y + (0.5 + ratio(np.minimum(y, 1e18), TRIGAMMA[size])))  # at y + 1
+    return np.where(x < 0, np.piecewise(x, [x < 0], [reflection]) - next_up, np.square(1 / y) + next_up)
 
 
 def _higher_polygamma(x: Array, n: int) -> Array:
+    if n == 1:
+        return fitted_in_float64(_trigamma)(x)
     factor = (-1) ** (n + 1) * (float(math.factorial(n)) if n <= 170 else math.inf)
-    return in_float64(lambda q: factor * hurwitz_zeta(np.full_like(q, n + 1), q))(x)
+    return in_float64_of_two(lambda q, s: factor * hurwitz_zeta(s, q))(x, n + 1)
 
 
-lgamma_p = Pointwise("lgamma", in_float64(_lgamma64), lambda grad, x: grad * digamma(x), takes=REAL, floating=True)
+lgamma_p = Pointwise("lgamma", fitted_in_float64(_lgamma), lambda grad, x: grad * digamma(x), takes=REAL, floating=True)
 digamma_p = Pointwise(
-    "digamma", in_float64(_digamma64), lambda grad, x: grad * polygamma(1, x), takes=REAL, floating=True
+    "digamma", fitted_in_float64(_digamma), lambda grad, x: grad * polygamma(1, x), takes=REAL, floating=True
 )
 polygamma_p = Pointwise(
     "polygamma", _higher_polygamma, lambda grad, x, n: grad * polygamma(n + 1, x), takes=REAL, floating=True

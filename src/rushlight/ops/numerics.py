@@ -10,8 +10,7 @@ import numpy as np
 
 from ..core.primitive import Compute
 from ..core.tensor import Array
-
-_BLOCK = 1 << 13  # so many elements at a time keep a formula's temporaries in the cache
+from ..kernels.coefficients import Ratio
 
 
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
@@ -24,24 +23,31 @@ def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     return result
 
 
+def ratio(x: Array, coefficients: Ratio) -> Array:
+    numerator, denominator = coefficients
+    return polynomial(x, numerator) / polynomial(x, denominator)
+
+
 def in_float64(function: Callable[[Array], Array]) -> Compute:
-    """A function of one-dimensional float64 arrays, extended to any shape and precision."""
+    """A function of float64 arrays, extended to any precision."""
 
     def compute(x: Array) -> Array:
-        result = np.empty_like(x)
-        with np.nditer(
-            [x, result], ["external_loop", "buffered", "zerosize_ok"], [["readonly"], ["writeonly"]],
-            [np.float64, np.float64], casting="same_kind", buffersize=_BLOCK,
-        ) as blocks:  # fmt: skip
-            for block, dest in blocks:
-                dest[...] = function(block)
-        return result
+        return function(x.astype(np.float64)).astype(x.dtype)
+
+    return compute
+
+
+def fitted_in_float64(function: Callable[[Array, int], Array]) -> Compute:
+    """`in_float64` for a function that is told the bytes of the result, since a shorter fit serves float32."""
+
+    def compute(x: Array) -> Array:
+        return function(x.astype(np.float64), x.dtype.itemsize).astype(x.dtype)
 
     return compute
 
 
 def in_float64_of_two(function: Callable[[Array, Array], Array]) -> Compute:
-    """`in_float64` for two operands, which are broadcast."""
+    """`in_float64` for two operands, which are broadcast and flattened."""
 
     def compute(x: Array, y: Array) -> Array:
         a, b = np.broadcast_arrays(np.asarray(x, np.float64), np.asarray(y, np.float64))

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..core.tensor import Array, Tensor
 from ..ops.elementary import times_logarithm
-from ..ops.erf import SLOPE, erfcx64, exp_of_square, invert_erf
+from ..ops.erf import SLOPE, exp_of_square, half_reciprocal_erfcx, invert_erf, scaled_complement
 from ..ops.gamma import hurwitz_zeta
-from ..ops.numerics import in_float64, in_float64_of_two
+from ..ops.numerics import fitted_in_float64, in_float64_of_two
 from ..ops.pointwise import REAL, Operand, Pointwise, binary, no_rule, unary
 
 __all__ = ["entr", "erfcx", "log_ndtr", "ndtr", "ndtri", "xlog1py", "zeta"]
@@ -22,15 +22,19 @@ def _density(x: Tensor) -> Tensor:
     return (x * x / -2).exp() * _PEAK
 
 
-def _cumulative(x: Array) -> Array:
-    tail = erfcx64(np.abs(x) * _ROOT_HALF) / 2 * exp_of_square(x, -0.5)  # unlike erfc, erfcx forgives a rounded input
+def _scaled_tail(x: Array, size: int) -> Array:
+    """The smaller tail, times `exp(x * x / 2)`. Unlike erfc, erfcx forgives a rounded input."""
+    return 0.25 / half_reciprocal_erfcx(np.abs(x) * _ROOT_HALF, size)
+
+
+def _cumulative(x: Array, size: int) -> Array:
+    tail = _scaled_tail(x, size) * exp_of_square(x, -0.5, size)
     return np.where(x < 0, tail, 1 - tail)
 
 
-def _log_cumulative(x: Array) -> Array:
-    return np.piecewise(
-        x, [x < 0], [lambda x: np.log(erfcx64(x * -_ROOT_HALF) / 2) - x / 2 * x, lambda x: np.log1p(-_cumulative(-x))]
-    )
+def _log_cumulative(x: Array, size: int) -> Array:
+    scaled = _scaled_tail(x, size)
+    return np.where(x < 0, np.log(scaled) - x / 2 * x, np.log1p(-scaled * exp_of_square(x, -0.5, size)))
 
 
 def _log_ndtr_rule(grad: Tensor, x: Tensor) -> Tensor:
@@ -39,9 +43,8 @@ def _log_ndtr_rule(grad: Tensor, x: Tensor) -> Tensor:
     return grad * (2 * _PEAK / erfcx(left * -_ROOT_HALF)).where(x < 0, _density(right) / ndtr(right))
 
 
-def _quantile(p: Array) -> Array:
-    centred = 2 * p - 1
-    return np.copysign(invert_erf(np.abs(centred), 2 * np.minimum(p, 1 - p)), centred) / _ROOT_HALF
+def _quantile(p: Array, size: int) -> Array:
+    return invert_erf(2 * p - 1, 2 * np.minimum(p, 1 - p), size) * math.sqrt(2)
 
 
 def _entropy(x: Array) -> Array:
@@ -49,12 +52,18 @@ def _entropy(x: Array) -> Array:
 
 
 erfcx_p = Pointwise(
-    "erfcx", in_float64(erfcx64), lambda grad, x, result: grad * (2 * x * result - SLOPE), takes=REAL, floating=True
+    "erfcx",
+    fitted_in_float64(scaled_complement),
+    lambda grad, x, result: grad * (2 * x * result - SLOPE),
+    takes=REAL,
+    floating=True,
 )
-ndtr_p = Pointwise("ndtr", in_float64(_cumulative), lambda grad, x: grad * _density(x), takes=REAL, floating=True)
-log_ndtr_p = Pointwise("log_ndtr", in_float64(_log_cumulative), _log_ndtr_rule, takes=REAL, floating=True)
+ndtr_p = Pointwise(
+    "ndtr", fitted_in_float64(_cumulative), lambda grad, x: grad * _density(x), takes=REAL, floating=True
+)
+log_ndtr_p = Pointwise("log_ndtr", fitted_in_float64(_log_cumulative), _log_ndtr_rule, takes=REAL, floating=True)
 ndtri_p = Pointwise(
-    "ndtri", in_float64(_quantile), lambda grad, result: grad / _density(result), takes=REAL, floating=True
+    "ndtri", fitted_in_float64(_quantile), lambda grad, result: grad / _density(result), takes=REAL, floating=True
 )
 entr_p = Pointwise("entr", _entropy, lambda grad, x: grad * (-1 - x.log()), takes=REAL, floating=True)
 xlog1py_p = times_logarithm("xlog1py", np.log1p, pole=-1)

@@ -17,7 +17,7 @@ PI = Fraction("3.14159265358979323846264338327950288419716939937510582")
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """With the constant first. Estrin's scheme shortens the chain; the last steps, whose roundings count, are Horner's."""
+    """With the constant first. Estrin's scheme is shallow; the last steps, whose roundings count, are Horner's."""
     terms = alike(x, *coefficients)[1:]
     by_horner = 2 if len(terms) > 5 else len(terms) - 1
     low, high, power = terms[:by_horner], terms[by_horner:], x
