@@ -256,8 +256,17 @@ row("distributed.elastic.multiprocessing", "The path to `errors`.")
 row("distributed.elastic.multiprocessing.errors", "A rank's traceback is printed unasked.", {"record": as_written})
 row("distributed.fsdp", "Models that are spread over ranks, which rushlight lacks.", {
     "FullyShardedDataParallel FSDPModule CPUOffloadPolicy MixedPrecisionPolicy": refuses_instances(_NO_SHARDS),
+    "CPUOffload ShardingStrategy": refuses_instances(_NO_SHARDS),
     "fully_shard": refuses(_NO_SHARDS),
 }, needs_import=True)
+row("distributed.fsdp.wrap", "Where to cut a model into shards, which rushlight lacks.", {
+    "transformer_auto_wrap_policy": refuses(_NO_SHARDS),
+})
+row("distributed.algorithms.ddp_comm_hooks", "The path to `post_localSGD_hook`.", needs_import=True)
+row("distributed.algorithms.ddp_comm_hooks.post_localSGD_hook", "Local SGD, which rushlight lacks.", {
+    "PostLocalSGDState": refuses_instances("rushlight averages gradients at each step; use no_sync to skip some"),
+}, needs_import=True)
+row("_C._distributed_c10d", "For annotations.", {"Reducer": same_as("nn.parallel.distributed", "_Reducer")})
 row("distributed._composable", "The path to `fsdp`.", needs_import=True)
 row("distributed._composable.fsdp", "An older path to `fully_shard`.", {"fully_shard": same_as("distributed.fsdp")})
 row("distributed._functional_collectives", "Collectives for PyTorch's compiler, which rushlight lacks.", {
