@@ -188,6 +188,7 @@ def test_a_training_loop_leaves_no_garbage(no_collector):
             w.grad = None
         return tracemalloc.get_traced_memory()[0]
 
+    steps(300)  # until its kernels are compiled
     tracemalloc.start()
     try:
         assert -steps(20) + steps(200) < 50_000

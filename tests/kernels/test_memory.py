@@ -13,7 +13,9 @@ from rushlight.kernels import memory
 GUARDED = """
     buffers = []
 
-    def guarded(shape, dtype=float):
+    def guarded(shape, dtype=float, empty=np.empty):
+        if not np.dtype(dtype).itemsize:
+            return empty(shape, dtype)
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
         buffers.append(np.full(size + 512, 0xA5, np.uint8))
         return buffers[-1][256:-256].view(dtype).reshape(shape)
@@ -104,7 +106,7 @@ def test_a_racing_writer_cannot_push_a_result_out_of_its_buffer(run, mode):
 
 
 def test_a_large_result_is_not_reused_while_a_view_of_it_lives(on_kernels):
-    side = math.isqrt(memory._SMALLEST // 4) + 1
+    side = math.isqrt(memory.SMALLEST // 4) + 1
     x = torch.ones(side, side)
     result = x.triu()
     address, view = result.data_ptr(), result.numpy()[0, 1:]

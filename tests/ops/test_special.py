@@ -102,5 +102,6 @@ def test_a_derivative_with_no_closed_form_is_refused():
 
 def test_erfinv_in_float32_is_within_a_rounding_up_to_the_ends():
     x = np.r_[np.linspace(-1, 1, 20001), 1 - 2.0 ** -np.arange(25), 1e-30, 1.5, np.inf, np.nan].astype(np.float32)
-    np.testing.assert_allclose(torch.from_numpy(x).erfinv().numpy(), special.erfinv(x.astype(np.float64)), rtol=6.2e-8)
+    exact = special.erfinv(x.astype(np.float64))
+    np.testing.assert_allclose(torch.from_numpy(x).erfinv().numpy(), exact, rtol=0.55 * 2.0**-23)  # 0.55 ulp
     assert torch.tensor(-0.0).erfinv().signbit()

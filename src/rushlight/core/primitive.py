@@ -34,7 +34,7 @@ from ..kernels import Kernel
 from ..kernels.forking import holding_off_fork
 from ..kernels.generator import Generated, largest
 from ..kernels.parts import elementwise, leading_order
-from ..kernels.strides import reduced
+from ..kernels.strides import joint_shape, reduced
 from . import shapes
 from .meta import MetaArray, hollow
 from .precision import in_float32, narrow_dtype
@@ -160,7 +160,7 @@ class Primitive:
     def _cells(self, *args: object) -> int:
         """How large a call is. These two kinds of result can be far larger than any operand."""
         if self.structure is MAP:
-            return math.prod(np.broadcast_shapes(*{arg.shape for arg in args if type(arg) is np.ndarray}))
+            return math.prod(joint_shape({arg.shape for arg in args if type(arg) is np.ndarray}))
         return max(largest(*args), self.shape(*args).size if self.structure is GATHER and callable(self.shape) else 0)
 
     def _usual_shape_rule(self) -> Compute:

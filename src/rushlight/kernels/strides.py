@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,12 @@ def memory_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
     moving = [dim for dim, (size, stride) in enumerate(zip(shape, strides)) if size > 1 and stride]
     ranked = dict(zip(moving, sorted(moving, key=lambda dim: -strides[dim])))
     return [ranked.get(dim, dim) for dim in range(len(shape))]
+
+
+def joint_shape(shapes: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    """What shapes that are known to broadcast together give. NumPy takes several times as long to say."""
+    columns = itertools.zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
+    return tuple([min(sizes) and max(sizes) for sizes in columns])[::-1]
 
 
 def inverse(order: Sequence[int]) -> list[int]:

@@ -12,7 +12,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver, inplace
 from ..core.promotion import fit_number
 from ..core.tensor import Array, Number, Tensor
-from .erf import error_function
+from .erf import normal_cdf
 from .generator import Generator
 from .pointwise import Pointwise, as_real, flat, nary, require_category, unary
 
@@ -44,16 +44,12 @@ _BELL_PEAK = 1 / math.sqrt(2 * math.pi)
 _LINEAR, _CUBIC = 2 * _BELL_PEAK, 2 * _BELL_PEAK * 0.044715  # of the polynomial inside the approximate gelu's tanh
 
 
-def _normal_cdf(x: Array) -> Array:
-    return 0.5 + 0.5 * error_function(x * math.sqrt(0.5))
-
-
 def _gelu_value(x: Array) -> Array:
-    return x * _normal_cdf(x)
+    return x * normal_cdf(x)
 
 
 def _gelu_slope(x: Array, y: Array) -> Array:
-    return x * (_normal_cdf(y) + _BELL_PEAK * y * np.exp(-0.5 * y * y))
+    return x * (normal_cdf(y) + _BELL_PEAK * y * np.exp(-0.5 * y * y))
 
 
 gelu_p = Pointwise("gelu", _gelu_value, lambda grad, x: bind(gelu_backward_p, grad, x), takes=FLOATS)

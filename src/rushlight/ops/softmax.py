@@ -11,6 +11,7 @@ from ..core import dtypes
 from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver
+from ..core.precision import widened
 from ..core.primitive import OPAQUE, REDUCTION, Primitive, primitive
 from ..core.promotion import at_least_floating
 from ..core.shapes import batch_shape, like, same
@@ -121,7 +122,6 @@ def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, o
 
 @primitive(
     REDUCTION,
-    widen=True,
     x=lambda grad, x, result, dims, keepdim: (
         restored(grad, dims, keepdim) * (x - restored(result, dims, keepdim)).exp().conj()
     ),
@@ -138,5 +138,5 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | 
     """`log(sum(exp(input)))` along the given dims, without overflow."""
     dims = reduced_dims("logsumexp", input, dim, keepdim)
     dtype = at_least_floating(input.dtype)
-    result = bind(logsumexp_p, input.to(dtype), dims, keepdim)  # the rule needs every digit of it
+    result = bind(logsumexp_p, widened(input.to(dtype)), dims, keepdim).to(dtype)  # the rule needs every digit of it
     return deliver("logsumexp", result, out, cast=True)

@@ -82,7 +82,7 @@ class _Named(Variant[Names]):
             return self.rebox(result, operands[0] if result.shape == inner[0].shape else ())
         if primitive in _NO_DIM_OF_THE_INPUT:
             return result
-        if primitive in _MIXING_DIMS or (primitive is index_p and len(operands) != 1 + len(operands[0])):
+        if primitive in _MIXING_DIMS or (primitive is index_p and len(args) != 2 + len(operands[0])):
             self.refuse()
         if len(merged := _unified(*operands)) != result.ndim:
             self.refuse()

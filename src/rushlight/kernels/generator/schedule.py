@@ -126,6 +126,7 @@ def schedule(group: Group) -> Schedule:
     dims = {dim: (space[dim], *[each[dim] for each in strides]) for dim in range(-ndim, 0) if space[dim] > 1}
     work = 2 * len(cells) + max([sink.cost for sink in group.sinks])
 
+    has_totals = any(step.op in ("reduce", "scan") for step in steps)
     scatters = any(step.op == "store" and len(step.operands) > 1 for step in steps)
     in_order = scatters or any(step.op in ("reduce", "scan") and step.detail[1] for step in steps)
     offsets = [step.operands[-1] for step in steps if len(step.operands) == {"load": 1, "store": 2}.get(step.op)]
@@ -158,7 +159,7 @@ def schedule(group: Group) -> Schedule:
         crossed = [c for c in range(1, len(vectors)) if abs(vectors[c]) > 2 and (c - 1) not in indices]
         near = [dim for dim in units[:place] if any(abs(dim[c]) == 1 for c in crossed)][-1:] + units[place + 1 :]
         units = [dim for dim in units[:place] if not any(dim is each for each in near)]
-        tile = _CROSSING_TILE if crossed and (near or rows) else TILE if rows or near else _MAP_TILE
+        tile = _CROSSING_TILE if crossed and (near or rows) else TILE if rows or near or has_totals else _MAP_TILE
         while rows and tile > _CROSSING_TILE and math.prod([dim[0] for dim in units + near]) * length < 4 * tile:
             tile //= 2
         if length > tile:
@@ -170,8 +171,7 @@ def schedule(group: Group) -> Schedule:
         is_usual = stride in (0, 1) or (lanes > 1 and stride in (-1, 2))
         return Cursor(stride if is_usual else None, any(row[1 + c] for row in rows), cells[c].buffer is not None)
 
-    has_passes = any(step.op == "reduce" for step in steps)
-    can_stash = has_passes and across and not rows and length <= STASH
+    can_stash = has_totals and across and not rows and length <= STASH
     nest = Nest(tuple(steps), tuple(map(cursor, range(len(cells)))), lanes, across, bool(rows), can_stash)
     units = units or [(1, *[0] * len(vectors))]
     table = [length, tile, math.prod([row[0] for row in rows]), len(units), len(rows)]
