@@ -66,7 +66,7 @@ def tan(x: Value) -> Value:
     sign = turns << 8 * x.dtype.itemsize - 1
     is_odd = signed_bits(sign) < 0
     above, below = select_pair(is_odd, cosine, sine), select_pair(is_odd, sine, cosine)
-    result = flipped(above.over(below.normalized()).rounded(), sign ^ sign_bit(x))
+    result = flipped(above.normalized().over(below.normalized()).rounded(), sign ^ sign_bit(x))
     return _unless_huge("tan", x, select(is_tiny(x), x, result))
 
 
