@@ -104,6 +104,7 @@ POLYNOMIALS = {
 # These are evaluated in float64 whatever the precision of the result.
 RATIOS = {
     "ERF": relative("erf(x) = x r(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), 0, 16, 0.4)._replace(sizes=(4,)),
+    "ERF_FAR": Fit("erf(x) = 1 - exp(-x**2) r(x)", erfcx, 1, 6, lambda x: mp.exp(-x * x), sizes=(8,)),
     "ERFCX": Fit(
         "erfcx(x) = (1 / 2) / (1 / 2 + x (sqrt(pi) / 2 - r(x)))",
         lambda x: (mp.sqrt(mp.pi) - (1 / erfcx(x) - 1) / x) / 2, 0, math.inf, lambda x: 2 * x * erfcx(x),

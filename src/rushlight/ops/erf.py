@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from ..kernels.coefficients import ERF, ERF_NEAR, ERFCX, ERFINV_CENTRE, ERFINV_DIRECT, ERFINV_TAIL
+from ..kernels.coefficients import ERF, ERF_FAR, ERF_NEAR, ERFCX, ERFINV_CENTRE, ERFINV_DIRECT, ERFINV_TAIL
 from .numerics import fitted_in_float64, polynomial, ratio
 from .pointwise import REAL, Pointwise, unary
 
@@ -54,7 +54,7 @@ def error_function(x: Array) -> Array:
         return (wide * ratio(wide * wide, ERF[4])).astype(x.dtype)
     distance = np.minimum(np.abs(x), 6)
     square = distance * distance
-    far = 1 - 0.5 * np.exp(-square) / half_reciprocal_erfcx(distance, 8)
+    far = 1 - np.exp(-square) * ratio(distance, ERF_FAR[8])
     return np.copysign(np.where(distance < 1, distance + distance * polynomial(square, ERF_NEAR[8]), far), x)
 
 

@@ -5,16 +5,20 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import cast
 
 import numpy as np
 
 from ..core.primitive import Compute
 from ..core.tensor import Array
 from ..kernels.coefficients import Ratio
+from ..kernels.tracing import is_symbol
 
 
 def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """Horner's rule, with the constant first. It needs no array but its result."""
+    if is_symbol(x) and (fused := x.polynomial(coefficients)) is not None:
+        return cast(Array, fused)
     result = np.multiply(x, coefficients[-1], out=...)
     for coefficient in coefficients[-2:0:-1]:
         result += coefficient
