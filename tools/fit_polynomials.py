@@ -96,6 +96,10 @@ POLYNOMIALS = {
     ),
     "ARCSIN": odd("arcsin", mp.asin, 0.5, 0.05),
     "ARCTAN": odd("arctan", mp.atan, 0.5),
+    "NORMAL_TAIL": Fit(  # what counts is the absolute error, of the tail and of x times it
+        "ndtr(-x) = 2**(x p(x) - 1)", lambda x: (mp.log(mp.ncdf(-x), 2) + 1) / x, 0, 6,
+        lambda x: x * mp.ncdf(-x) * mp.ln2 * max(1, x), 0.5, (4,),
+    ),
     "ERF_NEAR": Fit(
         "erf(x) = x + x p(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, lambda z: mpf(1), sizes=(8,)
     ),
@@ -114,7 +118,7 @@ RATIOS = {
         lambda w: (erfinv_ratio(w) - mp.sqrt(mp.pi) / 2) / w, 0, 6.25, lambda w: w / erfinv_ratio(w), sizes=(8,),
     ),
     "ERFINV_DIRECT": relative(
-        "erfinv(y) / y = r(1 - y**2)", lambda q: erfinv_ratio(-mp.log(q)), 0.00195, 1
+        "erfinv(y) / y = r(1 - y**2)", lambda q: erfinv_ratio(-mp.log(q)), 0.00195, 1, 0.03
     )._replace(sizes=(4,)),
     "ERFINV_TAIL": Fit(
         "erfinv(1 - exp(-s**2)) = s - r(s)", lambda s: s - mp.findroot(lambda x: mp.log(mp.erfc(x)) + s * s, s),

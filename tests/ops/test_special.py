@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 import rushlight as torch
+from rushlight.ops.erf import normal_cdf
 
 
 def between(low, high):
@@ -15,6 +16,7 @@ def between(low, high):
 
 
 TINY = 10 ** between(-300, 0)
+pytestmark = pytest.mark.usefixtures("path")
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,14 @@ def test_gamma_functions_of_negative_numbers(dtype, tolerance):
     np.testing.assert_allclose(tensor.lgamma(), special.gammaln(wide), tolerance, tolerance)
     np.testing.assert_allclose(tensor.digamma(), special.digamma(wide), tolerance, tolerance)
     np.testing.assert_allclose(tensor.polygamma(1), special.polygamma(1, wide), tolerance)
+
+
+def test_the_normal_distribution_of_gelu_rises_from_exactly_zero_to_exactly_one():
+    x = np.r_[-np.inf, np.linspace(-40, 40, 80_001), np.inf].astype(np.float32)
+    found = normal_cdf(x)
+    np.testing.assert_allclose(found, special.ndtr(x.astype(np.float64)), rtol=0, atol=1.2e-7)
+    assert (found[0], found[-1]) == (0, 1)
+    assert (np.diff(found) >= 0).all()
 
 
 def test_lgamma_keeps_its_digits_beside_its_zeros():

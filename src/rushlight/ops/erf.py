@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.forms import inplace
 from ..core.tensor import Array, Tensor
-from ..kernels.coefficients import ERF, ERF_FAR, ERF_NEAR, ERFCX, ERFINV_CENTRE, ERFINV_DIRECT, ERFINV_TAIL
+from ..kernels.coefficients import ERF, ERF_FAR, ERF_NEAR, ERFCX, ERFINV_CENTRE, ERFINV_DIRECT, ERFINV_TAIL, NORMAL_TAIL
 from .numerics import fitted_in_float64, polynomial, ratio
 from .pointwise import REAL, Pointwise, unary
 
@@ -49,13 +49,22 @@ def _complement(x: Array, size: int) -> Array:
 
 
 def error_function(x: Array) -> Array:
-    if x.dtype != np.float64:  # GELU spends its time here: one formula, with neither a choice nor an exponential
+    if x.dtype != np.float64:  # one formula, with neither a choice nor an exponential
         wide = x.clip(-4, 4).astype(np.float64)
         return (wide * ratio(wide * wide, ERF[4])).astype(x.dtype)
     distance = np.minimum(np.abs(x), 6)
     square = distance * distance
     far = 1 - np.exp(-square) * ratio(distance, ERF_FAR[8])
     return np.copysign(np.where(distance < 1, distance + distance * polynomial(square, ERF_NEAR[8]), far), x)
+
+
+def normal_cdf(x: Array) -> Array:
+    """With a small absolute error, which is all that GELU needs. It spends its time here, so float32 stays float32."""
+    if x.dtype == np.float64:
+        return 0.5 + 0.5 * error_function(x * math.sqrt(0.5))
+    distance = np.minimum(np.abs(x), 32)
+    tail = np.exp2(polynomial(distance, (-1, *NORMAL_TAIL[4])))
+    return np.where(x < 0, tail, 1 - tail)
 
 
 def invert_erf(y: Array, complement: Array, size: int) -> Array:

@@ -1,7 +1,7 @@
 """NumPy's elementary functions on a kernel's values, in float32 and float64.
 
-They are off by less than one unit in the last place, and treat NaN, infinities, signed zeros and subnormal numbers as
-C does. A lane's result depends on no other lane.
+They are off by less than one unit in the last place, except that logaddexp and logaddexp2 follow NumPy's formula.
+NaN, infinities, signed zeros and subnormal numbers are treated as in C. A lane's result depends on no other lane.
 """
 
 from __future__ import annotations
