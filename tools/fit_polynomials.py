@@ -88,7 +88,7 @@ POLYNOMIALS = {
         "2 atanh(x) = 2 x + 2 x**3 / 3 + x**5 p(x**2)", lambda z: (atanh_rest(z) - mpf(2) / 3) / z, 0, 0.02944,
         lambda z: z * z / 2, 1e-4,
     ),
-    "TANH": odd("tanh", mp.tanh, 0.9),
+    "TANH": odd("tanh", mp.tanh, 1, 0.05),
     "SIN": odd("sin", mp.sin, 0.8),
     "COS": Fit(
         "cos(x) = 1 - x**2 / 2 + x**4 p(x**2)", lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2, 0, 0.64,

@@ -117,4 +117,4 @@ def tanh(x: Value) -> Value:
     exponent, n, r = _reduced(size + size, bias(x))
     r, scale = fma(n, -_ln2_low(x), r), _power_of_two(exponent, x)
     far = 1 - 2 / fma(scale * r, fma(fitted(r, EXP), r, 1), scale + 1)
-    return flipped(select(size < 0.9, near, far), sign_bit(x))
+    return flipped(select(size < 1, near, far), sign_bit(x))
