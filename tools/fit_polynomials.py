@@ -88,7 +88,7 @@ POLYNOMIALS = {
         "2 atanh(x) = 2 x + 2 x**3 / 3 + x**5 p(x**2)", lambda z: (atanh_rest(z) - mpf(2) / 3) / z, 0, 0.02944,
         lambda z: z * z / 2, 1e-4,
     ),
-    "TANH": odd("tanh", mp.tanh, 0.9),
+    "TANH": odd("tanh", mp.tanh, 1, 0.05),
     "SIN": odd("sin", mp.sin, 0.8),
     "COS": Fit(
         "cos(x) = 1 - x**2 / 2 + x**4 p(x**2)", lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2, 0, 0.64,
@@ -96,6 +96,10 @@ POLYNOMIALS = {
     ),
     "ARCSIN": odd("arcsin", mp.asin, 0.5, 0.05),
     "ARCTAN": odd("arctan", mp.atan, 0.5),
+    "NORMAL_TAIL": Fit(  # what counts is the absolute error, of the tail and of x times it
+        "ndtr(-x) = 2**(x p(x) - 1)", lambda x: (mp.log(mp.ncdf(-x), 2) + 1) / x, 0, 6,
+        lambda x: x * mp.ncdf(-x) * mp.ln2 * max(1, x), 0.5, (4,),
+    ),
     "ERF_NEAR": Fit(
         "erf(x) = x + x p(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1, lambda z: mpf(1), sizes=(8,)
     ),
@@ -104,6 +108,7 @@ POLYNOMIALS = {
 # These are evaluated in float64 whatever the precision of the result.
 RATIOS = {
     "ERF": relative("erf(x) = x r(x**2)", lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), 0, 16, 0.4)._replace(sizes=(4,)),
+    "ERF_FAR": Fit("erf(x) = 1 - exp(-x**2) r(x)", erfcx, 1, 6, lambda x: mp.exp(-x * x), sizes=(8,)),
     "ERFCX": Fit(
         "erfcx(x) = (1 / 2) / (1 / 2 + x (sqrt(pi) / 2 - r(x)))",
         lambda x: (mp.sqrt(mp.pi) - (1 / erfcx(x) - 1) / x) / 2, 0, math.inf, lambda x: 2 * x * erfcx(x),
@@ -113,7 +118,7 @@ RATIOS = {
         lambda w: (erfinv_ratio(w) - mp.sqrt(mp.pi) / 2) / w, 0, 6.25, lambda w: w / erfinv_ratio(w), sizes=(8,),
     ),
     "ERFINV_DIRECT": relative(
-        "erfinv(y) / y = r(1 - y**2)", lambda q: erfinv_ratio(-mp.log(q)), 0.00195, 1
+        "erfinv(y) / y = r(1 - y**2)", lambda q: erfinv_ratio(-mp.log(q)), 0.00195, 1, 0.03
     )._replace(sizes=(4,)),
     "ERFINV_TAIL": Fit(
         "erfinv(1 - exp(-s**2)) = s - r(s)", lambda s: s - mp.findroot(lambda x: mp.log(mp.erfc(x)) + s * s, s),
