@@ -48,7 +48,7 @@ def test_names_are_unique(modules):
 
 def test_every_declared_kernel_exists(modules):
     kernels = [primitive.kernel for primitive in Primitive.all if isinstance(primitive.kernel, Kernel)]
-    assert len(kernels) > 40 and all(callable(loading.load(kernel.name)) for kernel in kernels)
+    assert kernels and all(callable(loading.load(kernel.name)) for kernel in kernels)
 
 
 def test_a_shape_rule_cannot_be_left_out():

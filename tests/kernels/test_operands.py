@@ -82,7 +82,6 @@ def outcome(function, inputs):
 @pytest.fixture
 def agree(monkeypatch):
     """Hold the outcome on the kernels against NumPy's, and return it."""
-    monkeypatch.setattr("rushlight.kernels.product.BEATS_BLAS", True)
 
     def check(function, inputs, tolerance=2e-4):
         monkeypatch.setattr(kernels, "threshold", math.inf)

@@ -1,205 +1,153 @@
-"""Matrix products in float32, where the left factor is read through tables of offsets.
+"""Matrix products whose left factor is read through tables of offsets.
 
     out[m, n] = bias + sum over k of a[rows[m] + depth[k]] * b[k, n]
 
-So the left factor is never copied, whatever its strides, and can be the windows of a convolution as well as a matrix.
-The right factor is copied a panel at a time. A tile of the result stays in registers while `k` runs.
+So the left factor is never copied, and can be the windows of a convolution as well as a matrix. The right factor is
+copied, and widened, a panel at a time. A tile of the result stays in registers while `k` runs.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from .jit import Array, helper
-from .layout import at, span
-from .llvm import I64, Emitter, Operand, instruction
-from .memo import memoized
-from .memory import empty
-from .simd import square_transposer, stack_array
-from .threads import Loop, Plan
-from .vector import FLOATS, HAS_AVX512, WIDTH, call, load, store
+from .native import board, jobs, lanes
+from .native.code import I64, Pointer, Value, either, least, loop, scratch, when
+from .tiles import TILES, Grain, columns_of, computed_in, for_each_vector, grain_of, lanes_of, multiply, pack
 
-# The tiles, as rows by vectors, that fit the registers: 32 wide ones with AVX-512, and a quarter as much room without.
-# LLVM may load a whole column before it multiplies, so each row needs a spare one.
-TILES = ((8, 1), (8, 2), (6, 4)) if HAS_AVX512 else ((6, 1),)
-BEATS_BLAS = HAS_AVX512  # on plain matrices; elsewhere only a convolution gains, by copying no windows
-_DEPTH, _HEIGHT = 128, 384  # of a panel, which fits the L1 cache, and of the block of the result that a thread makes
-_FLOAT32 = np.dtype(np.float32)
-_transpose_square = square_transposer(4 * WIDTH)
+_PANEL_BYTES = 1 << 14  # half the first cache
+_HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
 
 
-def tile_product(height: int, vectors: int) -> Callable[..., int]:
-    @instruction()
-    def multiply(
-        emit: Emitter, block: Operand, to: Operand, keep: Operand, a: Operand, start: Operand, rows: Operand,
-        depth: Operand, panel: Operand,
-    ) -> None:  # fmt: skip
-        """Add one tile to the block, or without `keep` overwrite it."""
-        builder = emit.builder
-
-        def vector_at(array: Operand, index: ir.Value, offset: int) -> ir.Value:
-            return builder.bitcast(
-                emit.address(array, builder.add(index, I64(offset * WIDTH)), WIDTH), FLOATS.as_pointer()
-            )
-
-        starts = [builder.add(emit.integer(start), builder.load(emit.address(rows, I64(i)))) for i in range(height)]
-        sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(height * vectors)]
-        with cgutils.for_range(builder, builder.extract_value(depth.value, 2)) as loop:  # its length
-            offset, row = builder.load(emit.address(depth, loop.index)), builder.mul(loop.index, I64(vectors * WIDTH))
-            right = [builder.load(vector_at(panel, row, j), align=4) for j in range(vectors)]
-            for i in range(height):
-                left = emit.splat(builder.load(emit.address(a, builder.add(starts[i], offset))), WIDTH)
-                for each, total in zip(right, sums[i * vectors :]):
-                    builder.store(call(builder, "fmuladd.v16f32", FLOATS, left, each, builder.load(total)), total)
-        with builder.if_then(keep.value):
-            for j, total in enumerate(sums):
-                builder.store(
-                    builder.fadd(builder.load(total), builder.load(vector_at(block, emit.integer(to), j))), total
-                )
-        for j, total in enumerate(sums):
-            builder.store(builder.load(total), vector_at(block, emit.integer(to), j))
-
-    return multiply
+class Settings(NamedTuple):
+    right: np.dtype
+    out: np.dtype
+    tile: tuple[int, int]
+    grain: Grain  # of the right factor
+    is_plain: bool  # whether `depth` just counts
+    transposed: bool
+    bias: Grain | None  # "rows" for one that runs along each row
 
 
-@helper
-def _move(
-    out: Array, to: int, out_step: int, x: Array, source: int, steps: tuple[int, int], rows: int, columns: int
-) -> None:
-    """Copy a matrix of any strides into rows of unit stride."""
-    row_step, column_step = steps
-    if column_step == 1:
-        for i in range(rows):
-            for j in range(0, columns, WIDTH):
-                store(out, to + i * out_step + j, columns - j, load(x, source + i * row_step + j, columns - j))
-    elif row_step == 1 and rows >= WIDTH and columns >= WIDTH:
-        for left in range(0, columns, WIDTH):  # a ragged end steps back, and overlaps its neighbour
-            for top in range(0, rows, WIDTH):
-                i, j = min(top, rows - WIDTH), min(left, columns - WIDTH)
-                _transpose_square(out, to + i * out_step + j, out_step, x, source + j * column_step + i, column_step)
-    else:
-        for i in range(rows):
-            for j in range(columns):
-                out[at(to + i * out_step + j)] = x[at(source + i * row_step + j * column_step)]
+def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
+    dtype, (height, vectors), width = computed_in(settings.right), settings.tile, lanes_of(settings.right)
+    a, b, out, bias, starts, rows, offsets = [
+        board.data(arguments[i], each)
+        for i, each in enumerate([dtype, settings.right, settings.out, settings.out, I64, I64, I64])
+    ]
+    m, n, depth, strip, span, slab, terms, a_term, b_term, out_step, *b_steps = [table[i] for i in range(12)]
+    pitch, wide_panel = _SPAN_BYTES // dtype.itemsize + width, vectors * width  # off a power of two, for the cache
+    panel, block = scratch(dtype, _PANEL_BYTES // dtype.itemsize), scratch(dtype, (_HEIGHT + width) * pitch)
+    spans, strips = (n + span - 1) // span, (m + strip - 1) // strip
+
+    for unit in loop(start, stop):
+        left, top, origin = unit % spans * span, unit // spans % strips * strip, starts + unit // spans // strips * 4
+        tall, wide = least(strip, m - top), least(span, n - left)
+        for term in loop(0, terms):
+            for k in loop(0, depth, slab):
+                deep, first = least(slab, depth - k), a + origin[0] + term * a_term + (k if settings.is_plain else 0)
+                for j in loop(0, wide, wide_panel):
+                    source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
+                    pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
+                    for i in loop(0, tall, height):
+                        tile = [first + rows[top + i + row] for row in range(height)]
+                        sums = multiply(tile, None if settings.is_plain else offsets + k, deep, panel, vectors)
+                        places = [
+                            block + i * pitch + j + (row * pitch + v * width)
+                            for row in range(height)
+                            for v in range(vectors)
+                        ]
+                        _add_or_set(term + k > 0, places, sums)
+
+        def finished(x: Value, along: Grain, line: Value, place: Value, count: Value | None) -> Value:
+            if settings.bias is None:
+                return x.astype(out.dtype)
+            first = bias + origin[3] + (left if settings.bias == "rows" else top)  # noqa: B023
+            shift = lanes.load(first + place, width, 1, count) if settings.bias == along else first[line]
+            return (x + shift.astype(dtype)).astype(out.dtype)
+
+        if settings.transposed:
+            for j in loop(0, wide, 16 // dtype.itemsize):
+
+                def store_columns(i: Value, count: Value | None) -> None:
+                    columns = columns_of([block + i * pitch + j + row * pitch for row in range(width)], dtype)  # noqa: B023
+                    for number, column in enumerate(columns):
+                        with when((line := j + number) < wide):  # noqa: B023
+                            to = out + origin[2] + (left + line) * out_step + top + i  # noqa: B023
+                            lanes.store(to, finished(column, "columns", line, i, count), 1, count)
+
+                for_each_vector(tall, width, store_columns)
+        else:
+            for i in loop(0, tall):
+
+                def store_row(j: Value, count: Value | None) -> None:
+                    row = finished((block + i * pitch + j).load(width), "rows", i, j, count)  # noqa: B023
+                    lanes.store(out + origin[2] + (top + i) * out_step + left + j, row, 1, count)  # noqa: B023
+
+                for_each_vector(wide, width, store_row)
 
 
-@functools.cache
-def _kernel(height: int, vectors: int) -> Loop:
-    multiply, width = tile_product(height, vectors), vectors * WIDTH
-    new_panel, new_block = stack_array(types.float32, _DEPTH * width), stack_array(types.float32, _HEIGHT * width)
+def _add_or_set(adds: Value, places: list[Pointer], sums: list[Value]) -> None:
+    totals = either(adds, lambda: [x + at.load(x.lanes) for at, x in zip(places, sums)], lambda: sums)
+    for at, x in zip(places, totals):
+        at.store(x)
 
-    def body(
-        start: int, stop: int, a: Array, b: Array, out: Array, bias: Array, starts: Array, rows: Array, depth: Array,
-        numbers: Array,
-    ) -> None:  # fmt: skip
-        m, n, strip, terms, a_term, b_term = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5]
-        b_steps, out_step, transposed, bias_step = (numbers[6], numbers[7]), numbers[8], numbers[9], numbers[10]
-        panel, block = new_panel(), new_block()
-        for unit in range(start, stop):
-            rest, left = divmod(unit, -(-n // width))
-            matrix, top = divmod(rest, -(-m // strip))
-            top, left, origin = top * strip, left * width, starts[4 * matrix :]
-            tall, wide = min(strip, m - top), min(width, n - left)
-            if wide < width:
-                panel[: min(len(depth), _DEPTH) * width] = 0  # stale bits could be subnormal, and slow
-            for term in range(terms):
-                for k in range(0, len(depth), _DEPTH):
-                    part = depth[k : k + _DEPTH]
-                    source = origin[1] + term * b_term + k * b_steps[0] + left * b_steps[1]
-                    _move(panel, 0, width, b, source, b_steps, len(part), wide)
-                    for i in range(0, tall, height):
-                        multiply(
-                            block, i * width, term + k > 0, a, origin[0] + term * a_term, rows[top + i :], part, panel
-                        )
-            for i in range(tall if len(bias) else 0):
-                for j in range(0, wide, WIDTH):
-                    here = load(block, i * width + j, WIDTH)
-                    here = here + load(bias, origin[3] + left + j, wide - j) if bias_step else here + bias[top + i]
-                    store(block, i * width + j, WIDTH, here)
-            to = origin[2] + (left * out_step + top if transposed else top * out_step + left)
-            steps, shape = ((1, width), (wide, tall)) if transposed else ((width, 1), (tall, wide))
-            _move(out, to, out_step, block, 0, steps, shape[0], shape[1])
 
-    return Loop(body, f"tile{height}x{vectors}")
+class Plan(NamedTuple):
+    launch: jobs.Launch
+    tables: tuple[np.ndarray, ...]
+
+    def __call__(self, a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None) -> None:
+        """`a` is float32 or float64. The bias is contiguous, and has the dtype of `out`."""
+        self.launch(a, b, out, out if bias is None else bias, *self.tables)
 
 
 class Product(NamedTuple):
-    """Where everything lies, in elements."""
+    """A batch of products. Offsets and steps count elements."""
 
-    starts: Array  # for each matrix of the batch, where it starts in a, b, out and bias
-    rows: Array
-    depth: Array
+    starts: np.ndarray  # for each product, where its a, b, out and bias start
+    rows: np.ndarray
+    depth: np.ndarray
     columns: int
     b_steps: tuple[int, int]
     out_step: int
-    transposed: bool  # whether the result is stored as out[n, m]
-    bias_by_row: bool = False
-    terms: tuple[int, int, int] = (1, 0, 0)  # how many products are added up, and how far apart they lie in a and in b
+    transposed: bool  # whether each row of `out` holds a column of the product
+    bias: Grain | None = None
+    terms: tuple[int, int, int] = (1, 0, 0)  # so many products are added up, at these steps through a and b
 
-    def plan(self) -> Plan:
-        """The call that takes `a`, `b`, `out` and `bias`, which may be empty."""
-        m, n, batch = len(self.rows), self.columns, len(self.starts)
-        # The widest tile among those that waste the least on the last columns.
-        height, vectors = min(TILES, key=lambda tile: -(-n // (tile[1] * WIDTH)) * (tile[1] + 0.3))
-        panels = batch * -(-n // (vectors * WIDTH))
-        strips = max(-(-m // _HEIGHT), min(-(-8 // panels), -(-m // 48)))  # a few units at least, for the threads
-        strip = -(-m // (strips * height)) * height
-        rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])  # a last tile repeats the last row
-        numbers = m, n, strip, *self.terms, *self.b_steps, self.out_step, self.transposed, not self.bias_by_row
-        grain = max((1 << 18) // (strip * vectors * WIDTH * len(self.depth) * self.terms[0]), 1)
-        tables = [np.ascontiguousarray(each, np.int64).ravel() for each in (self.starts, rows, self.depth, numbers)]
-        return _kernel(height, vectors).plan(panels * -(-m // strip), grain, (_FLOAT32,) * 4, *tables)
+    def plan(self, right: np.dtype, out: np.dtype) -> Plan:
+        (m, n, k), width, itemsize = (
+            (len(self.rows), self.columns, len(self.depth)),
+            lanes_of(right),
+            computed_in(right).itemsize,
+        )
+        height, vectors = tile = min(TILES, key=lambda tile: -(-n // (tile[1] * width)) * (tile[1] + 0.3))
+        panel = vectors * width
+        strips, spans = -(-m // _HEIGHT), -(-n * itemsize // _SPAN_BYTES)
+        while len(self.starts) * strips * spans < 16 and (n > spans * panel or m > strips * 48):  # work for the threads
+            strips, spans = (strips, spans + 1) if n > spans * panel else (strips + 1, spans)
+        strip, span = _share(m, strips, height), _share(n, spans, panel)
+        slab = _share(k, -(-k * panel * itemsize // _PANEL_BYTES), 8)
+        is_plain = np.array_equal(self.depth, np.arange(k))
+        settings = Settings(right, out, tile, grain_of(*self.b_steps), is_plain, self.transposed, self.bias)
+        units, grain = (
+            len(self.starts) * -(-m // strip) * -(-n // span),
+            (1 << 18) // (strip * span * k * self.terms[0]),
+        )
+        table = m, n, k, strip, span, slab, *self.terms, self.out_step, *self.b_steps
+        rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])
+        tables = tuple([np.ascontiguousarray(each, np.int64) for each in (self.starts, rows, self.depth)])
+        return Plan(jobs.launcher(jobs.compiled(_product, settings), units, max(grain, 1), table), tables)
 
 
-NO_BIAS = np.empty(0, _FLOAT32)
+def _share(total: int, parts: int, multiple: int) -> int:
+    return -(-total // (parts * multiple)) * multiple
 
 
-def offsets(shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:
-    """The offset of each cell, in row-major order."""
+def offsets(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
+    """Of each cell of a grid, in row-major order."""
     return functools.reduce(
         np.add.outer, [np.arange(n) * step for n, step in zip(shape, steps)], np.zeros((), int)
     ).ravel()
-
-
-def linear(x: Array, weight: Array, bias: Array | None) -> Array | None:
-    return matmul(x, weight.T, bias)
-
-
-def matmul(x: Array, y: Array, bias: Array | None = None) -> Array | None:
-    """`x @ y + bias` for arrays that are not empty, where the bias is a row."""
-    if not BEATS_BLAS:
-        return None
-    if y.ndim == 2 < x.ndim:
-        return cast(Array, matmul(x.reshape(-1, len(y)), y, bias)).reshape(*x.shape[:-1], -1)
-    plan, shape, swapped = _matmul_plan(x.shape, x.strides, y.shape, y.strides)
-    out, (a, b) = empty(shape, _FLOAT32), (y, x) if swapped else (x, y)
-    plan(span(a), span(b), out.ravel(), NO_BIAS if bias is None else bias.ravel())
-    return out
-
-
-@memoized
-def _matmul_plan(*geometry: tuple[int, ...]) -> tuple[Plan, tuple[int, ...], bool]:
-    x_shape, x_strides, y_shape, y_strides = geometry
-    batch, (m, k), n = np.broadcast_shapes(x_shape[:-2], y_shape[:-2]), x_shape[-2:], y_shape[-1]
-
-    def starts(shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
-        steps = [stride // 4 * (size > 1) for size, stride in zip(shape[:-2], strides)]
-        return offsets(batch, (0,) * (len(batch) - len(steps)) + tuple(steps))
-
-    a, b = starts(x_shape, x_strides), starts(y_shape, y_strides)
-    a_steps, b_steps = ((strides[-2] // 4, strides[-1] // 4) for strides in (x_strides, y_strides))
-    # The transposed product, if that fills the vectors better or copies much less.
-    swapped = (n < WIDTH and m > n) or (WIDTH <= m <= 64 and n > 2 * m and b_steps[1] != 1)
-    if swapped:
-        a, b, a_steps, b_steps = b, a, b_steps[::-1], a_steps[::-1]
-    table = np.stack([a, b, np.arange(len(a)) * m * n, 0 * a], 1)
-    rows, depth = np.arange(n if swapped else m) * a_steps[0], np.arange(k) * a_steps[1]
-    product = Product(table, rows, depth, m if swapped else n, b_steps, n, swapped, swapped)
-    return product.plan(), (*batch, m, n), swapped

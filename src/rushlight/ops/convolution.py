@@ -17,6 +17,7 @@ from ..core.primitive import CONTRACTION, GENERAL, Primitive, primitive
 from ..core.shapes import like
 from ..core.tensor import Array, Tensor
 from ..kernels import Kernel
+from ..kernels.generator import Generated, generated, is_large
 from .matmul import mm_p
 from .sliding import Sliding
 
@@ -67,10 +68,7 @@ def _as_more_groups(
 
 
 def _work(x: Array, filters: int, at: Sliding, groups: int) -> float:
-    """A kernel takes a depthwise convolution, or one with enough filters in each group to fill its vectors."""
-    if not x.size or not (at.is_depthwise(x.shape[1], filters, groups) or filters >= 4 * groups):
-        return 0
-    return len(x) * filters * math.prod(at.output) * (x.shape[1] // groups * math.prod(at.kernel) / 8 + 8)
+    return x.size and len(x) * filters * math.prod(at.output) * (x.shape[1] // groups * math.prod(at.kernel) / 4 + 8)
 
 
 def _jvp(
@@ -87,7 +85,7 @@ def _jvp(
     GENERAL,
     shape=lambda x, w, at, groups, bias: like(x, (len(x), len(w), *at.output)),
     widen=True,
-    kernel=Kernel("windows.convolve", lambda x, w, at, groups, bias: _work(x, len(w), at, groups)),
+    kernel=Kernel("windows.convolve", lambda x, w, at, groups, bias: _work(x, len(w), at, groups), takes="fdeE"),
     small=256,
     x=lambda grad, w, at, groups: bind(convolution_input_p, grad, w.conj(), at, groups),
     w=lambda grad, x, at, groups: bind(convolution_weight_p, x.conj(), grad, at, groups),
@@ -120,29 +118,51 @@ def convolution_input_p(y: Array, w: Array, at: Sliding, groups: int) -> Array:
         return convolution_p.compute(y, filters, back, groups, None)
     padded, filters = np.zeros((len(y), w.shape[1] * groups, *at.padded), y.dtype), _filters(w, groups).mT
     for examples, rows in _blocks(len(y), padded.shape[1], y.itemsize, at):
-        _add_windows(mm_p.compute(filters, _by_group(y[examples, :, rows], groups)), padded[examples], rows, at)
-    return np.ascontiguousarray(at.interior(padded))
+        _add_windows(
+            _windows(padded[examples], rows, at), mm_p.compute(filters, _by_group(y[examples, :, rows], groups)), at
+        )
+    return at.unpad(padded)
 
 
-@Kernel("windows.add_windows", 4, deferrable=True).with_twin
-def _add_windows(columns: Array, padded: Array, rows: slice, at: Sliding) -> Array:
-    windows = _windows(padded, rows, at)
+@generated
+def _add_windows(windows: Array, columns: Array, at: Sliding) -> Array:
     for cells, values in zip(at.taps(windows), at.taps(columns.reshape(windows.shape))):
         cells += values
-    return padded
+    return windows
+
+
+def _depthwise_gradient(windows: Array, y: Array) -> Array:
+    """Only ever traced: NumPy would make every product at once."""
+    dims = y.ndim - 2
+    products = windows * y[:, :, *[None] * dims]
+    return products.sum((0, *range(-dims, 0)), keepdims=True).reshape(y.shape[1], 1, *windows.shape[2:-dims])
+
+
+_each_channel = Generated(_depthwise_gradient, "convolution_weight").attempt
 
 
 @primitive(
     CONTRACTION,
     shape=lambda x, y, at, groups: like(x, (y.shape[1], x.shape[1] // groups, *at.kernel)),
     widen=True,
-    kernel=Kernel("windows.filter_gradient", lambda x, y, at, groups: _work(x, y.shape[1], at, groups)),
+    kernel=Kernel(
+        "windows.filter_gradient",
+        lambda x, y, at, groups: _work(x, y.shape[1], at, groups),
+        takes="fdeE",
+        when=lambda x, y, at, groups: y.shape[1] != groups or x.shape[1] != groups,
+    ),
     small=256,
     x=lambda grad, y, at, groups: bind(convolution_input_p, y.conj(), grad, at, groups),
     y=lambda grad, x, at, groups: bind(convolution_p, x.conj(), grad, at, groups, None),
     batch=lambda *args: _as_more_groups(convolution_weight_p, (1, 1, 0), *args),
 )
 def convolution_weight_p(x: Array, y: Array, at: Sliding, groups: int) -> Array:
+    if (
+        y.shape[1] == groups == x.shape[1]
+        and is_large(y.size)
+        and (w := _each_channel(at.windows(at.pad(x)), y)) is not None
+    ):
+        return w
     w = np.zeros((y.shape[1], x.shape[1] // groups, *at.kernel), x.dtype)
     filters = _filters(w, groups)
     for place, columns in _columns(x, at, groups):

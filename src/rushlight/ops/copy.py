@@ -55,6 +55,8 @@ def _cast(x: Array, dtype: np.dtype) -> Array:
     """A row-major copy."""
     if x.dtype is not dtype and (is_float8(x.dtype) or is_float8(dtype)) and x.dtype != dtype:
         x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
+    if "E" in (pair := x.dtype.char + dtype.char) and "f" not in pair and pair != "EE":
+        x = _cast(x, np.dtype(np.float32))  # as PyTorch and the kernels do. ml_dtypes has changed its ways
     if x.size < ONE_CALL or is_symbol(x):
         return x.astype(dtype, "C")
     assign(out := np.empty(x.shape, dtype), x)

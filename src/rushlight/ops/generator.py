@@ -13,6 +13,7 @@ from ..core.arguments import require_tensor
 from ..core.attributes import CPU, DeviceLike, require_cpu
 from ..core.tensor import Array, Tensor, wrap
 from ..kernels import Kernel
+from ..kernels.generator import generated
 from ..kernels.parts import in_parts
 
 __all__ = ["Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
@@ -93,7 +94,7 @@ class Generator:
 
     def _uniform(self, count: int, *, wide: bool) -> Array:
         """Numbers in [0, 1), as float64 or as float32."""
-        return _fractions(self._twister, count, wide)
+        return _fractions(_words(self._twister, count * (1 + wide)), wide)
 
     def _normal_one_by_one(self, count: int) -> Array:
         """Box-Muller in float64. Each pair of uniforms gives two numbers, and an odd one waits for the next call."""
@@ -109,7 +110,7 @@ class Generator:
         wide, ragged = dtype == np.float64, count % 16
         whole = self._uniform(count - ragged if dtype.itemsize == 2 else count, wide=wide)[: count - ragged]
         blocks = np.concatenate([whole, self._uniform(16, wide=wide)]) if ragged else whole
-        numbers = in_parts(_box_muller, blocks.reshape(-1, 2, 8), whole=2).ravel()
+        numbers = _normal_blocks(blocks.reshape(-1, 2, 8)).ravel()
         return np.concatenate([numbers[: count - 16], numbers[-16:]]) if ragged else numbers
 
 
@@ -118,19 +119,26 @@ def _words(twister: np.random.MT19937, count: int) -> Array:
     return twister.random_raw(count)
 
 
-@Kernel("random.fractions", lambda twister, count, wide: (2 + 2 * wide) * count, takes=None, deferrable=True).with_twin
-def _fractions(twister: np.random.MT19937, count: int, wide: bool) -> Array:
-    words, bits = (_joined(twister.random_raw(2 * count)), 53) if wide else (twister.random_raw(count), 24)
-    return np.multiply(words & (1 << bits) - 1, 2.0**-bits, dtype=np.float64 if wide else np.float32)
+@generated
+def _fractions(words: Array, wide: bool) -> Array:
+    """The low 24 or 53 bits, as a fraction. Each step is exact."""
+    if not wide:
+        return (words & 0xFFFFFF).astype(np.int32).astype(np.float32) * 2.0**-24
+    return (words[::2] & 0x1FFFFF).astype(np.int32) * 2.0**-21 + words[1::2] * 2.0**-53
 
 
 def _joined(halves: Array) -> Array:
     return halves[::2].astype(np.uint64) << 32 | halves[1::2]
 
 
+@functools.partial(generated, exact=False)
+def _normal_blocks(blocks: Array) -> Array:
+    return in_parts(_box_muller, blocks, whole=2)
+
+
 def _box_muller(blocks: Array) -> Array:
-    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1)
+    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, :1])), 2 * math.pi * blocks[:, 1:]
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], 1)
 
 
 default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
+from ..core.precision import converted
 from ..core.primitive import CONTRACTION, GENERAL, primitive
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Shape, Tensor
@@ -31,25 +32,28 @@ def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
     return x.mH @ grad
 
 
-def _work(x: Array, rows: int, columns: int) -> float:
-    """BLAS is hard to beat on a matrix and a vector, and a kernel gains nothing on matrices of a few cells."""
-    return x.size * columns / 32 if min(rows, columns) >= 4 and rows * columns >= 128 else 0
-
-
-def _mm_work(x: Array, y: Array) -> float:
-    return y.size and _work(x, math.prod(x.shape[:-1]) if y.ndim == 2 else x.shape[-2], y.shape[-1])
+def _work(x: Array, y: Array) -> float:
+    """BLAS is quick to start on one thread. NumPy is slow to widen half types, and to go through a batch."""
+    products = (
+        x.size * y.shape[-1] * max(y.size // (x.size // x.shape[-2] * y.shape[-1] or 1), 1)
+        if x.size and x.ndim > 1
+        else y.size
+    )
+    matrices = products // (x.shape[-2] * x.shape[-1] * y.shape[-1]) if products and y.ndim > 2 else 0
+    return products and products / 4 + 128 * matrices + 4 * (x.size + y.size) * (x.itemsize == 2)
 
 
 @primitive(
     CONTRACTION, shape=lambda x, y: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-1])), widen=True,
-    kernel=Kernel("product.matmul", _mm_work), x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
+    kernel=Kernel("matmul.matmul", _work, takes="fdeE"), small=1024, x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
 )  # fmt: skip
 def mm_p(x: Array, y: Array) -> Array:
     if y.ndim == 2 < x.ndim:
         return mm_p.body(x.reshape(math.prod(x.shape[:-1]), len(y)), y).reshape(*x.shape[:-1], y.shape[1])
     if (products := x.size * y.shape[-1]) > _ONE_THREAD:
         if x.dtype.kind in "iu" and _fits_float64(x, y):  # BLAS has no integers
-            return mm_p.body(x.astype(np.float64), y.astype(np.float64)).astype(np.int64).astype(x.dtype, copy=False)
+            exact = mm_p.compute(converted(x, np.dtype(np.float64)), converted(y, np.dtype(np.float64)))
+            return converted(exact, np.dtype(np.int64)).astype(x.dtype, copy=False)
         if x.ndim == y.ndim == 2 and products < 8 * _ONE_THREAD:
             return _in_strips(x, y)
     return np.matmul(x, y) if x.ndim == y.ndim == 2 else np.matmul(x, y, order="C")
@@ -100,7 +104,8 @@ def _batch_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     x=lambda grad, weight: grad @ weight.conj(),
     weight=lambda grad, x: bind(mm_p, _rows(grad).mT, _rows(x).conj()),
     bias=lambda grad: grad,
-    kernel=Kernel("product.linear", lambda x, weight, bias: _mm_work(x, weight.T)),
+    kernel=Kernel("matmul.linear", lambda x, weight, bias: _work(x, weight.T), takes="fdeE"),
+    small=1024,
     jvp=_linear_jvp,
     batch=_batch_linear,
 )

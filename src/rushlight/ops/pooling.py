@@ -8,13 +8,14 @@ import numpy as np
 
 from ..core.dispatch import bind
 from ..core.forms import owning
-from ..core.fusion import fused_by
 from ..core.primitive import LINEAR, OPAQUE, primitive
 from ..core.shapes import like, positions
 from ..core.tensor import Array, Tensor
-from ..kernels import Kernel
+from ..kernels.tracing import row_major
 from .index import grid_along, index_put, take_along
 from .sliding import Sliding
+
+_FEW_TAPS = 27
 
 
 def _lowest(x: Array) -> float:
@@ -22,6 +23,10 @@ def _lowest(x: Array) -> float:
 
 
 def _fold_taps(ufunc: np.ufunc, padded: Array, at: Sliding) -> Array:
+    if math.prod(at.kernel) > _FEW_TAPS:
+        dims = tuple(range(-2 * len(at.kernel), -len(at.kernel)))
+        wide = np.dtype(np.float64) if ufunc is np.add and padded.dtype == np.float32 else padded.dtype
+        return row_major(ufunc.reduce(at.windows(padded), dims, wide), padded.dtype)
     taps = at.taps(at.windows(padded))
     out = next(taps).copy()
     for tap in taps:
@@ -33,7 +38,6 @@ def _pooled(x: Array, at: Sliding) -> Array:
     return like(x, x.shape[: -len(at.input)] + at.output)
 
 
-@fused_by(Kernel("windows.to_maxima", lambda grad, x, at: 16 * x.size, deferrable=True))
 def _to_winners(grad: Tensor, x: Tensor, at: Sliding) -> Tensor:
     first = -len(at.input)
     winners = bind(max_pool_indices_p, x, at).flatten(first)
@@ -49,7 +53,6 @@ def at_winners(x: Tensor, winners: Tensor, at: Sliding) -> Tensor:
 @primitive(
     OPAQUE,
     shape=_pooled,
-    kernel=Kernel("windows.max_pool", 32, when=lambda x, at: at.stride[-1] <= 2, deferrable=True),
     widen=True,
     x=_to_winners,
     jvp=lambda tangents, _, x, at: at_winners(tangents[0], bind(max_pool_indices_p, x, at), at),
@@ -61,22 +64,18 @@ def max_pool_p(x: Array, at: Sliding) -> Array:
 @primitive(OPAQUE, shape=lambda x, at: positions(_pooled(x, at)), widen=True)
 def max_pool_indices_p(x: Array, at: Sliding) -> Array:
     """Where each maximum lies in the flattened spatial dims: the first of equals, or the last NaN."""
-    numbers = at.taps(at.windows(at.numbered_cells()))
-    shape = x.shape[: -len(at.input)] + at.output
-    best, winners = np.full(shape, _lowest(x), x.dtype), np.full(shape, -1, np.int64)
-    for tap, position in zip(at.taps(at.windows(at.pad(x, _lowest(x)))), numbers):
-        wins = (tap > best) | (tap != tap) | (winners < 0)
-        np.copyto(winners, position, where=wins)
-        np.maximum(best, tap, out=best)
-    return np.maximum(winners, 0, out=winners)  # a dilated window can miss the input altogether
+    numbers = at.taps(at.windows(at.numbered_cells().astype(np.int32 if math.prod(at.input) < 1 << 31 else np.int64)))
+    taps = at.taps(at.windows(at.pad(x, _lowest(x))))
+    best, winners = next(taps), next(numbers)
+    for tap, position in zip(taps, numbers):
+        winners = np.where((tap > best) | (tap != tap) | (winners < 0), position, winners)
+        best = np.maximum(best, tap)
+    return np.maximum(winners, np.zeros_like(best, np.int64, "C"), order="C")
 
 
 @primitive(OPAQUE, LINEAR, shape=_pooled, widen=True, x=lambda grad, at: bind(avg_pool_backward_p, grad, at))
 def avg_pool_p(x: Array, at: Sliding) -> Array:
-    if math.prod(at.kernel) <= 64:
-        return _fold_taps(np.add, at.pad(x), at)
-    dims = tuple(range(-2 * len(at.kernel), -len(at.kernel)))
-    return at.windows(at.pad(x)).sum(dims, np.float64 if x.dtype == np.float32 else x.dtype).astype(x.dtype, "C")
+    return _fold_taps(np.add, at.pad(x), at)
 
 
 @primitive(
@@ -88,7 +87,7 @@ def avg_pool_p(x: Array, at: Sliding) -> Array:
 )
 def avg_pool_backward_p(x: Array, at: Sliding) -> Array:
     """The transpose of `avg_pool_p`."""
-    padded = np.zeros(x.shape[: -len(at.input)] + at.padded, x.dtype)
+    padded = np.zeros_like(x, order="C", shape=x.shape[: -len(at.input)] + at.padded)
     for cells in at.taps(at.windows(padded)):
         cells += x
-    return np.ascontiguousarray(at.interior(padded))
+    return at.unpad(padded)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.geometry import restride
 from ..core.tensor import Array, Shape
-from ..kernels import Kernel
+from ..kernels.generator import generated
 
 _PADDED_BYTES = 1 << 21
 
@@ -28,14 +28,18 @@ class Sliding:
     padding: Shape  # before the input: after it comes as much as the last window needs
     dilation: Shape
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """It is a part of every plan's key."""
+        return hash((self.input, self.output, self.kernel, self.stride, self.padding, self.dilation))
+
     @functools.cached_property
     def padded(self) -> Shape:
         ends = zip(self.input, self.output, self.kernel, self.stride, self.padding, self.dilation)
         return tuple([max(n + p, (m - 1) * s + (k - 1) * d + 1) for n, m, k, s, p, d in ends])
-
-    def is_depthwise(self, channels: int, filters: int, groups: int) -> bool:
-        """Whether each channel has one filter, at a stride that vector loads can follow."""
-        return filters == groups == channels and self.stride[-1] <= 2
 
     def numbered_cells(self) -> Array:
         """The position of each cell in the flattened input, with -1 for the padding."""
@@ -53,7 +57,10 @@ class Sliding:
         return padded[(*lead, *[slice(p, p + n) for p, n in zip(self.padding, self.input)])]
 
     def pad(self, x: Array, value: float = 0) -> Array:
-        return _padded(x, self, value)
+        return x if self.padded == self.input else _padded(x, self, value)
+
+    def unpad(self, padded: Array) -> Array:
+        return padded if self.padded == self.input else _unpadded(padded, self)
 
     def windows(self, padded: Array) -> Array:
         """A view with the spatial dims replaced by those of the kernel and then those of the output."""
@@ -68,13 +75,16 @@ class Sliding:
         return (windows[lead + cell] for cell in itertools.product(*map(range, self.kernel)))
 
 
-@Kernel("windows.pad", 4, deferrable=True).with_twin
+@generated
 def _padded(x: Array, at: Sliding, value: float) -> Array:
-    if at.padded == at.input:
-        return x
-    out = np.full(x.shape[: -len(at.padded)] + at.padded, value, x.dtype)
+    out = np.full_like(x, value, order="C", shape=x.shape[: -len(at.padded)] + at.padded)
     at.interior(out)[...] = x
     return out
+
+
+@generated
+def _unpadded(padded: Array, at: Sliding) -> Array:
+    return at.interior(padded).copy()
 
 
 def output_size(size: int, kernel: int, stride: int, padding: int, dilation: int, ceil: bool = False) -> int:

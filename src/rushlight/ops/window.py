@@ -23,6 +23,8 @@ class Window:
     shape, such as its gradient, whatever that tensor's layout. Cells outside the frame read as zero.
     """
 
+    __hash__ = None  # type: ignore[assignment]  # none is used twice, so none is worth a kernel's plan
+
     def __init__(self, frame: Array, view: Array) -> None:
         self.shape, self.strides, self.dtype = view.shape, view.strides, view.dtype
         self.frame_shape, self.frame_strides, self.frame_dtype = frame.shape, frame.strides, frame.dtype

@@ -116,9 +116,9 @@ def _tracer() -> Any:  # a module
     return loading.build(importlib.import_module, f"{__package__}.symbols")
 
 
-def generated(function: _Function) -> _Function:
-    """For an exact routine that bodies share. It must give something: one that only writes gives its destination."""
-    attempt = Generated(function, function.__name__.strip("_"), exact=True).attempt
+def generated(function: _Function, *, exact: bool = True) -> _Function:
+    """For a routine that bodies share. It must give something: one that only writes gives its destination."""
+    attempt = Generated(function, function.__name__.strip("_"), exact=exact).attempt
 
     @functools.wraps(function)
     def either(*args: object) -> object:

@@ -73,6 +73,7 @@ FUNCTIONS: dict[Callable[..., object], Callable[..., object]] = {
     np.ones_like: lambda trace, x, *args, **kwargs: _full_like(trace, x, 1, *args, **kwargs),
     np.concatenate: _concatenate,
     np.broadcast_to: lambda trace, x, shape: x.viewed(lambda a: np.broadcast_to(a, shape)),
+    np.expand_dims: lambda trace, x, axis: x.viewed(lambda a: np.expand_dims(a, axis)),
     np.all: lambda trace, x: x.all(),
     np.any: lambda trace, x: x.any(),
 }

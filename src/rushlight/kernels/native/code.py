@@ -299,6 +299,10 @@ class Pointer:
     def at(address: Value, dtype: np.dtype) -> Pointer:
         return Pointer(_named(f"inttoptr {address} to ptr"), dtype)
 
+    @property
+    def address(self) -> Value:
+        return emit(I64, 1, f"ptrtoint {self} to i64")
+
     def view(self, dtype: np.dtype) -> Pointer:
         return Pointer(self.name, dtype)
 

@@ -76,16 +76,6 @@ def store(at: Pointer, x: Value, stride: Stride = 1, count: Value | None = None)
             stored[lane * stride] = staged[lane]
 
 
-def transposed(rows: list[Value]) -> list[Value]:
-    """The columns of a square. Each perfect shuffle moves one bit from the row's number to the lane's."""
-    side = len(rows)
-    zipped = [lane for i in range(side) for lane in (i, side + i)]
-    for _ in range(side.bit_length() - 1):
-        pairs = zip(rows[: side // 2], rows[side // 2 :])
-        rows = [shuffle(a, half, b) for a, b in pairs for half in (zipped[:side], zipped[side:])]
-    return rows
-
-
 def bits_of(dtype: np.dtype) -> np.dtype:
     """The signed integer that is as wide."""
     return np.dtype(f"i{dtype.itemsize}")

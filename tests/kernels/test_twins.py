@@ -9,7 +9,7 @@ import pytest
 import rushlight as torch
 from rushlight import kernels, nn
 from rushlight.kernels import memo
-from rushlight.kernels.threads import Loop
+from rushlight.kernels.native import jobs
 from rushlight.nn import functional as F
 
 SPECIAL = [0.0, -0.0, math.nan, math.inf, -math.inf, 1e-42, 88.7, 89.0, -88.0, -103.0, -105.0, 1e30, -1e30]
@@ -28,8 +28,8 @@ def numbers(*shape, special=False):
 @pytest.fixture
 def twins(monkeypatch, set_threads):
     """Hold a function's results and gradients on the kernels against NumPy's, and against a run on one thread."""
-    launches, plan = [], Loop._bound
-    monkeypatch.setattr(Loop, "_bound", lambda *args: launches.append(args) or plan(*args))
+    launches, plan = [], jobs.launcher
+    monkeypatch.setattr(jobs, "launcher", lambda *args: launches.append(args) or plan(*args))
 
     def run(threshold, threads, function, inputs, gradients):
         monkeypatch.setattr(kernels, "threshold", threshold)
@@ -186,10 +186,24 @@ def test_norms(twins, norm, sizes, examples):
     twins(norm, x, weight, weight.flip(0), gradients=False)
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(13, 1, 17), (200, 300, 70), (20, 33, 130), (50, 20, 5), (5, 40, 33)])
-def test_products(twins, monkeypatch, m, k, n):
-    monkeypatch.setattr("rushlight.kernels.product.BEATS_BLAS", True)
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [
+        (13, 1, 17),
+        (200, 300, 70),
+        (20, 33, 130),
+        (50, 20, 5),
+        (5, 40, 33),
+        (1, 77, 9),
+        (4, 70, 1),
+        (3, 4, 5),
+        (33, 700, 301),
+    ],
+)
+def test_products(twins, m, k, n):
     twins(F.linear, numbers(m, k), numbers(n, k), numbers(n))
+    for dtype, tolerance in (torch.float64, 1e-12), (torch.bfloat16, 1e-2), (torch.float16, 2e-3):
+        twins(F.linear, *[numbers(*shape).to(dtype) for shape in [(m, k), (n, k), (n,)]], tolerance=tolerance)
     twins(torch.matmul, numbers(2, 1, k, m).mT, numbers(3, k, 2 * n)[..., ::2])
     twins(
         torch.matmul,
@@ -207,6 +221,8 @@ def test_products(twins, monkeypatch, m, k, n):
         ((1, 40, 6, 5), (20, 40, 3, 3), {"padding": "same"}),
         ((2, 3, 7, 37), (3, 1, 3, 3), {"groups": 3, "padding": 1}),
         ((2, 3, 7, 37), (3, 1, 2, 5), {"groups": 3, "stride": 2}),
+        ((2, 3, 5, 5), (6, 1, 3, 3), {"groups": 3, "stride": (1, 3)}),
+        ((2, 3, 301), (3, 1, 4), {"groups": 3, "dilation": 2}),
         ((2, 4, 50), (4, 4, 4), {"padding": 5}),
         ((2, 4, 50), (4, 4, 4), {"stride": 3}),
         ((1, 64, 20001), (4, 64, 5), {"stride": 2}),
@@ -217,6 +233,9 @@ def test_products(twins, monkeypatch, m, k, n):
 def test_convolution(twins, x, w, options):
     convolve = getattr(F, f"conv{len(x) - 2}d")
     twins(lambda *args: convolve(*args, **options), numbers(*x), numbers(*w), numbers(w[0]))
+    for dtype, tolerance in (torch.float64, 1e-12), (torch.bfloat16, 1e-2):
+        operands = [numbers(*shape).to(dtype) for shape in (x, w, w[:1])]
+        twins(lambda *args: convolve(*args, **options), *operands, tolerance=tolerance)
     poisoned = numbers(*x)
     poisoned.view(-1)[7] = math.nan
     twins(lambda *args: convolve(*args, **options), poisoned, numbers(*w), gradients=False)
