@@ -21,7 +21,8 @@ def works(side=300):
     )
 
 def on_kernels():
-    return "rushlight.kernels.isnan" in sys.modules
+    machine = sys.modules.get("rushlight.kernels.native.machine")
+    return machine is not None and any(name.startswith("isnan.") for name in machine._addresses)
 """
 
 

@@ -4,6 +4,7 @@ Permissions do not stop root, so a folder is made unwritable by putting a file i
 """
 
 import os
+import platform
 import shutil
 import stat
 import tempfile
@@ -34,7 +35,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_a_kernel_is_compiled_once_and_again_if_its_file_is_damaged(run, folder):
     assert run(ONE_KERNEL) == ["True"]
-    (file,) = folder.iterdir()
+    (file,) = folder.glob("isnan.*")
     file.write_bytes(file.read_bytes()[:1000])
     assert run(ONE_KERNEL) == ["True"]
     assert cache.load(file.name) is not None
@@ -50,7 +51,7 @@ def test_by_default_kernels_go_to_the_users_cache_and_never_into_the_package(run
     home.mkdir() if has_home else home.touch()
     program = f"{ONE_KERNEL}\n    print(torch.__file__.startswith({str(package)!r}))"
     assert run(program, PYTHONPATH=tmp_path, HOME=home, XDG_CACHE_HOME="", RUSHLIGHT_CACHE_DIR="") == ["True", "True"]
-    assert [file.parent for file in tmp_path.rglob("*.kernel")] == [home / ".cache" / "rushlight"] * has_home
+    assert [file.parent for file in tmp_path.rglob("isnan.*.kernel")] == [home / ".cache" / "rushlight"] * has_home
 
 
 @pytest.mark.parametrize("is_absolute", [True, False])
@@ -95,6 +96,27 @@ def test_an_unwritable_folder_stores_nothing(folder):
     folder.touch()
     cache.store("a", b"code")
     assert cache.load("a") is None
+
+
+def test_the_kernels_used_longest_ago_make_room(folder, monkeypatch):
+    monkeypatch.setattr(cache, "LIMIT", 35000)
+    monkeypatch.setattr(cache, "_STORES_PER_TRIM", 1)
+    for age in range(8):
+        cache.store(f"{age}.kernel", bytes(10000))
+        os.utime(folder / f"{age}.kernel", (age, age))
+        assert sum(file.stat().st_size for file in folder.iterdir()) <= cache.LIMIT
+    assert sorted(stamps(folder)) == ["5.kernel", "6.kernel", "7.kernel"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
+def test_cpus_of_one_instruction_set_get_the_same_code(run, tmp_path):
+    """Here the oldest set, which any host can run."""
+    kernels = []
+    for cpu in ("k8", "nocona"):
+        variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": "+sse2", "RUSHLIGHT_CACHE_DIR": tmp_path / cpu}
+        assert run(ONE_KERNEL, **variables) == ["True"]
+        kernels.append({file.name: file.read_bytes() for file in (tmp_path / cpu).iterdir()})
+    assert kernels[0] == kernels[1] != {}
 
 
 def test_any_damage_is_noticed(folder):

@@ -12,10 +12,12 @@ from rushlight import kernels
 from tests.strategies import assert_identical, random_values
 
 
-def test_only_large_inputs_import_numba(run):
+def test_only_large_inputs_load_kernels(run):
     program = """
         torch.set_num_threads(2)
-        print(works(255), "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
+        x = torch.ones(255, 255).triu()
+        right = len(x.nonzero()[:, 0].bincount()) == 255 and not x.isnan().count_nonzero()
+        print(right, "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
         print(works(256), on_kernels())
     """
     assert run(program) == ["True", "False", "False", "1", "True", "True"]
@@ -33,7 +35,7 @@ def test_both_sides_of_the_threshold(monkeypatch, shape):
 
 
 def test_the_environment_forces_either_path(run):
-    assert run("print(works(), 'numba' in sys.modules)", RUSHLIGHT_KERNELS="never") == ["True", "False"]
+    assert run("print(works(), 'llvmlite' in sys.modules)", RUSHLIGHT_KERNELS="never") == ["True", "False"]
     assert run("print(works(3), on_kernels())", RUSHLIGHT_KERNELS="always") == ["True", "True"]
 
 
@@ -43,8 +45,15 @@ def test_an_unknown_setting_is_refused():
     assert "ValueError: RUSHLIGHT_KERNELS is 'yes'" in ended.stderr
 
 
-def test_numba_absent(run):
-    assert run("sys.modules['numba'] = None; print(works(), on_kernels())") == ["True", "False"]
+@pytest.mark.parametrize("package", ["numba", "llvmlite"])
+def test_a_package_absent(run, package):
+    assert run(f"sys.modules[{package!r}] = None; print(works(), on_kernels())") == ["True", "False"]
+
+
+def test_cached_kernels_run_without_importing_numba(run):
+    program = "print(works(), on_kernels(), 'numba' in sys.modules)"
+    run(program)
+    assert run(program) == ["True", "True", "False"]
 
 
 WARNINGS = """
@@ -56,7 +65,7 @@ WARNINGS = """
 def test_numba_broken(run, tmp_path):
     (tmp_path / "numba.py").write_text("raise AttributeError('built for another NumPy')")
     program = f"{WARNINGS}    sys.path.insert(0, {str(tmp_path)!r}); print(works(), works(), on_kernels())"
-    assert run(program) == ["warned", "True", "True", "False"]
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path) == ["warned", "True", "True", "False"]
 
 
 def test_a_kernel_that_cannot_be_compiled_leaves_its_work_to_numpy(run, tmp_path):
@@ -68,23 +77,39 @@ def test_a_kernel_that_cannot_be_compiled_leaves_its_work_to_numpy(run, tmp_path
     assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path) == ["warned", "True", "True"]
 
 
-def test_ctrl_c_while_numba_loads_takes_effect_afterwards(run):
-    program = """
+@pytest.mark.parametrize("module", ["llvmlite.binding.ffi", "numba.core.types"])
+def test_ctrl_c_while_a_package_loads_takes_effect_afterwards(run, tmp_path, module):
+    program = f"""
         import signal
 
         class Interrupting:
             def find_spec(self, name, path, target=None):
-                if name == "numba.core.types":
+                if name == {module!r}:
                     signal.raise_signal(signal.SIGINT)
 
         sys.meta_path.insert(0, Interrupting())
         try:
-            works()
+            torch.ones(300, 300).isnan()
         except KeyboardInterrupt:
             print("interrupted")
-        print(works(), on_kernels())
+        print(not torch.ones(300, 300).isnan().numpy().any(), on_kernels())
     """
-    assert run(program) == ["interrupted", "True", "True"]
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path) == ["interrupted", "True", "True"]
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_a_terminal_is_told_once_why_it_waits(run, tmp_path):
+    program = """
+        screen, terminal = os.openpty()
+        sys.stderr = open(terminal, "w", buffering=1)
+        torch.ones(300, 300).isnan(), torch.ones(300, 300).hasnan()
+        print("end", file=sys.stderr)
+        shown = b""
+        while b"end" not in shown:
+            shown += os.read(screen, 1000)
+        print(shown.count(b"compiling kernels"))
+    """
+    assert [run(program, RUSHLIGHT_CACHE_DIR=tmp_path) for _ in range(2)] == [["1"], ["0"]]
 
 
 def test_numba_disabled(run):

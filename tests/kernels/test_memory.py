@@ -105,6 +105,26 @@ def test_a_racing_writer_cannot_push_a_result_out_of_its_buffer(run, mode):
     assert run(GUARDED + program, RUSHLIGHT_KERNELS=mode) == ["True"]
 
 
+def test_bounds_are_checked_on_request_even_if_unchecked_code_is_cached(run, tmp_path):
+    program = """
+        from rushlight.kernels.threads import Loop
+
+        @Loop
+        def overrun(start, stop, x, value):
+            for i in range(start, stop):
+                x[i] = value
+
+        room = np.zeros(100)
+        try:
+            overrun(100, 10, room[:95], 0.5)
+        except IndexError as error:
+            print("left its buffer" in str(error))
+        print(room[95:].sum())
+    """
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path, NUMBA_BOUNDSCHECK=0) == ["2.5"]
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path, NUMBA_BOUNDSCHECK=1) == ["True", "0.0"]
+
+
 def test_a_large_result_is_not_reused_while_a_view_of_it_lives(on_kernels):
     side = math.isqrt(memory.SMALLEST // 4) + 1
     x = torch.ones(side, side)

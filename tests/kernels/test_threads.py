@@ -107,18 +107,20 @@ def test_fork_after_and_during_kernels(run):
 
 
 @needs_fork
-def test_fork_while_another_thread_loads_numba(run):
-    program = """
+@pytest.mark.parametrize("package", ["llvmlite", "numba"])
+def test_fork_while_another_thread_loads_a_package(run, tmp_path, package):
+    program = f"""
         import logging  # numba logs, and logging holds a lock across fork
 
-        threading.Thread(target=works).start()
-        while "numba" not in sys.modules:
+        x = torch.full((300, 300), torch.nan)
+        threading.Thread(target=x.isnan).start()
+        while {package!r} not in sys.modules:
             time.sleep(0.001)
         if os.fork() == 0:
-            os._exit(0 if works() and on_kernels() else 1)
+            os._exit(0 if x.isnan().numpy().all() and x.hasnan() and on_kernels() else 1)
         print(os.wait()[1])
     """
-    assert run(program) == ["0"]
+    assert run(program, RUSHLIGHT_CACHE_DIR=tmp_path) == ["0"]
 
 
 @needs_fork

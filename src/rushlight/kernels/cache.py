@@ -1,4 +1,4 @@
-"""Compiled code on disk: one checksummed file per kernel and signature.
+"""Compiled code on disk: one checksummed object file per kernel, signature and instruction set.
 
 numba's own cache shares an index between signatures without a lock, misses edits to helpers in other files, and
 raises on a damaged or unwritable file. Here a name covers everything that the code depends on, a file appears

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
-from numba import types
+import numpy as np
 
 from .jit import Array, helper
 from .layout import BITS, at, locate, span, table
@@ -15,13 +14,10 @@ from .simd import VECTOR_BYTES, copy_run, stack_array, transpose_square
 from .strides import merged
 from .threads import Loop, Plan, grain_for
 
-if TYPE_CHECKING:
-    pass
-
 TILE = 64  # rows that are copied together
 _TILE_BYTES = 256  # how much of each row a tile holds
 _PIECE = 1 << 13  # columns in a unit of work, so that a few long rows spread over the threads too
-_new_tile = stack_array(types.uint8, TILE * _TILE_BYTES)
+_new_tile = stack_array(np.uint8, TILE * _TILE_BYTES)
 
 
 def contiguous(x: Array, out: Array | None = None) -> Array:

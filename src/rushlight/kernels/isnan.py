@@ -15,7 +15,7 @@ from .jit import Array
 from .layout import BITS, at, dims_of, locate, span, table
 from .memo import memoized
 from .memory import empty
-from .simd import LANES, prefetch_lanes, test_one, test_to_bits, test_to_bytes
+from .simd import LANES, WANTS_HINTS, prefetch_lanes, test_one, test_to_bits, test_to_bytes
 from .strides import inverse, memory_order, merged
 from .threads import Loop, Plan, grain_for
 
@@ -66,21 +66,23 @@ def _plan(
     bits = BITS[dtype.itemsize]
     limit = int(np.array(np.inf, dtype).view(bits)) if nan else None
     vectors = bits, np.dtype(np.uint8 if kernel is _test else np.int64)
-    constants = table(outer), length, step, magnitude_mask(dtype), limit
+    constants = table(outer), length, step, magnitude_mask(dtype), limit, WANTS_HINTS
     run = kernel.plan(math.prod(shape), grain_for(dtype.itemsize), vectors, *constants)
     return run, tuple(shape[dim] for dim in order), None if order == sorted(order) else inverse(order)
 
 
 @Loop
 def _test(
-    start: int, stop: int, x: Array, out: Array, rows: Array, length: int, step: int, mask: int, limit: int | None
-) -> None:
+    start: int, stop: int, x: Array, out: Array, rows: Array, length: int, step: int, mask: int, limit: int | None,
+    hints: int,
+) -> None:  # fmt: skip
     row, column = divmod(start, length)
     while start < stop:
         origin, count = locate(rows, row) + column * step, min(length - column, stop - start)
         if step == 1 and count >= LANES:
             for j in range(0, count - LANES, LANES):
-                prefetch_lanes(x, origin + j)
+                if hints:
+                    prefetch_lanes(x, origin + j)
                 test_to_bytes(out, start + j, x, origin + j, mask, limit)
             # A ragged end steps back and overlaps its neighbour.
             test_to_bytes(out, start + count - LANES, x, origin + count - LANES, mask, limit)
@@ -92,7 +94,16 @@ def _test(
 
 @Loop
 def _search(
-    start: int, stop: int, x: Array, found: Array, rows: Array, length: int, step: int, mask: int, limit: int
+    start: int,
+    stop: int,
+    x: Array,
+    found: Array,
+    rows: Array,
+    length: int,
+    step: int,
+    mask: int,
+    limit: int,
+    hints: int,
 ) -> None:
     row, column = divmod(start, length)
     while start < stop and not load(found, 0):
@@ -100,7 +111,8 @@ def _search(
         vectorised = count - count % LANES if step == 1 else 0
         hit = False
         for j in range(0, vectorised, LANES):
-            prefetch_lanes(x, origin + j)
+            if hints:
+                prefetch_lanes(x, origin + j)
             hit |= test_to_bits(x, origin + j, mask, limit) != 0
         for j in range(vectorised, count):
             hit |= bool(test_one(x, origin + j * step, mask, limit))

@@ -1,21 +1,18 @@
-"""A short way to write numba intrinsics: functions whose body emits LLVM instructions."""
+"""What an `instruction` writes its code with. It imports numba, so kernels name it only in annotations."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
-I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
-TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()  # what the kernels are compiled for
+from .jit import I32, I64
 
 
 class Operand(NamedTuple):
@@ -23,6 +20,10 @@ class Operand(NamedTuple):
 
     type: types.Type
     value: ir.Value
+
+    @property
+    def is_none(self) -> bool:
+        return isinstance(self.type, types.NoneType)
 
 
 class Emitter(NamedTuple):
@@ -60,20 +61,18 @@ class Emitter(NamedTuple):
         single = self.builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, I32(0))
         return self.shuffle(single, single, [0] * lanes)
 
+    def array(self, dtype: np.dtype, data: ir.Value, shape: list[ir.Value]) -> ir.Value:
+        """The C-contiguous array that starts at a pointer."""
+        context, builder = self
+        array = context.make_array(types.Array(numba.from_dtype(dtype), len(shape), "C"))(context, builder)
+        strides = [itemsize := I64(dtype.itemsize)]
+        for size in shape[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        data = builder.bitcast(data, array.data.type)
+        populate_array(array, data=data, shape=shape, strides=strides[: len(shape)], itemsize=itemsize, meminfo=None)
+        return array._getvalue()
 
-def instruction(returns: types.Type = types.none) -> Callable[[Callable[..., ir.Value]], Callable[..., int]]:
-    """Make `emit(emitter, *operands)` callable from compiled code, with the operands alone."""
-
-    def decorate(emit: Callable[..., ir.Value]) -> Callable[..., int]:
-        def generate(context: BaseContext, builder: ir.IRBuilder, signature: types.Type, values: ir.Value) -> ir.Value:
-            result = emit(Emitter(context, builder), *map(Operand, signature.args, values))
-            return context.get_dummy_value() if result is None else result
-
-        @functools.wraps(emit)
-        def infer(_: object, *operand_types: types.Type) -> tuple[types.Type, object]:
-            return returns(*operand_types), generate
-
-        vars(infer)["__signature__"] = inspect.signature(emit)  # numba counts the operands by it
-        return cast(Callable[..., int], intrinsic(infer))
-
-    return decorate
+    def call(self, name: str, returns: ir.Type, *args: ir.Value) -> ir.Value:
+        """A call to one of LLVM's intrinsics."""
+        signature = ir.FunctionType(returns, [arg.type for arg in args])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), args)

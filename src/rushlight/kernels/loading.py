@@ -1,10 +1,11 @@
-"""Importing numba and building kernels, so that neither Ctrl-C nor a failure leaves anything half done."""
+"""Importing and building kernels, so that neither Ctrl-C nor a failure leaves anything half done."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import importlib
+import os
 import signal
 import sys
 import threading
@@ -72,28 +73,33 @@ def require_numba() -> None:
 def _import_numba() -> None:
     importlib.import_module("logging")  # numba logs, and that module's fork hook takes its lock
     watch_forks()
-    try:
-        import numba
-    except ModuleNotFoundError as error:
-        if error.name != "numba":
-            raise
-        raise Unavailable from None
-    if numba.config.DISABLE_JIT:
+    if not has_numba():
         raise Unavailable
+    importlib.import_module("numba")
+
+
+def _is_installed(package: str) -> bool:
+    from importlib.util import find_spec
+
+    return sys.modules.get(package, True) is not None and find_spec(package) is not None
+
+
+@functools.cache
+def has_numba() -> bool:
+    """Whether numba is installed and switched on. Importing it would take longer than most programs' kernels run."""
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0") and _is_installed("numba")
 
 
 @functools.cache
 def has_llvm() -> bool:
     """Whether llvmlite is installed, and Python's objects are as kernels expect."""
-    from importlib.util import find_spec
-
     is_supported = sys.implementation.name == "cpython" and sys.maxsize > 1 << 32 and sys.byteorder == "little"
-    return is_supported and sys.modules.get("llvmlite", True) is not None and find_spec("llvmlite") is not None
+    return is_supported and _is_installed("llvmlite")
 
 
 def load(name: str) -> Callable[..., object]:
     """A function of this package, by a name such as "isnan.hasnan"."""
     module, _, function = name.rpartition(".")
-    if not module.startswith("generator"):
-        build(require_numba)
+    if not has_llvm():
+        raise Unavailable
     return getattr(build(importlib.import_module, f"{__package__}.{module}"), function)

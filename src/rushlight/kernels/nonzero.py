@@ -7,20 +7,29 @@ another thread changes the input.
 from __future__ import annotations
 
 import numpy as np
-from numba import types
 
 from .copy import contiguous
 from .isnan import flags, magnitude_mask
 from .jit import Array, helper
 from .layout import BITS, at
 from .memory import empty
-from .simd import LANES, add_eight, count_ones, lowest_one, prefetch_lanes, stack_array, test_one, test_to_bits
+from .simd import (
+    LANES,
+    WANTS_HINTS,
+    add_eight,
+    count_ones,
+    lowest_one,
+    prefetch_lanes,
+    stack_array,
+    test_one,
+    test_to_bits,
+)
 from .strides import memory_order
 from .threads import Loop
 
 _BLOCK = LANES * LANES  # cells whose bitmap one comparison scans for words with hits
 _GRAIN = 16  # blocks in a chunk
-_new_positions = stack_array(types.uint16, _BLOCK + 8)  # `add_eight` may write past the last hit
+_new_positions = stack_array(np.uint16, _BLOCK + 8)  # `add_eight` may write past the last hit
 
 # For each byte, the positions of its set bits, padded to eight.
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint16).ravel()
@@ -48,16 +57,17 @@ def _bitmap(x: Array) -> tuple[Array, Array]:
         x = contiguous(x)
     blocks = -(-x.size // _BLOCK)
     bitmap, counts = np.empty(blocks * LANES, np.uint64), np.empty(-(-blocks // _GRAIN), np.int64)
-    _pack(blocks, _GRAIN, x.ravel().view(BITS[x.itemsize]), magnitude_mask(x.dtype), bitmap, counts)
+    _pack(blocks, _GRAIN, x.ravel().view(BITS[x.itemsize]), magnitude_mask(x.dtype), bitmap, counts, WANTS_HINTS)
     return bitmap, counts
 
 
 @Loop
-def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Array) -> None:
+def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Array, hints: int) -> None:
     hits = 0
     whole_words = min(stop * LANES, len(x) // LANES)
     for word in range(start * LANES, whole_words):
-        prefetch_lanes(x, word * LANES)
+        if hints:
+            prefetch_lanes(x, word * LANES)
         bits = test_to_bits(x, word * LANES, mask, None)
         bitmap[at(word)] = bits
         hits += count_ones(bits)

@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.np.arrayobj import populate_array
+import numpy as np
+from llvmlite import binding, ir
 
-from .jit import Array
-from .llvm import CPU, I8, I32, I64, Emitter, Operand, instruction
+from .jit import I8, I32, I64, Array, ArrayOf, instruction
+
+if TYPE_CHECKING:
+    from .llvm import Emitter, Operand
 
 LANES = 64  # elements that one comparison covers
 VECTOR_BYTES = 16  # the side of a transposed square
 _PREFETCH_BYTES = 1024
+_BIT, _VOID = ir.IntType(1), ir.VoidType()
 
 
 def _test(emit: Emitter, array: Operand, index: Operand, mask: Operand, limit: Operand, lanes: int) -> ir.Value:
     """The test on raw bits: `bits & mask > limit`, or `bits & mask != 0` where the limit is None."""
     builder, bits = emit.builder, array.type.dtype
     masked = builder.and_(emit.load(array, emit.integer(index), lanes), emit.splat(emit.integer(mask, bits), lanes))
-    if limit.type == types.none:
+    if limit.is_none:
         return builder.icmp_unsigned("!=", masked, ir.Constant(masked.type, None))
     return builder.icmp_signed(">", masked, emit.splat(emit.integer(limit, bits), lanes))
 
 
-@instruction(types.boolean)
+@instruction(np.bool_)
 def test_one(emit: Emitter, array: Operand, index: Operand, mask: Operand, limit: Operand) -> ir.Value:
     """Whether `array[index]` passes the test."""
     return emit.builder.extract_element(_test(emit, array, index, mask, limit, 1), I64(0))
 
 
-@instruction(types.uint64)
+@instruction(np.uint64)
 def test_to_bits(emit: Emitter, array: Operand, index: Operand, mask: Operand, limit: Operand) -> ir.Value:
     """Bit `i` of the result says whether `array[index + i]` passes the test."""
     return emit.builder.bitcast(_test(emit, array, index, mask, limit, LANES), I64)
@@ -55,16 +56,19 @@ def prefetcher(elements: int) -> Callable[[Array, int], object]:
     def prefetch(emit: Emitter, array: Operand, index: Operand) -> None:
         builder = emit.builder
         here = builder.bitcast(emit.address(array, emit.integer(index), 0), I8.as_pointer())
-        hint_type = ir.FunctionType(ir.VoidType(), [here.type, I32, I32, I32])
-        hint = cgutils.get_or_insert_function(builder.module, hint_type, "llvm.prefetch.p0")
         for line in range(0, elements * array.type.dtype.bitwidth // 8, 64):  # a hint past the end is harmless
-            builder.call(hint, [builder.gep(here, [I64(_PREFETCH_BYTES + line)]), I32(0), I32(3), I32(1)])
+            emit.call(
+                "llvm.prefetch.p0", _VOID, builder.gep(here, [I64(_PREFETCH_BYTES + line)]), I32(0), I32(3), I32(1)
+            )
 
     return prefetch
 
 
-# AMD's Zen follows a plain scan best by itself: hints made isnan a fifth to a half slower there.
-prefetch_lanes = prefetcher(0 if CPU.startswith("znver") else LANES)
+prefetch_lanes = prefetcher(LANES)
+
+# AMD's Zen follows a plain scan best by itself: hints made isnan a fifth to a half slower there. Kernels get this as an
+# argument, so that their code is the same on every CPU of an instruction set.
+WANTS_HINTS = not binding.get_host_cpu_name().startswith("znver")
 
 
 @instruction()
@@ -105,46 +109,44 @@ def copy_run(emit: Emitter, out: Operand, to: Operand, array: Operand, index: Op
     """`memcpy`, which handles a ragged end better than a vectorised loop does."""
     size = emit.integer(count)
     target, source = emit.address(out, emit.integer(to), size), emit.address(array, emit.integer(index), size)
-    cgutils.raw_memcpy(emit.builder, target, source, size, array.type.dtype.bitwidth // 8)
+    target, source = (emit.builder.bitcast(pointer, I8.as_pointer()) for pointer in (target, source))
+    size_in_bytes = emit.builder.mul(size, I64(out.type.dtype.bitwidth // 8))
+    emit.call("llvm.memcpy.p0.p0.i64", _VOID, target, source, size_in_bytes, _BIT(0))
 
 
 @instruction()
 def zero_run(emit: Emitter, out: Operand, to: Operand, count: Operand) -> None:
     size = emit.integer(count)
     size_in_bytes = emit.builder.mul(size, I64(out.type.dtype.bitwidth // 8))
-    cgutils.memset(emit.builder, emit.address(out, emit.integer(to), size), size_in_bytes, 0)
+    target = emit.builder.bitcast(emit.address(out, emit.integer(to), size), I8.as_pointer())
+    emit.call("llvm.memset.p0.i64", _VOID, target, I8(0), size_in_bytes, _BIT(0))
 
 
-@instruction(types.int64)
+@instruction(np.int64)
 def count_ones(emit: Emitter, word: Operand) -> ir.Value:
     return emit.builder.ctpop(emit.integer(word))
 
 
-@instruction(types.int64)
+@instruction(np.int64)
 def lowest_one(emit: Emitter, word: Operand) -> ir.Value:
     """The position of the lowest set bit of a nonzero word."""
-    return emit.builder.cttz(emit.integer(word), cgutils.true_bit)
+    return emit.builder.cttz(emit.integer(word), _BIT(1))
 
 
-@instruction(types.boolean)
+@instruction(np.bool_)
 def rarely(emit: Emitter, condition: Operand) -> ir.Value:
     """`condition`, with a hint that it is seldom true."""
-    flag = condition.value.type
-    expect = cgutils.get_or_insert_function(emit.builder.module, ir.FunctionType(flag, [flag, flag]), "llvm.expect.i1")
-    return emit.builder.call(expect, [condition.value, cgutils.false_bit])
+    return emit.call("llvm.expect.i1", _BIT, condition.value, _BIT(0))
 
 
-def stack_array(dtype: types.Number, length: int) -> Callable[[], Array]:
+def stack_array(dtype: type[np.generic], length: int) -> Callable[[], Array]:
     """An instruction that gives uninitialised scratch, which lives until the calling function returns."""
-    array_type = types.Array(dtype, 1, "C")
 
-    @instruction(array_type)
+    @instruction(kind := ArrayOf(np.dtype(dtype)))
     def allocate(emit: Emitter) -> ir.Value:
-        context, builder = emit
-        data = cgutils.alloca_once(builder, context.get_value_type(dtype), size=length)
+        with emit.builder.goto_entry_block():
+            data = emit.builder.alloca(I8, length * kind.dtype.itemsize)
         data.align = 64
-        array, itemsize = context.make_array(array_type)(context, builder), I64(dtype.bitwidth // 8)
-        populate_array(array, data=data, shape=[I64(length)], strides=[itemsize], itemsize=itemsize, meminfo=None)
-        return array._getvalue()
+        return emit.array(kind.dtype, data, [I64(length)])
 
     return cast(Callable[[], Array], allocate)

@@ -20,7 +20,7 @@ _LEVELS = {
     "x86-64-v3": {"avx2", "fma", "f16c"},
     "x86-64-v2": {"sse4.2", "popcnt"},
 }
-_PATIENCE = 1.0  # seconds of compiling after which a terminal is told why it waits
+PATIENCE = 1.0  # seconds of compiling after which a terminal is told why it waits
 _spent = 0.0
 
 
@@ -110,9 +110,21 @@ def _compile(write: Callable[[str], str], symbol: str) -> bytes:
     return code
 
 
+def optimized(source: str, symbol: str) -> str:
+    """For source that is not written in vectors: the function `symbol` alone, after all of LLVM's usual passes."""
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = TARGET.triple, str(_compiler().target_data)
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != symbol:
+            value.linkage = "internal"
+    builder = llvm.create_pass_builder(_compiler(), llvm.create_pipeline_tuning_options(2))
+    builder.getModulePassManager().run(module, builder)
+    return str(module)
+
+
 def spend(seconds: float) -> None:
     """Count time that compiling took, or is about to take."""
     global _spent
     before, _spent = _spent, _spent + seconds
-    if before < _PATIENCE <= _spent and sys.stderr is not None and sys.stderr.isatty():
+    if before < PATIENCE <= _spent and sys.stderr is not None and sys.stderr.isatty():
         print("rushlight: compiling kernels; they are kept, so later runs start sooner", file=sys.stderr)
