@@ -11,8 +11,9 @@ import pytest
 
 import rushlight as torch
 from rushlight import kernels
+from rushlight.core import replay
 from rushlight.core.primitive import MAP, Primitive
-from rushlight.kernels import memo
+from rushlight.kernels import generator, memo
 from rushlight.kernels.generator import Generated, operations
 from rushlight.kernels.generator.symbols import trace_of
 from rushlight.kernels.native import machine
@@ -20,6 +21,16 @@ from rushlight.nn import functional as F
 
 DTYPES = [np.dtype(each) for each in ("?", "u1", "i2", "i4", "i8", "f2", ml_dtypes.bfloat16, "f4", "f8")]
 EDGES = [0.0, -0.0, 1, -1, 2, -3, 0.5, -2.5, 7, 31, 64, 1e-41, 1e-310, 3e38, 1e300, math.inf, -math.inf, math.nan]
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """Those that become plans, from a cold start."""
+    found, plan_for = [], generator.plan_for
+    monkeypatch.setattr(generator, "plan_for", lambda trace, name: found.append(trace) or plan_for(trace, name))
+    monkeypatch.setattr(replay, "_calls", {})
+    memo.forget()
+    return found
 
 
 def in_kernel(function, *args):
@@ -175,24 +186,20 @@ TINY = [
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("function", TINY)
-def test_a_hot_loop_of_tiny_calls_gets_kernels_and_keeps_its_bits(monkeypatch, function, dtype):
+def test_a_hot_loop_of_tiny_calls_gets_kernels_and_keeps_its_bits(monkeypatch, traces, function, dtype):
     monkeypatch.setattr(kernels, "threshold", kernels.USUAL_THRESHOLD)
-    compiled, compile = [], Generated._compile
-    monkeypatch.setattr(Generated, "_compile", lambda *args: compiled.append(args[-1]) or compile(*args))
-    memo.forget()
     x = torch.randn(2, 5, 13).to(dtype)
     first = function(x)
-    assert not compiled
+    assert not traces
     for _ in range(100):
         last = function(x)
-    assert any(compiled) and torch.equal(first, last)
+    assert any(traces) and torch.equal(first, last)
 
 
-def test_a_backward_rule_of_several_maps_is_one_kernel(on_kernels, monkeypatch):
+def test_a_backward_rule_of_several_maps_is_one_kernel(on_kernels, traces):
     x = torch.rand(100, requires_grad=True)
-    y, traces, compile = x.asinh(), [], Generated._compile
-    memo.forget()
-    monkeypatch.setattr(Generated, "_compile", lambda *args: traces.append(args[-1]) or compile(*args))
+    y = x.asinh()
+    traces.clear()
     (grad,) = torch.autograd.grad(y, x, x.detach())
     assert [len(trace.stages) for trace in traces] == [1]
     np.testing.assert_allclose(grad, (x / (1 + x * x).sqrt()).detach(), 1e-6)

@@ -18,7 +18,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -63,6 +63,7 @@ class Level(abc.ABC, Generic[Payload]):
     """One running transform. A level that starts later wraps outside the earlier ones, and has a higher rank."""
 
     is_variant = False  # see `variant.py`
+    tape: ClassVar[Level[Any] | None] = None  # the one of rank 0
 
     def __init__(self, rank: float | None = None) -> None:
         self.rank = next(_ranks) if rank is None else rank

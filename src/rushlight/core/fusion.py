@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from ..kernels import Kernel
 from ..kernels.generator import Generated
 from ..kernels.strides import is_dense
-from ..kernels.tracing import Untraceable, is_symbol
+from ..kernels.tracing import is_symbol
 from .dispatch import unobserved
 from .primitive import quiet
 from .tensor import Array, Tensor, storage_of, wrap
@@ -17,32 +17,28 @@ from .tensor import Array, Tensor, storage_of, wrap
 _Composition = TypeVar("_Composition", bound=Callable[..., object])
 
 
-def fused(composition: _Composition, kernel: Kernel | None = None) -> _Composition:
-    """For one that gives a tensor or a tuple of them. Its kernel is generated, unless one is given.
-
-    While it is traced its tensors hold symbols, and its floats are 0-d tensors too, so that one kernel serves them all.
-    """
-    attempt = (kernel or Generated(functools.partial(_on_arrays, composition), composition.__name__)).attempt
+def fused_by(kernel: Kernel, composition: _Composition) -> _Composition:
+    """For one that gives a tensor or a tuple of them, and has a hand-written kernel."""
 
     @functools.wraps(composition)
     def either(*args: Any) -> object:
-        if unobserved(*args) and (result := quiet().run(attempt, *_arrays(args))) is not None:
+        if unobserved(*args) and (result := quiet().run(kernel.attempt, *_arrays(args))) is not None:
             return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
         return composition(*args)
 
     return cast(_Composition, either)
 
 
-def fused_by(kernel: Kernel) -> Callable[[_Composition], _Composition]:
-    return functools.partial(fused, kernel=kernel)
-
-
 def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Callable[..., None]:
-    """`fused`, for one that gives new values for its first `count` arguments. They are written in place."""
+    """For one that gives new values for its first `count` arguments. A generated kernel writes them in place.
+
+    While it is traced its floats are 0-d tensors, so that one plan serves all their values.
+    """
 
     def write_all(*args: Array) -> Array:
-        for dest, new in zip(args[:count], _on_arrays(composition, *args), strict=True):
-            dest[...] = new
+        tensors = [wrap(cast(Array, arg.copy() if arg.is_weak else arg)) if is_symbol(arg) else arg for arg in args]
+        for dest, new in zip(args[:count], composition(*tensors), strict=True):
+            dest[...] = new._data
         return args[0]
 
     attempt = Generated(write_all, composition.__name__).attempt
@@ -62,13 +58,3 @@ def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Ca
 
 def _arrays(args: Sequence[object]) -> list[object]:
     return [arg._data if isinstance(arg, Tensor) else arg for arg in args]
-
-
-def _on_arrays(composition: Callable[..., Any], *args: object) -> Any:  # an array, or a tuple of them
-    result = composition(
-        *[wrap(cast(Array, arg.copy() if arg.is_weak else arg)) if is_symbol(arg) else arg for arg in args]
-    )
-    arrays = _arrays(result if isinstance(result, tuple) else [result])
-    if any(is_symbol(x) and x.is_argument for x in arrays):
-        raise Untraceable  # only the composition knows that the two tensors are one
-    return tuple(arrays) if isinstance(result, tuple) else arrays[0]

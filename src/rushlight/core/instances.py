@@ -6,10 +6,10 @@ import builtins
 import sys
 from collections.abc import Callable
 from types import CodeType
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from .interception import intercept_all_operators
-from .naming import is_ours
+from .naming import is_ours, module_of
 from .overriding import Mode, overrides
 from .tensor import Tensor, repoint
 
@@ -39,9 +39,10 @@ def note_instance(cls: type[Tensor]) -> None:
 
 def _note_class(cls: object) -> None:
     """Instances of a class that is no tensor are made out of our sight, so its definition has to do."""
-    is_overrider = isinstance(cls, type) and "__torch_function__" in vars(cls) and not is_ours(cls)
-    if is_overrider and not issubclass(cast(type, cls), (Tensor, Mode)):
-        intercept_all_operators()
+    if isinstance(cls, type) and "__torch_function__" in vars(cls) and not issubclass(cls, (Tensor, Mode)):
+        packages = {module_of(base).partition(".")[0] for base in cls.__mro__}
+        if not (is_ours(cls) or "torch" in packages):  # PyTorch may be loaded beside us, for its own operators
+            intercept_all_operators()
 
 
 class _ClassBuilder:

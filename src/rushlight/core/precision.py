@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.generator import generated
 from ..kernels.strides import is_row_major
-from ..kernels.tracing import is_symbol
+from ..kernels.tracing import is_array
 from .tensor import Array, Tensor
 
 _Value = TypeVar("_Value")
@@ -47,7 +47,7 @@ def converted(x: Array, dtype: np.dtype) -> Array:
 def narrow_dtype(args: Sequence[object]) -> np.dtype | None:
     """That of the first array among the arguments that has one."""
     for x in args:
-        if (type(x) is np.ndarray or is_symbol(x)) and x.itemsize <= 2 and is_narrow(x.dtype):
+        if is_array(x) and x.itemsize <= 2 and is_narrow(x.dtype):
             return x.dtype
     return None
 

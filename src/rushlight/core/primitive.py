@@ -20,7 +20,6 @@ no rule for it. Where that cannot be, `batch` gets the operands with the mapped 
 
 from __future__ import annotations
 
-import contextvars
 import enum
 import functools
 import inspect
@@ -35,6 +34,8 @@ from ..kernels.forking import holding_off_fork
 from ..kernels.generator import Generated, largest
 from ..kernels.parts import elementwise, leading_order
 from ..kernels.strides import joint_shape, reduced
+from ..kernels.tracing import is_array
+from ..kernels.tracing import quiet as quiet
 from . import shapes
 from .meta import MetaArray, hollow
 from .precision import in_float32, narrow_dtype
@@ -46,11 +47,6 @@ Into = Callable[..., object]
 ShapeRule = Compute | Literal["values"]
 BatchRule = Rule | Literal["loop"]
 Source = int | slice | str  # where a rule's parameter lies among (*arguments, result), or the name of a fact
-
-# NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
-_quiet = contextvars.Context()
-_quiet.run(np.seterr, all="ignore")
-quiet = _quiet.copy
 
 
 class Structure(enum.Enum):
@@ -136,7 +132,7 @@ class Primitive:
         self.small = small
         self.is_traced = is_traced = structure in (MAP, REDUCTION, GATHER, OPAQUE)
         exact = structure is GATHER or (self.kind is LINEAR and structure is not REDUCTION)  # these only move and add
-        self._generated = Generated(self._in_numpy, self.name, self._cells, exact=exact).attempt if is_traced else None
+        self._generated = Generated(self._in_numpy, self.name, self.cells, exact=exact).attempt if is_traced else None
         self._bound: list[BoundRule | None] = []
         self.all.append(self)
 
@@ -157,10 +153,10 @@ class Primitive:
             body = functools.partial(in_float32, self.name, body if self.structure is MAP else self.compute)
         return elementwise(body, *args) if self.structure is MAP else body(*args)
 
-    def _cells(self, *args: object) -> int:
+    def cells(self, *args: object) -> int:
         """How large a call is. These two kinds of result can be far larger than any operand."""
         if self.structure is MAP:
-            return math.prod(joint_shape({arg.shape for arg in args if type(arg) is np.ndarray}))
+            return math.prod(joint_shape({arg.shape for arg in args if is_array(arg)}))
         return max(largest(*args), self.shape(*args).size if self.structure is GATHER and callable(self.shape) else 0)
 
     def _usual_shape_rule(self) -> Compute:

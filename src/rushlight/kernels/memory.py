@@ -14,6 +14,7 @@ import numpy as np
 
 Array = np.ndarray
 
+ALIGNED, _LINE = 1 << 18, 64
 SMALLEST, _LARGEST = 16 << 20, 128 << 20
 _spare: deque[Array] = deque(maxlen=1)  # its operations are atomic, and a finalizer may run in any thread
 
@@ -25,14 +26,22 @@ np.empty(31 << 20, np.uint8)
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """An uninitialised contiguous array."""
     size = math.prod(shape) * dtype.itemsize
-    if not SMALLEST <= size <= _LARGEST:
+    if size < ALIGNED:
         return np.empty(shape, dtype)
+    if not SMALLEST <= size <= _LARGEST:
+        return _aligned(size).view(dtype).reshape(shape)
     block = _take_spare(size)
     if block is None:
-        block = np.empty(size, np.uint8)
+        block = _aligned(size)
     lease = np.frombuffer(block.data, np.uint8, size)  # every view of the result keeps this array alive
     weakref.finalize(lease, _spare.append, block).atexit = False
     return lease.view(dtype).reshape(shape)
+
+
+def _aligned(size: int) -> Array:
+    """NumPy aligns to 16 bytes, so that many a vector would lie in two cache lines."""
+    block = np.empty(size + _LINE, np.uint8)
+    return block[-block.__array_interface__["data"][0] % _LINE :][:size]
 
 
 def _take_spare(size: int) -> Array | None:

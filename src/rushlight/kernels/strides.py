@@ -14,7 +14,7 @@ Dim = tuple[int, ...]  # a size, then its stride in one array or more
 def memory_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
     """The dims from the largest stride to the smallest. Those that never move through memory keep their places."""
     moving = [dim for dim, (size, stride) in enumerate(zip(shape, strides)) if size > 1 and stride]
-    ranked = dict(zip(moving, sorted(moving, key=lambda dim: -strides[dim])))
+    ranked = dict(zip(moving, sorted(moving, key=lambda dim: -abs(strides[dim]))))
     return [ranked.get(dim, dim) for dim in range(len(shape))]
 
 

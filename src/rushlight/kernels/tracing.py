@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 from typing import TYPE_CHECKING, TypeGuard, cast
 
 import numpy as np
@@ -11,12 +12,22 @@ if TYPE_CHECKING:
     from .generator.symbols import Symbol
 
 
+# NumPy's floating-point warnings are off in this context. Entering a copy costs a tenth of `np.errstate`.
+_quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+quiet = _quiet.copy
+
+
 class Untraceable(Exception):
     """The function does something to its arrays that the generator cannot follow."""
 
 
 def is_symbol(x: object) -> TypeGuard[Symbol]:
     return hasattr(x, "laid_out")
+
+
+def is_array(x: object) -> TypeGuard[np.ndarray]:
+    return type(x) is np.ndarray or hasattr(x, "laid_out")
 
 
 def row_major(x: np.ndarray, dtype: DTypeLike = None) -> np.ndarray:

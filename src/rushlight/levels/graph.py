@@ -7,7 +7,6 @@ tensor does. Nodes are numbered as they are made, so counting down visits each o
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 import os
 import sys
@@ -15,19 +14,18 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 import numpy as np
 
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
-from ..core.fusion import fused
 from ..core.interception import as_user
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
+from ..core.replay import fused
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, beside, family_of, storage_of
 from ..core.variant import variant_of
-from ..kernels.generator import is_large
 from ..kernels.strides import is_dense
 from ..ops.reduce import summed_to
 from ..ops.slicing import slice_p
@@ -195,44 +193,33 @@ class Step(Node):
                 recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
                 for value, node in zip(values, (*self.edges, self))
             ]
-        elif (
-            self.primitive.is_traced
-            and self.dtype.kind != "c"
-            and any(is_large(math.prod(edge.shape)) for edge in wanted if edge)
-        ):
-            return [self._fused(grad, values, edge, position) if edge else None for position, edge in enumerate(wanted)]
-        if self.primitive.widens_rules and self.dtype.itemsize == 2:
-            grad, values = grad.float(), widened_all(values)
-        # A pointwise rule multiplies by the derivative, and a gradient needs the derivative's conjugate.
-        conjugate = self.dtype.kind == "c" and self.primitive.kind is POINTWISE
-        seed = grad.conj() if conjugate else grad
-        grads: list[Tensor | None] = [None] * len(wanted)
+        run, grads = _fused_rule if self.primitive.is_traced else _run_rule, []
         for position, edge in enumerate(wanted):
-            if edge is not None and (rule := self.rules[position]) is not None:
-                grads[position] = rule.run(seed, values, edge.shape, position)
-        return [None if each is None else each.conj() for each in grads] if conjugate else grads
-
-    def _fused(self, grad: Tensor, values: Sequence[object], edge: Node, position: int) -> Tensor:
-        """Floats travel in tuples, as plain data, since a rule may do anything with one."""
-        boxed = [(value, math.copysign(1, value)) if type(value) is float else value for value in values]
-        floats = tuple([type(value) is float for value in values])
-        widen = self.primitive.widens_rules and self.dtype.itemsize == 2
-        return _run_rule(self.rules[position], widen, floats, edge.shape, edge.dtype, position, grad, *boxed)
+            rule = self.rules[position] if edge else None
+            grads.append(rule and edge and run(self.primitive, rule, grad, values, position, edge.shape, edge.dtype))
+        return grads
 
     def release(self) -> None:
         if self.versions:
             self.saved, self.versions = None, []
 
 
-@fused
 def _run_rule(
-    rule: BoundRule, widen: bool, floats: Sequence[bool], shape: Shape, dtype: np.dtype, position: int, grad: Tensor,
-    *boxed: Any,
+    primitive: Primitive, rule: BoundRule, grad: Tensor, values: Sequence[object], position: int, shape: Shape,
+    dtype: np.dtype,
 ) -> Tensor:  # fmt: skip
-    values = [value[0] if is_float else value for value, is_float in zip(boxed, floats)]
-    if widen:
+    """The gradient of the operand at a position, which has that shape and dtype."""
+    data = grad._data
+    if primitive.widens_rules and data.itemsize == 2:
         grad, values = grad.float(), widened_all(values)
-    return conform(rule.run(grad, values, shape, position), shape, dtype)
+    if data.dtype.kind == "c" and primitive.kind is POINTWISE:  # it multiplies by the derivative, not by its conjugate
+        found = rule.run(grad.conj(), values, shape, position).conj()
+    else:
+        found = rule.run(grad, values, shape, position)
+    return found if found._data.shape == shape and found._data.dtype is dtype else conform(found, shape, dtype)
+
+
+_fused_rule = fused(_run_rule)
 
 
 class Write(Node):

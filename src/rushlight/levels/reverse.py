@@ -93,7 +93,7 @@ class Reverse(Level[Node]):
             repoint(x, view)
 
 
-TAPE = Reverse(rank=0)
+TAPE = Level.tape = Reverse(rank=0)
 
 
 def _is_cut_off(level: Reverse, view: Tensor) -> bool:

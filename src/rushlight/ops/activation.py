@@ -11,6 +11,7 @@ from ..core.arguments import as_number, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, inplace
 from ..core.promotion import fit_number
+from ..core.replay import replayed
 from ..core.tensor import Array, Number, Tensor
 from .erf import normal_cdf
 from .generator import Generator
@@ -139,6 +140,7 @@ def _elu_rule(grad: Tensor, x: Tensor, above: float, below: float, rate: float) 
 elu_p = Pointwise("elu", _exponential_below_zero, _elu_rule, takes=FLOATS)
 
 
+@replayed
 def exponential_unit(name: str, x: Tensor, above: float, below: float, rate: float) -> Tensor:
     """`above * x` for a positive `x`, and else `below * expm1(rate * x)`."""
     require_category(name, require_tensor(name, x).dtype, FLOATS)
@@ -165,6 +167,7 @@ def _leak(x: Array, y: Array, slope: float) -> Array:
 leaky_p = Pointwise("leaky_relu", _leak, lambda grad, y, slope: bind(leaky_p, grad, y, slope))
 
 
+@replayed
 def leaky(name: str, x: Tensor, slope: Tensor | float) -> Tensor:
     """`x` where it is positive, and else `slope * x`."""
     require_category(name, require_tensor(name, x).dtype, FLOATS)

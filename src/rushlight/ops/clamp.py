@@ -10,6 +10,7 @@ from ..core.dispatch import bind
 from ..core.forms import inplace
 from ..core.primitive import MAP, primitive
 from ..core.promotion import common_dtype, fit_or_saturate
+from ..core.replay import replayed
 from ..core.tensor import Array, Tensor
 from .complex import view_as_complex, view_as_real
 from .pointwise import REAL, Operand, as_operand, as_real, deliver_elementwise, require_category
@@ -58,6 +59,7 @@ def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tens
     return _bounded("clamp_max", input, None, max, out)
 
 
+@replayed
 def _bounded(name: str, x: Tensor, low: Operand | None, high: Operand | None, out: Tensor | None) -> Tensor:
     if low is None and high is None:
         raise RuntimeError(f"{name}: no bound was given; pass min, max or both")
@@ -90,6 +92,7 @@ def nan_to_num_p(x: Array, nan: float, posinf: float, neginf: float) -> Array:
     return np.where(x == np.inf, posinf, np.where(x == -np.inf, neginf, np.where(x != x, nan, x)))
 
 
+@replayed
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None, *,
     out: Tensor | None = None,

@@ -13,6 +13,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.primitive import LINEAR, MAP, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
+from ..core.replay import fused, replayed
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import (
     REAL,
@@ -115,6 +116,7 @@ def isclose_p(x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> 
     return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
 
 
+@replayed
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Where `abs(input - other) <= atol + rtol * abs(other)`. An infinity is close only to itself."""
     dtype = require_tensor("isclose", input).dtype
@@ -192,6 +194,7 @@ def where_p(condition: Array, x: Array, y: Array) -> Array:
 def where(condition: Tensor) -> tuple[Tensor, ...]: ...
 @overload
 def where(condition: Tensor, input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor: ...
+@replayed
 def where(
     condition: Tensor, input: Operand | None = None, other: Operand | None = None, *, out: Tensor | None = None
 ) -> Tensor | tuple[Tensor, ...]:
@@ -223,6 +226,7 @@ def require_mask(name: str, mask: Tensor) -> Tensor:
     return mask
 
 
+@fused
 def masked_fill(input: Tensor, mask: Tensor, value: Number | Tensor) -> Tensor:
     """A copy with `value` wherever the mask holds."""
     name = "masked_fill"

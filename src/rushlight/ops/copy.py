@@ -17,6 +17,7 @@ from ..core.meta import hollow, no_values
 from ..core.precision import is_float8
 from ..core.primitive import LINEAR, OPAQUE, Primitive, primitive
 from ..core.promotion import fit_number
+from ..core.replay import replayed
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from ..kernels.parts import ONE_CALL, assign
 from ..kernels.strides import copy_order, inverse, memory_order
@@ -70,6 +71,7 @@ def _for_float8(x: Array, name: str) -> Array:
     return np.asarray(np.maximum(np.abs(x), np.float32(2.0**-127))) if name == "float8_e8m0fnu" else x
 
 
+@replayed
 def _copied(name: str, x: Tensor, dtype: dtypes.dtype, format: attributes.memory_format) -> Tensor:
     return bind(clone_p, x, dtype, None if format is preserve_format else tuple(dim_order(name, x._data, format)))
 

@@ -11,6 +11,7 @@ from ..core.arguments import Dims, numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import REDUCTION, Primitive, primitive
+from ..core.replay import replayed
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import ONE_LOOP, in_parts
 from ..kernels.tracing import row_major
@@ -110,12 +111,14 @@ def _value(name: str, op: Primitive, x: Tensor, dim: Dims | None, keepdim: bool,
     return deliver(name, bind(op, x, dims, keepdim), out)
 
 
+@replayed
 @numpy_names
 def amax(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The largest element, in all or along the given dims. Ties share the gradient."""
     return _value("amax", amax_p, input, dim, keepdim, out)
 
 
+@replayed
 @numpy_names
 def amin(input: Tensor, dim: Dims | None = (), keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The smallest element, in all or along the given dims. Ties share the gradient."""
@@ -147,12 +150,14 @@ def _arg(op: Primitive, x: Tensor, dim: int | None, keepdim: bool, out: Tensor |
     return deliver(op.name, _where_is(op.name, op, x, dim, keepdim), out)
 
 
+@replayed
 @numpy_names
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The position of the first largest element along a dim, or in the flattened tensor."""
     return _arg(argmax_p, input, dim, keepdim, out)
 
 
+@replayed
 @numpy_names
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The position of the first smallest element along a dim, or in the flattened tensor."""
@@ -162,6 +167,7 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out:
 _Out = Tensor | Pair | None
 
 
+@replayed
 def _max_or_min(
     name: str, x: Tensor, second: int | Tensor | None, keepdim: bool, dim: int | None, other: Tensor | None, out: _Out
 ) -> Tensor | Selection:

@@ -7,6 +7,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.promotion import common_dtype, fit_or_saturate
+from ..core.replay import replayed
 from ..core.tensor import Array, Number, Tensor
 from .pointwise import INEXACT, NUMERIC, Operand, Pointwise, nary
 
@@ -48,6 +49,7 @@ addcdiv_p = Pointwise(
 )  # fmt: skip
 
 
+@replayed
 def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
     """`input + weight * (end - input)`: the point so far along the line from `input` to `end`."""
     dtype = require_tensor("lerp", input).dtype
@@ -59,12 +61,14 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     return nary(lerp_p, (input, end), _factor("lerp", "weight", weight, input), out=out)
 
 
+@replayed
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
     operands = input, tensor1, tensor2
     return nary(addcmul_p, operands, _factor("addcmul", "value", value, *operands), out=out)
 
 
+@replayed
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
     """`input + value * tensor1 / tensor2`. Two integer tensors cannot be divided here."""
     if all(require_tensor("addcdiv", x, "each operand").dtype._category <= dtypes.INTEGER for x in (tensor1, tensor2)):

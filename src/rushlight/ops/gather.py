@@ -10,6 +10,7 @@ from ..core.arguments import as_ints, broadcast, numpy_names, require_tensor, wr
 from ..core.dispatch import bind
 from ..core.forms import deliver_apart
 from ..core.primitive import OPAQUE, primitive
+from ..core.replay import fused, replayed
 from ..core.shapes import same
 from ..core.tensor import Array, Tensor
 from .compare import require_mask
@@ -58,6 +59,7 @@ def require_fits(name: str, index: Tensor, x: Tensor, role: str, free_dim: int |
         )
 
 
+@fused
 @numpy_names
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None) -> Tensor:
     """Pick along one dim: for `dim=1`, `result[i, j] = input[i, index[i, j]]`.
@@ -83,6 +85,7 @@ def checked_vector(name: str, index: Tensor, size: int, *, negative: bool = Fals
     return with_a_dim(checked_indices(name, index, size, negative=negative))
 
 
+@replayed
 @numpy_names
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices at the listed positions of a dim."""
@@ -100,6 +103,7 @@ def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     )
 
 
+@replayed
 @numpy_names
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None, *, out: Tensor | None = None) -> Tensor:
     """`gather`, where the other dims broadcast: it applies what `argsort` found. With no dim, as if flat."""

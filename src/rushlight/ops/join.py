@@ -14,6 +14,7 @@ from ..core.forms import deliver, owning, require_no_overlap
 from ..core.geometry import lies_channels_last
 from ..core.primitive import LINEAR, OPAQUE, primitive
 from ..core.promotion import promote_types
+from ..core.replay import replayed
 from ..core.shapes import like, resized
 from ..core.tensor import Array, Tensor
 from ..core.variant import variant_of
@@ -56,6 +57,7 @@ def in_common_dtype(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return [x.to(dtype) for x in tensors]
 
 
+@replayed
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None) -> Tensor:
     """Join tensors along a dim that they have. Their other sizes must match; one of shape (0,) is skipped."""
     if axis is not None:
@@ -92,6 +94,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out
 concat = concatenate = cat
 
 
+@replayed
 @numpy_names
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors of one shape along a new dim."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..core.arguments import require_tensor
+from ..core.replay import fused
 from ..core.tensor import Tensor
 from .pointwise import INTEGRAL, NUMERIC, Operand, Pointwise, binary, unary
 
@@ -61,6 +62,7 @@ def bitwise_right_shift(input: Operand, other: Operand, *, out: Tensor | None = 
 is_zero_p = Pointwise("logical_not", np.logical_not)
 
 
+@fused
 def _on_truths(name: str, op: Pointwise, x: Tensor, y: Tensor, out: Tensor | None) -> Tensor:
     return binary(op, require_tensor(name, x).bool(), require_tensor(name, y, "other").bool(), out)
 

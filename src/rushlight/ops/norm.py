@@ -13,6 +13,7 @@ from ..core.forms import deliver
 from ..core.precision import widened
 from ..core.primitive import REDUCTION, primitive
 from ..core.promotion import promote_types
+from ..core.replay import replayed
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import in_parts
 from ..kernels.tracing import row_major
@@ -79,6 +80,7 @@ def _converted(name: str, x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     return x.to(dtype)
 
 
+@replayed
 @numpy_names
 def vector_norm(
     input: Tensor, ord: float = 2, dim: Dims | None = None, keepdim: bool = False, *,
@@ -124,6 +126,7 @@ def matrix_norm(
     return deliver(name, result.to(x.dtype.to_real()), out)
 
 
+@replayed
 @numpy_names
 def norm(
     input: Tensor, p: float | str | None = "fro", dim: Dims | None = None, keepdim: bool = False,

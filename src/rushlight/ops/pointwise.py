@@ -14,6 +14,7 @@ from ..core.dispatch import WIDE, ambient_anywhere, bind
 from ..core.forms import Operator, deliver, inplace, named, require_no_partial_overlap
 from ..core.primitive import MAP, POINTWISE, Compute, Kind, Primitive, Rule, primitive, quiet
 from ..core.promotion import at_least_floating, common_dtype, wrap_number
+from ..core.replay import fused, replayed
 from ..core.tensor import SOLITARY, Array, Number, Tensor, storage_of, wrap
 from ..kernels import Kernel
 from ..kernels.generator import generated
@@ -89,12 +90,14 @@ def no_rule(name: str, role: str) -> Rule:
     return refuse
 
 
+@replayed
 def unary(op: Pointwise, x: Tensor, out: Tensor | None = None) -> Tensor:
     is_ready = isinstance(x, Tensor) and x._data.dtype in op.direct
     result = bind(op, x if is_ready else require_tensor(op.name, x).to(op.dtype_for(x.dtype)))
     return result if out is None else deliver_elementwise(op.name, result, out, x)
 
 
+@replayed
 def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> Tensor:
     """The fast entry comes first: a small plain tensor, and an operand that NumPy promotes as PyTorch does."""
     tensor, other = (x, y) if isinstance(x, Tensor) else (y, x)
@@ -118,6 +121,7 @@ def binary(op: Pointwise, x: Operand, y: Operand, out: Tensor | None = None) -> 
     return bind(op, a, b) if out is None else deliver_elementwise(op.name, bind(op, a, b), out, x, y)
 
 
+@replayed
 def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Tensor | None = None) -> Tensor:
     """The general form of `unary` and `binary`: any number of tensors, then parameters, which are not promoted."""
     broadcast(op.name, *[require_tensor(op.name, x, "each operand")._data.shape for x in operands])
@@ -131,6 +135,7 @@ def nary(op: Pointwise, operands: Sequence[Tensor], *parameters: object, out: Te
     return result if out is None else deliver_elementwise(op.name, result, out, *operands)
 
 
+@fused
 def formula(
     name: str, function: Callable[..., Tensor], *operands: Tensor, takes: frozenset[int] = REAL, out: Tensor | None
 ) -> Tensor:

@@ -28,6 +28,7 @@ from ..core.forms import owning
 from ..core.meta import hollow
 from ..core.primitive import BY_VALUES, LINEAR, LOOP, OPAQUE, primitive
 from ..core.promotion import fit_number
+from ..core.replay import replayed
 from ..core.shapes import like
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels.strides import memory_order
@@ -47,6 +48,7 @@ def flip_p(x: Array, dims: Shape) -> Array:
     return x[..., *[slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]].copy("K")
 
 
+@replayed
 def flip(input: Tensor, *listed: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the given dims reversed."""
     ndim = require_tensor("flip", input).ndim
@@ -100,6 +102,7 @@ def roll_p(x: Array, shifts: Shape, dims: Shape) -> Array:
     return out
 
 
+@replayed
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """Shift the elements along dims, and bring those that fall off back in at the start. With no dims, as if flat."""
     ndim, steps = require_tensor("roll", input).ndim, as_ints("roll", "shifts", shifts)
@@ -113,6 +116,7 @@ def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     return bind(roll_p, input, steps, tuple([wrap_dim("roll", dim, ndim) - ndim for dim in listed]))
 
 
+@replayed
 def repeat(input: Tensor, *counts: Dims, repeats: Dims | None = None) -> Tensor:
     """A copy with the whole tensor laid side by side so many times along each dim. More counts add dims in front."""
     times = check_shape("repeat", spread_ints("repeat", "repeats", counts, repeats))
@@ -139,6 +143,7 @@ def repeat_interleave_p(repeats: Array) -> Array:
     return np.repeat(np.arange(len(repeats), dtype=repeats.dtype), repeats)
 
 
+@replayed
 @numpy_names
 def repeat_interleave(
     input: Tensor, repeats: int | Tensor | None = None, dim: int | None = None, *, output_size: int | None = None

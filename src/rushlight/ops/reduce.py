@@ -23,6 +23,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver, owning
 from ..core.precision import widened
 from ..core.primitive import LINEAR, REDUCTION, Primitive, primitive
+from ..core.replay import fused, replayed
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.generator import is_large
 from ..kernels.parts import ONE_LOOP, in_parts
@@ -104,7 +105,7 @@ def sum_p(x: Array, dims: Shape, keepdim: bool) -> Array:
     if x.dtype.kind == "f" and dims and x.size and not is_large(x.size):
         return _short_sum(x, dims, keepdim)
     # NumPy adds in pairs only along the fastest run of memory. Elsewhere float32 would drift, by 1% over 1e6 terms.
-    if x.dtype.char in "fF" and dims and not (x.flags.c_contiguous and dims[0] == -len(dims)):
+    if x.dtype.char in "fF" and dims and not (is_symbol(x) or (x.flags.c_contiguous and dims[0] == -len(dims))):
         return reduce(np.add, x, dims, keepdim, np.promote_types(x.dtype, np.float64)).astype(x.dtype)
     return reduce(np.add, x, dims, keepdim, x.dtype)
 
@@ -143,6 +144,7 @@ def accumulator(name: str, x: Tensor, dtype: dtypes.dtype | None, out: Tensor | 
     return x.dtype if x.dtype._category > dtypes.INTEGER else dtypes.int64
 
 
+@replayed
 @numpy_names
 def sum(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
@@ -172,6 +174,7 @@ def summed_to(x: Tensor, shape: Shape) -> Tensor:
     return total if total._data.shape == shape else total.reshape(shape)
 
 
+@replayed
 @numpy_names
 def mean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
@@ -187,6 +190,7 @@ def mean(
     return deliver("mean", bind(mean_p, x, dims, keepdim).to(dtype), out)
 
 
+@fused
 @numpy_names
 def nansum(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
@@ -197,6 +201,7 @@ def nansum(
     return deliver("nansum", bind(sum_p, input.masked_fill(input.isnan(), 0).to(dtype), dims, keepdim), out)
 
 
+@fused
 @numpy_names
 def nanmean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
@@ -227,12 +232,14 @@ def _quantify(op: Primitive, x: Tensor, dim: Dims | None, keepdim: bool, out: Te
     return deliver(op.name, result.byte() if is_uint8 else result, out)
 
 
+@replayed
 @numpy_names
 def any(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """Whether any element is nonzero, in all or along the given dims. uint8 input gives uint8."""
     return _quantify(any_p, input, dim, keepdim, out)
 
 
+@replayed
 @numpy_names
 def all(input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """Whether every element is nonzero, in all or along the given dims. uint8 input gives uint8."""

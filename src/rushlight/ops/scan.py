@@ -12,6 +12,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.precision import widened
 from ..core.primitive import LINEAR, OPAQUE, REDUCTION, Primitive, primitive
+from ..core.replay import fused, replayed
 from ..core.shapes import positions, same
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels.parts import in_parts
@@ -117,18 +118,21 @@ def _accumulate(op: Primitive, input: Tensor, dim: int, dtype: dtypes.dtype | No
     return deliver(op.name, result if input.ndim else result[0], out)
 
 
+@replayed
 @numpy_names
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The running sum along a dim. Integers and bools add up in int64."""
     return _accumulate(cumsum_p, input, dim, dtype, out)
 
 
+@replayed
 @numpy_names
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The running product along a dim. Integers and bools multiply in int64."""
     return _accumulate(cumprod_p, input, dim, dtype, out)
 
 
+@replayed
 @numpy_names
 def prod(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None,
@@ -143,6 +147,7 @@ def prod(
     )
 
 
+@fused
 @numpy_names
 def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
     """`log(cumsum(exp(input)))` along a dim, without overflow."""
@@ -158,12 +163,14 @@ def latest_record_p(x: Array, dim: int, largest: bool) -> Array:
     return row_major(np.maximum.accumulate(np.where(is_record, positions_along(x, dim), 0), dim), np.int64)
 
 
+@fused
 @numpy_names
 def cummax(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The largest element so far along a dim, as `(values, indices)`. The latest of equals wins."""
     return pick_along("cummax", input, dim, lambda x, dim: bind(latest_record_p, x, dim, True), True, out)
 
 
+@fused
 @numpy_names
 def cummin(input: Tensor, dim: int, *, out: Pair | None = None) -> Selection:
     """The smallest element so far along a dim, as `(values, indices)`. The latest of equals wins."""

@@ -18,6 +18,7 @@ from ..core.forms import deliver_apart, inplace, owning
 from ..core.precision import widened
 from ..core.primitive import GATHER, GENERAL, primitive
 from ..core.promotion import fit_number
+from ..core.replay import replayed
 from ..core.shapes import same
 from ..core.tensor import Array, Number, Tensor, beside, wrap
 from . import index as indexing
@@ -128,6 +129,7 @@ def _scatter(
     return deliver_apart(name, result if input.ndim else result[0], out, index, src)
 
 
+@replayed
 @numpy_names
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Tensor | Number | None = None, *, value: Number | None = None,
@@ -149,12 +151,14 @@ def scatter(
     )
 
 
+@replayed
 @numpy_names
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`scatter` that adds."""
     return _scatter("scatter_add", input, dim, index, require_tensor("scatter_add", src, "src"), "sum", True, out)
 
 
+@replayed
 @numpy_names
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: Reduction, *, include_self: bool = True,
@@ -181,12 +185,14 @@ def _into_slices(
     return deliver_apart(name, result if input.ndim else result[0], out, index, source)
 
 
+@replayed
 @numpy_names
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The reverse of `index_select`: the slices of `source` go to the listed positions of a dim."""
     return _into_slices("index_copy", input, dim, index, source, None, True, out)
 
 
+@replayed
 @numpy_names
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1, out: Tensor | None = None

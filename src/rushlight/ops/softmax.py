@@ -14,6 +14,7 @@ from ..core.forms import deliver
 from ..core.precision import widened
 from ..core.primitive import OPAQUE, REDUCTION, Primitive, primitive
 from ..core.promotion import at_least_floating
+from ..core.replay import fused, replayed
 from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import in_parts
@@ -104,6 +105,7 @@ def _normalise(op: Primitive, x: Tensor, dim: int, dtype: dtypes.dtype | None, o
     return deliver(name, bind(op, x, dim - ndim) if ndim else bind(op, x[None], -1)[0], out)
 
 
+@replayed
 @numpy_names
 def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """`exp` of each element, scaled so that each slice along a dim sums to 1.
@@ -114,6 +116,7 @@ def softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: 
     return _normalise(softmax_p, input, dim, dtype, out)
 
 
+@replayed
 @numpy_names
 def log_softmax(input: Tensor, dim: int, dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `softmax`, which stays finite where `softmax` rounds to 0."""
@@ -133,6 +136,7 @@ def logsumexp_p(x: Array, dims: Shape, keepdim: bool) -> Array:
     return total + peak.reshape(total.shape)
 
 
+@fused
 @numpy_names
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """`log(sum(exp(input)))` along the given dims, without overflow."""

@@ -13,6 +13,7 @@ from ..core.forms import deliver, owning
 from ..core.precision import widened
 from ..core.primitive import OPAQUE, POINTWISE, REDUCTION, primitive
 from ..core.promotion import at_least_floating, common_dtype
+from ..core.replay import replayed
 from ..core.shapes import same
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels.parts import in_parts
@@ -79,6 +80,7 @@ def _spread(
     return bind(measure, x, dims, keepdim, divisor)
 
 
+@replayed
 @numpy_names
 def var(
     input: Tensor, dim: Dims | None = None, unbiased: bool | None = None, keepdim: bool = False, *,
@@ -92,6 +94,7 @@ def var(
     return deliver("var", _spread("var", input, dim, unbiased, keepdim, correction), out, cast=True)
 
 
+@replayed
 @numpy_names
 def std(
     input: Tensor, dim: Dims | None = None, unbiased: bool | None = None, keepdim: bool = False, *,

@@ -24,6 +24,7 @@ import numpy as np
 from ... import kernels
 from .. import loading
 from ..memo import Table
+from ..tracing import is_array
 
 if TYPE_CHECKING:
     from .trace import Trace
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Plan = Callable[..., Any]  # it takes the function's arguments, and gives its result, or None if the twin should run
 
+CALL = 1 << 14  # the work, in cells, that the Python of one call is worth
+_WORK_TO_COMPILE = 12  # in thresholds
 _ndarray = np.ndarray
 
 
@@ -39,7 +42,7 @@ def is_large(cells: float) -> bool:
 
 
 def largest(*args: object) -> int:
-    return max([arg.size for arg in args if type(arg) is _ndarray], default=0)
+    return max([arg.size for arg in args if is_array(arg)], default=0)
 
 
 class Generated:
@@ -70,39 +73,41 @@ class Generated:
 
     def _first_plan(self, key: tuple[object, ...], args: tuple[object, ...]) -> Plan:
         if not is_possible() or any(isinstance(arg, np.generic) for arg in args):
-            return _declines
+            return declines
         cells, trace = self.cells(*args), None
         if is_large(cells) and not self.exact:
-            if (trace := self._trace(args, faithful=False)) is None or not trace.is_exact:
+            trace = trace_of(self.function, args, faithful=False)
+            if trace is None or not trace.is_exact:
                 return self._compile(key, trace)
         heat = 0.0
 
         def warming(*args: object) -> object:
             nonlocal heat
-            heat += (work := _CALL + cells)
+            heat += (work := CALL + cells)
             if not (kernels.is_busy(work) and heat >= _WORK_TO_COMPILE * (kernels.threshold - 1)):
                 return None
-            return self._compile(key, trace or self._trace(args, faithful=True))(*args)
+            return self._compile(key, trace or trace_of(self.function, args, faithful=True))(*args)
 
         return self._plans.keep(key, warming, trace.nbytes if trace else 0)
 
-    def _trace(self, args: tuple[object, ...], *, faithful: bool) -> Trace | None:
-        return cast("Trace | None", _tracer().trace_of(self.function, args, faithful))
-
     def _compile(self, key: tuple[object, ...], trace: Trace | None) -> Plan:
-        try:
-            plan = _declines if trace is None else loading.load("generator.plans.plan_for")(trace)
-        except loading.Unavailable as error:
-            kernels.warn_once(self.name, error)
-            plan = _declines
-        return self._plans.keep(key, cast(Plan, plan), trace.nbytes if trace else 0)
+        plan = plan_for(trace if trace and trace.has_kernels else None, self.name)
+        return self._plans.keep(key, plan, trace.nbytes if trace else 0)
 
 
-_CALL = 1 << 14  # the work, in cells, that the Python of one call is worth
-_WORK_TO_COMPILE = 12  # in thresholds
+def trace_of(function: Callable[..., object], args: tuple[object, ...], faithful: bool) -> Trace | None:
+    return cast("Trace | None", _tracer().trace_of(function, args, faithful))
 
 
-def _declines(*args: object) -> None:
+def plan_for(trace: Trace | None, name: str) -> Plan:
+    try:
+        return declines if trace is None else cast(Plan, loading.load("generator.plans.plan_for")(trace))
+    except loading.Unavailable as error:
+        kernels.warn_once(name, error)
+        return declines
+
+
+def declines(*args: object) -> None:
     return None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
+from typing import cast as cast_type
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -84,7 +85,7 @@ class Node:
     constant                        a NumPy number
     number                          a slot          an argument that is a float
     load          [offset]          Cells, version  each cell, or the one that lies `offset` from it
-    reduce, scan  x                 ufunc, in order
+    reduce, scan  x                 ufunc, in order   out of order, float32 is added up in short runs, and those in float64
     store         x, [offset]       Cells, ufunc    the ufunc, if any, combines x with what is there
     require       mask                              the kernel fails unless it is true
     """
@@ -103,8 +104,14 @@ class Node:
 
     @property
     def cells(self) -> Cells:
-        assert isinstance(cells := self.detail[0], Cells)
-        return cells
+        return cast_type(Cells, self.detail[0])
+
+    @property
+    def slot(self) -> int | None:
+        """Of the plan's array or float that it uses."""
+        if self.op == "number":
+            return cast_type(int, self.detail[0])
+        return self.cells.buffer.slot if self.op in ("load", "store") and self.cells.buffer else None
 
 
 def constant(number: object, dtype: np.dtype) -> Node:

@@ -11,6 +11,7 @@ import numpy as np
 from ..native import board, lanes, maths
 from ..native.code import (
     BOOL,
+    F32,
     F64,
     I64,
     Pointer,
@@ -27,11 +28,13 @@ from ..native.code import (
     scratch,
     select,
     vector,
+    when,
 )
 from .operations import COMBINERS, cost_of, instructions
 from .schedule import LENGTH, ROW_RANK, ROWS, SIZES, STASH, TILE, TILE_LENGTH, UNIT_RANK, Nest, Step
 
 _BY_ROW, _BY_LANE = 1, 2
+_RUN = 16  # terms that are added in float32 before their sum moves on to float64
 _UNSIGNED = np.dtype(np.uint64)
 
 
@@ -164,23 +167,54 @@ class _Writer:
         nest, table, needed = self.nest, self.table, self._needed(sinks + keep)
         self._hoist(needed, _BY_ROW | _BY_LANE)
         self.totals = {
-            i: self._start(i) for i in needed if self.steps[i].op in ("reduce", "scan") and i not in self.saved
+            i: self._start(i, self.steps[i].dtype)
+            for i in needed
+            if self.steps[i].op in ("reduce", "scan") and i not in self.saved
         }
         kept = {i: scratch(self.steps[i].dtype, STASH if nest.across else TILE) for i in keep}
         width = len(nest.cursors) + 1
         rows = self.dims + table[UNIT_RANK] * (1 + width)
+        wide = {
+            i: self._start(i, F64)
+            for i in self.totals
+            if self.steps[i][::3] == ("reduce", ("add", False)) and self.steps[i].dtype == F32
+        }
+        terms = Variable(0)
         for moves in _walk(rows, table[ROW_RANK], width, index(0), table[ROWS]) if over_rows else [[]]:
             with self._scope(moves):
                 self._hoist(needed, _BY_LANE)
-                for self.place in loop(0, self.count, self.lanes):
+                for place in loop(0, self.count, self.lanes):
+                    self.place = place
                     with self._scope():
                         self._vector(needed, sinks, kept)
+                    if nest.across:
+                        self._end_of_term(wide, terms)
+                if not nest.across:
+                    self._end_of_term(wide, terms)
+        self._carry(wide)
         self.saved |= kept
-        for i in sinks:
+        for i, totals in (self.totals | wide).items():
             if self.steps[i].op == "reduce" and nest.across:
-                self.known[i] = fold(self._combiner(i), self.totals[i].load(self.lanes))
+                self.known[i] = fold(self._combiner(i), totals.load(self.lanes)).astype(self.steps[i].dtype)
             elif self.steps[i].op == "reduce":
-                self.saved[i] = self.totals[i]
+                self.saved[i] = totals
+
+    def _end_of_term(self, wide: dict[int, Pointer], terms: Variable) -> None:
+        if wide:
+            terms.value += 1
+            with when(terms.value % _RUN == 0, likely=False):
+                self._carry(wide)
+
+    def _carry(self, wide: dict[int, Pointer]) -> None:
+        for i, totals in wide.items():
+            for place in self._places():
+                run = self.totals[i] + place
+                (totals + place).store((totals + place).load(self.lanes) + run.load(self.lanes).astype(F64))
+                run.store(self._identity(i))
+
+    def _places(self) -> Iterable[Value]:
+        """Of the vectors of totals."""
+        return [index(0)] if self.nest.across else loop(0, self.count, self.lanes)
 
     def _combiner(self, i: int) -> Callable[..., Value]:
         step = self.steps[i]
@@ -191,10 +225,10 @@ class _Writer:
         number = -0.0 if (op, ufunc) == ("scan", "add") else COMBINERS[cast(str, ufunc)](dtype)
         return constant(number, dtype).spread(self.lanes)
 
-    def _start(self, i: int) -> Pointer:
-        totals = scratch(self.steps[i].dtype, self.lanes if self.nest.across else TILE)
-        for place in [0] if self.nest.across else loop(0, self.count, self.lanes):
-            (totals + place).store(self._identity(i))  # type: ignore[operator]
+    def _start(self, i: int, dtype: np.dtype) -> Pointer:
+        totals = scratch(dtype, self.lanes if self.nest.across else TILE)
+        for place in self._places():
+            (totals + place).store(self._identity(i).astype(dtype))
         return totals
 
     def _take_in(self, i: int, x: Value) -> Value:
@@ -274,7 +308,10 @@ class _Writer:
 
     def value(self, i: int) -> Value:
         if i not in self.known:
-            self.known[i] = (self.saved[i] + self.place).load(self.lanes) if i in self.saved else self._computed(i)
+            room = self.saved.get(i)
+            self.known[i] = (
+                self._computed(i) if room is None else (room + self.place).load(self.lanes).astype(self.steps[i].dtype)
+            )
         return self.known[i]
 
     def _computed(self, i: int) -> Value:

@@ -1,10 +1,11 @@
-"""A trace as a function: it allocates the temporaries and runs the stages."""
+"""A trace as a Python function, which runs the stages and holds each temporary no longer than they need it."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import CodeType
 
 import numpy as np
 
@@ -13,47 +14,64 @@ from ..loading import Unavailable
 from ..native import jobs
 from ..native.machine import TARGET
 from ..strides import inverse, memory_order
+from ..tracing import quiet
 from . import Plan, loops
 from .graph import Buffer, Cells
 from .schedule import schedule
-from .trace import Call, Group, Trace
+from .trace import Group, Trace
 
 
 def plan_for(trace: Trace) -> Plan:
     if not (TARGET.has_avx2 or TARGET.is_arm):
         raise Unavailable  # without fused multiply-adds, NumPy is the quicker
-    makers = [_allocator(each) if isinstance(each, Buffer) else each.view for each in trace.extras]
-    stages = [_kernel(stage) if isinstance(stage, Group) else _numpy(stage) for stage in trace.stages]
-    results = trace.results
+    names: dict[str, object] = {"quiet": quiet}
+    statements: list[tuple[str, list[int]]] = []
+    for number, stage in enumerate(trace.stages):
+        if isinstance(stage, Group):
+            nest, table, units, grain, slots = schedule(stage)
+            names[f"f{number}"] = jobs.launcher(jobs.compiled(loops.job, nest, name="generated"), units, grain, table)
+            statements.append((f"if f{number}({_listed(slots)}): return None", slots))
+        elif stage.allocates:
+            names[f"f{number}"], out = stage.function, f"x{stage.out}"
+            statements.append(
+                (f"if ({out} := f{number}({_listed(stage.inputs)})) is None: return None", [*stage.inputs, stage.out])
+            )
+        else:
+            names[f"f{number}"], slots = stage.function, [*stage.inputs, stage.out]
+            statements.append((f"quiet().run(f{number}, {_listed(stage.inputs)}, out=x{stage.out})", slots))
 
-    if len(makers) == len(stages) == 1 and results == trace.arguments:
-        (make,), (stage,) = makers, stages
-        return lambda *args: None if stage(*args, out := make()) else out
+    results = trace.results if isinstance(trace.results, tuple) else (trace.results,)
+    made = {stage.out for stage in trace.stages if not isinstance(stage, Group) and stage.allocates}
+    last_use = {slot: number for number, (_, slots) in enumerate([*statements, ("", results)]) for slot in slots}
+    lines = [f"def plan({_listed(range(trace.arguments))}):"]
+    for number, (statement, slots) in enumerate(statements):
+        extras = {slot: trace.extras[slot - trace.arguments] for slot in slots if slot >= trace.arguments}
+        for slot, extra in extras.items():
+            if not isinstance(extra, Buffer):
+                names[f"x{slot}"] = extra
+            elif slot not in made:
+                made.add(slot)
+                names[f"new{slot}"] = _allocator(extra)
+                lines.append(f"x{slot} = new{slot}()")
+        lines += statement, *[f"del x{slot}" for slot in extras if slot in made and last_use[slot] == number]
+    lines.append(f"return {_listed(results)}{',' * isinstance(trace.results, tuple)}")
+    exec(_code("\n ".join(lines)), names)
+    return names.pop("plan")  # type: ignore[return-value]
 
-    def run(*args: object) -> object:
-        slots = (*args, *[make() for make in makers])
-        for stage in stages:
-            if stage(*slots):
-                return None
-        return tuple([slots[slot] for slot in results]) if isinstance(results, tuple) else slots[results]
 
-    return run
+def _listed(slots: Iterable[int]) -> str:
+    return ", ".join([f"x{slot}" for slot in slots])
+
+
+@functools.lru_cache(256)
+def _code(source: str) -> CodeType:
+    return compile(source, "<rushlight plan>", "exec")
 
 
 def _allocator(buffer: Buffer) -> Callable[[], np.ndarray]:
     _, dtype, shape, strides, _ = buffer.form or Cells(buffer, buffer.dtype, (buffer.size,), (1,))
     order = memory_order(shape, strides)
-    empty = memory.empty if math.prod(shape) * dtype.itemsize >= memory.SMALLEST else np.empty
+    empty = memory.empty if math.prod(shape) * dtype.itemsize >= memory.ALIGNED else np.empty
     make = functools.partial(empty, tuple([shape[dim] for dim in order]), dtype)
     back = inverse(order)
     return make if order == sorted(order) else lambda: make().transpose(back)
-
-
-def _kernel(group: Group) -> jobs.Launch:
-    nest, table, units, grain = schedule(group)
-    return jobs.launcher(jobs.compiled(loops.job, nest, name="generated"), units, grain, table)
-
-
-def _numpy(call: Call) -> jobs.Launch:
-    function, inputs, out = call
-    return lambda *slots: function(*[slots[slot] for slot in inputs], out=slots[out]) is None

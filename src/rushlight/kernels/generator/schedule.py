@@ -68,12 +68,13 @@ class Schedule(NamedTuple):
     table: list[int]
     units: int
     grain: int
+    slots: list[int]  # the kernel's arguments
 
 
 LENGTH, TILE_LENGTH, ROWS, UNIT_RANK, ROW_RANK, SIZES = range(6)
 
 
-def _listed(group: Group) -> tuple[list[Step], list[Cells], list[int]]:
+def _listed(group: Group, slots: list[object]) -> tuple[list[Step], list[Cells], list[int]]:
     """The steps, each once; the cells that they move through; and the bits of the constants."""
     ndim = len(group.sweep.space)
     steps: dict[Step, int] = {}
@@ -93,7 +94,7 @@ def _listed(group: Group) -> tuple[list[Step], list[Cells], list[int]]:
         ):  # type: ignore[arg-type]
             op, detail = "literal", (value,)
         elif op in ("constant", "number"):
-            bits = np.asarray(detail[0], None if op == "constant" else np.int64).tobytes()
+            bits = np.asarray(detail[0] if op == "constant" else np.int64(slots.index(detail[0]))).tobytes()
             detail = (len(numbers),)
             numbers.append(int.from_bytes(bits.ljust(8, b"\0"), "little", signed=True))
         step = Step(op, node.dtype, tuple([places[x] for x in node.operands]), detail)
@@ -120,7 +121,8 @@ def _cursors_under(steps: Sequence[Step], roots: Sequence[int]) -> set[int]:
 
 
 def schedule(group: Group) -> Schedule:
-    (space, reduced), (steps, cells, numbers) = group.sweep, _listed(group)
+    slots = sorted({node.slot for node in ancestors(group.sinks)} - {None})
+    (space, reduced), (steps, cells, numbers) = group.sweep, _listed(group, slots)
     ndim, total = len(space), math.prod(space)
     strides = [each.steps(ndim) for each in cells]
     dims = {dim: (space[dim], *[each[dim] for each in strides]) for dim in range(-ndim, 0) if space[dim] > 1}
@@ -176,9 +178,9 @@ def schedule(group: Group) -> Schedule:
     units = units or [(1, *[0] * len(vectors))]
     table = [length, tile, math.prod([row[0] for row in rows]), len(units), len(rows)]
     for each, stride in zip(cells, vectors[1:]):
-        table += each.buffer.slot if each.buffer else 0, each.offset, stride
+        table += slots.index(each.buffer.slot) if each.buffer else 0, each.offset, stride
     table += [*numbers, *[n for dim in units[::-1] for n in dim], *[n for row in rows[::-1] for n in (*row, 0)]]
 
     count, effort = math.prod([dim[0] for dim in units]), total * work * (4 if is_scalar else 1)
     grain = max(_CHUNK * count // effort, 1) if effort >= _WORTH_THREADS else count + (effort < _WORTH_THE_GIL)
-    return Schedule(nest, table, count, grain)
+    return Schedule(nest, table, count, grain, slots)

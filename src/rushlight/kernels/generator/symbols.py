@@ -98,6 +98,16 @@ class Symbol(NDArrayOperatorsMixin):
             return own(self.trace, *args, **kwargs)
         return inspect.unwrap(function)(*args, **kwargs)
 
+    def beside(self, x: np.ndarray) -> Symbol:
+        """Any array as a symbol of the same trace."""
+        return lifted(self.trace, x)
+
+    def called(self, function: Callable[..., object], inputs: Sequence[Symbol], like: np.ndarray) -> Symbol:
+        """What a function that is not traced gives, in the layout of `like`."""
+        out = self.trace.temporary(like.shape, like.dtype, memory_order(like.shape, like.strides))
+        self.trace.call(function, [x.cells for x in inputs], out, allocates=True)
+        return Symbol(self.trace, out)
+
     def counting(self, shape: Shape, dtype: np.dtype) -> Symbol:
         return Symbol(self.trace, Cells(None, dtype, shape, dense_strides(shape)))
 
@@ -121,9 +131,8 @@ class Symbol(NDArrayOperatorsMixin):
         order = None if order is None or list(order) == sorted(order) else order
         if order is None and self.base is not None:
             return Symbol(self.trace, self.base.laid_out(None), shape=self.shape)
-        if isinstance(self.source, Cells) and self.source.buffer and self.source.buffer.is_temporary:
-            if self.steps == dense_strides(self.shape, order):
-                return self
+        if isinstance(self.source, Cells) and self.is_temporary and self.steps == dense_strides(self.shape, order):
+            return self
         return Symbol(self.trace, self.node, order)
 
     def view(self, dtype: DTypeLike = None) -> Symbol:
@@ -139,9 +148,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     def polynomial(self, coefficients: Sequence[float]) -> Symbol | None:
         """With fused multiply-adds. None if that is not allowed."""
-        if self.trace.faithful:
+        if not self.trace.may_round(self.size):
             return None
-        self.trace.is_exact = False
         return self.derived("polynomial", self.dtype, tuple(map(float, coefficients)), len(coefficients))
 
     @property
@@ -202,6 +210,10 @@ class Symbol(NDArrayOperatorsMixin):
         )
 
     @property
+    def is_temporary(self) -> bool:
+        return bool((buffer := self.cells.buffer) and buffer.is_temporary)
+
+    @property
     def is_pending(self) -> bool:
         return isinstance(self.source, Node)
 
@@ -247,6 +259,12 @@ class Symbol(NDArrayOperatorsMixin):
         cells, offset = self.picked(key) if _basic(key) is None else (self[key].cells, None)
         self.trace.store(cells, lifted(self.trace, value, self.dtype).node, offset)
 
+    def lies_within(self, size: int) -> bool:
+        """Whether these are constant indices that need no check."""
+        slot = (self.node.slot or 0) - self.trace.arguments if isinstance(self.source, Cells) else -1
+        known = self.trace.extras[slot] if slot >= 0 else None
+        return isinstance(known, np.ndarray) and known.dtype == self.dtype and 0 <= known.min() <= known.max() < size
+
     def picked(self, key: Any) -> tuple[Cells, Node | None]:
         """For a key of whole slices and then arrays of integers. One that only counts up is as good as a stride."""
         items = list(key if isinstance(key, tuple) else (key,))
@@ -266,10 +284,10 @@ class Symbol(NDArrayOperatorsMixin):
             ):
                 steps += np.multiply(count.steps(len(middle)), stride)
                 continue
-            bounds = [graph.cast((index[..., *after] if after else index).node, INT64), graph.constant(size, INT64)]
-            term = self.trace.map(
-                "multiply", INT64, [self.trace.map("checked", INT64, bounds), graph.constant(stride, INT64)]
-            )
+            place = graph.cast((index[..., *after] if after else index).node, INT64)
+            if not index.lies_within(size):
+                place = self.trace.map("checked", INT64, [place, graph.constant(size, INT64)])
+            term = self.trace.map("multiply", INT64, [place, graph.constant(stride, INT64)])
             offset = term if offset is None else self.trace.map("add", INT64, [offset, term])
         shape = (*cells.shape[:start], *middle, *cells.shape[stop:])
         if offset is not None and offset.sweep and shape not in (offset.sweep.space, offset.sweep.kept):
@@ -335,7 +353,7 @@ def trace_of(function: Callable[..., object], args: Sequence[object], faithful: 
 
             traceback.print_exc()
         return None
-    return trace if trace.has_kernels else None
+    return trace if trace.stages else None
 
 
 import os

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..strides import is_dense_layout, memory_order
 from ..tracing import Untraceable
-from . import graph
+from . import graph, is_large
 from .graph import Buffer, Cells, Node, Shape, Sweep, ancestors, dense_strides
 
 _WORTH_SPLITTING = 1 << 17  # cells of a reduction
@@ -27,11 +27,15 @@ class Group(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A stage that is left to NumPy: `function(*inputs, out=...)`, on the arrays in some slots."""
+    """A stage that is left to NumPy: `function(*inputs, out=...)`, on the arrays in some slots.
+
+    If it `allocates`, it gives its result instead, or None to fail.
+    """
 
     function: Callable[..., object]
     inputs: Sequence[int]
     out: int
+    allocates: bool
 
 
 class Trace:
@@ -40,6 +44,7 @@ class Trace:
     def __init__(self, arguments: int, faithful: bool) -> None:
         self.arguments, self.faithful = arguments, faithful
         self.is_exact = True  # whether the kernels give NumPy's very bits
+        self.cells = 0  # the size of the primitive that is being traced, if the trace is of several
         self.stages: list[Group | Call] = []
         self.extras: list[Buffer | np.ndarray] = []
         self.results: int | tuple[int, ...] = ()
@@ -53,6 +58,13 @@ class Trace:
     @property
     def nbytes(self) -> int:
         return 2048 * len(self.stages) + sum([x.nbytes for x in self.extras if isinstance(x, np.ndarray)])
+
+    def may_round(self, cells: int) -> bool:
+        """Whether a kernel may round as NumPy would not, in an operation on so many cells."""
+        if self.faithful and is_large(max(cells, self.cells)):
+            raise Untraceable  # the twin has a kernel of its own for this part
+        self.is_exact = self.faithful
+        return not self.faithful
 
     def given(self, x: np.ndarray, slot: int | None = None) -> Cells:
         """The cells of an argument, or else of a constant."""
@@ -155,8 +167,10 @@ class Trace:
         total = self.stored(self.along("reduce", ufunc, graph.load(partial), (-len(partial.shape),), False))
         return graph.load(total.cells.viewed(lambda a: a[0, ...]))
 
-    def call(self, function: Callable[..., object], inputs: Sequence[Cells], out: Cells) -> None:
-        stage = Call(function, [self.slot_of(cells) for cells in inputs], self.slot_of(out))
+    def call(
+        self, function: Callable[..., object], inputs: Sequence[Cells], out: Cells, allocates: bool = False
+    ) -> None:
+        stage = Call(function, [self.slot_of(cells) for cells in inputs], self.slot_of(out), allocates)
         self.check_assumptions()
         self.stages.append(stage)
 

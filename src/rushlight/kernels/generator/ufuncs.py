@@ -10,20 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..tracing import Untraceable
-from . import graph, is_large
+from . import graph
 from .graph import Node
 from .operations import COMBINERS, cost_of, is_exact
 from .symbols import FLOAT32, FLOAT64, Symbol, lifted, mapped
 from .trace import Trace
-
-
-def _is_left_to_numpy(trace: Trace, exact: bool, cells: int) -> bool:
-    if exact:
-        return False
-    if trace.faithful and is_large(cells):
-        raise Untraceable  # the twin may have a kernel of its own for this part
-    trace.is_exact = trace.faithful
-    return trace.faithful
 
 
 def _widened(dtype: np.dtype) -> np.dtype:
@@ -54,7 +45,7 @@ def _call(
         widened = [graph.cast(graph.cast(x, takes[0]), inner) for x in nodes]
         return graph.cast(trace.map(name, _widened(gives), widened, cost=cost or 1), gives)
 
-    if cost is None or _is_left_to_numpy(trace, is_exact(name, inner), cells):
+    if cost is None or not (is_exact(name, inner) or trace.may_round(cells)):
         arrays = [x.astype(takes[0], copy=False).cells for x in operands]
         shape = np.broadcast_shapes(*[x.shape for x in operands])
         result = Symbol(
@@ -84,7 +75,7 @@ def _along(
     if name not in COMBINERS or dtype.char in "eE":
         raise Untraceable
     rounds = dtype.kind == "f" and name in ("add", "multiply")
-    if _is_left_to_numpy(trace, is_exact(name, dtype) and (is_scan or not rounds), x.size):
+    if not ((is_exact(name, dtype) and (is_scan or not rounds)) or trace.may_round(x.size)):
         result = Symbol(trace, trace.temporary(x.shape if is_scan else graph.Sweep(x.shape, dims).kept, dtype))
         options = {"axis": dims[0]} if is_scan else {"axis": dims, "keepdims": True}
         method = ufunc.accumulate if is_scan else ufunc.reduce
@@ -93,7 +84,7 @@ def _along(
         trace.is_exact &= (
             trace.faithful or is_scan or dtype.kind != "f"
         )  # which zero is the largest depends on the order
-        terms = graph.cast(graph.cast(x.node, dtype), FLOAT64 if rounds and not is_scan and name == "add" else dtype)
+        terms = graph.cast(x.node, dtype)
         total = trace.along(op, name, terms, dims, in_order=is_scan, cost=cost_of(name, dtype) or 1)
         result = Symbol(trace, graph.cast(total, dtype))
     result = result if initial is None else _call(trace, ufunc, initial, result)

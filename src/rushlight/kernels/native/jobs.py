@@ -8,6 +8,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def launcher(job: int, units: int, grain: int, table: Sequence[int] | np.ndarray
     """
     numbers = np.empty(board.HEAD + len(table), np.int64)
     numbers[: board.HEAD], numbers[board.HEAD :] = (job, units, grain, _pool.address * (units >= grain)), table
-    launch: Launch = _new_builtin(_launch_method(), numbers, None)
+    launch: Launch = builtin(board.launch, numbers)
     if (chunks := -(-units // grain)) < 2:
         return launch
 
@@ -71,10 +72,17 @@ class _Method(ctypes.Structure):
     _fields_ = (("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p))
 
 
+def builtin(body: Callable[[Value, Value, Value], Value], table: np.ndarray) -> Callable[..., Any]:
+    """A function in Python's fast calling convention: `body(table, arguments, count)`, whose values are addresses."""
+    function: Callable[..., Any] = _new_builtin(_method(body), table, None)
+    return function
+
+
 @functools.cache
-def _launch_method() -> int:
-    code = build(address_of, "launch", (), lambda symbol: source(symbol, board.launch, Value, Value, Value))
-    method = _Method(b"launch", code, _FASTCALL)
+def _method(body: Callable[[Value, Value, Value], Value]) -> int:
+    name = body.__name__.strip("_")
+    code = build(address_of, name, (), lambda symbol: source(symbol, body, Value, Value, Value))
+    method = _Method(name.encode(), code, _FASTCALL)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))  # the builtins point to it, and do not own it
     return ctypes.addressof(method)
 

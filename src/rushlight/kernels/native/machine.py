@@ -20,6 +20,10 @@ _LEVELS = {
     "x86-64-v3": {"avx2", "fma", "f16c"},
     "x86-64-v2": {"sse4.2", "popcnt"},
 }
+_PYTHON_FUNCTIONS = """
+    PyEval_SaveThread PyEval_RestoreThread PyBool_FromLong PyBytes_FromStringAndSize PyLong_AsLongLongAndOverflow
+    PyTuple_New PyType_IsSubtype Py_IncRef
+"""
 PATIENCE = 1.0  # seconds of compiling after which a terminal is told why it waits
 _spent = 0.0
 
@@ -68,7 +72,7 @@ def _machine() -> llvm.TargetMachine:
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
-    for name in "PyEval_SaveThread", "PyEval_RestoreThread", "PyBool_FromLong":
+    for name in _PYTHON_FUNCTIONS.split():
         llvm.add_symbol(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))  # a worker may still run its code while Python shuts down

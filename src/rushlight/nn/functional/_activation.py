@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core import dtypes, forms
 from ...core.arguments import require_tensor, warn, wrap_dim
+from ...core.replay import fused, replayed
 from ...core.tensor import Array, Number, Tensor
 from ...ops import activation as ops
 from ...ops.activation import FLOATS, ORDERED, celu_, hardshrink, prelu, relu_, rrelu_, selu_, threshold_
@@ -128,6 +129,7 @@ logsigmoid_p = Pointwise("logsigmoid", _log_of_sigmoid, lambda grad, x: grad * (
 mish_p = Pointwise("mish", _gated_by_tanh, _mish_rule, takes=FLOATS)
 
 
+@replayed
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
     """Clamp to `[min_val, max_val]`. Unlike with `clamp`, the gradient is 0 at the bounds."""
     if inplace:
@@ -163,6 +165,7 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return _overwrite(mish, input) if inplace else unary(mish_p, input)
 
 
+@replayed
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, or the input itself where `beta * input` is above `threshold`."""
     name = "softplus"
@@ -170,11 +173,13 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: 
     return forms.deliver(name, result, out)
 
 
+@replayed
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `sigmoid`, which stays finite where `sigmoid` rounds to 0."""
     return forms.deliver("logsigmoid", unary(logsigmoid_p, input).contiguous(), out)
 
 
+@fused
 def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """Move each element towards zero by `lambd`, and no further than zero."""
     largest = dtypes.finfo(require_floating("softshrink", input).dtype).max
@@ -183,11 +188,13 @@ def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     return forms.deliver("softshrink", (input - input.sign() * lambd).masked_fill(input.abs() <= lambd, 0), out)
 
 
+@fused
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
     return input / (require_tensor("softsign", input).abs() + 1)
 
 
+@fused
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
     return input - tanh(input)
@@ -203,6 +210,7 @@ def sigmoid(input: Tensor) -> Tensor:
     return require_tensor("sigmoid", input).sigmoid()
 
 
+@fused
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """Split a dim in two, and multiply the first half by the `sigmoid` of the second."""
     if not require_floating("glu", input).ndim or input.shape[wrap_dim("glu", dim, input.ndim)] % 2:

@@ -13,6 +13,7 @@ from ...core import dtypes
 from ...core.arguments import Dims, as_int, as_ints, require_tensor
 from ...core.forms import named, owning
 from ...core.precision import widened
+from ...core.replay import fused
 from ...core.tensor import Shape, Tensor, beside, wrap
 from ...ops.create import arange
 from ...ops.gather import checked_indices
@@ -64,6 +65,7 @@ def _adaptive_windows(x: Tensor, size: int, count: int) -> tuple[Tensor, Tensor]
     return beside(x, np.minimum(cells, ends - 1)), beside(x, cells < ends)
 
 
+@fused
 def _adaptive_avg_pool(name: str, dims: int, /, input: Tensor, output_size: OutputSize) -> Tensor:
     """The means of windows that cover the spatial dims evenly, and are as many as `output_size` says."""
     shape = _output_shape(name, dims, input, output_size)

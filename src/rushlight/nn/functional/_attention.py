@@ -11,6 +11,7 @@ from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
 from ...core.dispatch import bind, unobserved
 from ...core.primitive import OPAQUE, primitive
+from ...core.replay import replayed
 from ...core.shapes import same
 from ...core.tensor import Array, Tensor
 from ...kernels.parts import cut
@@ -66,6 +67,7 @@ def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
     return x.repeat_interleave(query.shape[-3] // x.shape[-3], -3)
 
 
+@replayed
 def scaled_dot_product_attention(
     query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: float = 0.0,
     is_causal: bool = False, *, scale: float | None = None, enable_gqa: bool = False,

@@ -11,6 +11,7 @@ from ...core.arguments import require_tensor
 from ...core.dispatch import bind
 from ...core.forms import owning
 from ...core.primitive import GATHER, primitive
+from ...core.replay import replayed
 from ...core.shapes import like
 from ...core.tensor import Array, Tensor
 from ...ops.reduce import add_up
@@ -113,6 +114,7 @@ def _indexed_loss(
     return average(losses.where(counted.any(), 0), shares)  # no NaN flows back if every target is ignored
 
 
+@replayed
 def nll_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None,
     ignore_index: int = -100, reduce: bool | None = None, reduction: str = "mean",
@@ -127,6 +129,7 @@ def nll_loss(
     return _indexed_loss(name, input, _class_dim(name, input, weight), target, weight, ignore_index, reduction)
 
 
+@replayed
 def cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None,
     ignore_index: int = -100, reduce: bool | None = None, reduction: str = "mean", label_smoothing: float = 0.0,

@@ -8,6 +8,7 @@ from ...core import dtypes
 from ...core.arguments import as_int, require_tensor
 from ...core.dispatch import bind, is_recording
 from ...core.primitive import GENERAL, LOOP, MAP, OPAQUE, primitive
+from ...core.replay import fused, replayed
 from ...core.shapes import like
 from ...core.tensor import Array, Tensor
 from ...ops.create import arange
@@ -61,6 +62,7 @@ def _look_up(
     return bind(embedding_p, rows, (divisors if padding is None else divisors * (ids != padding))[..., None])
 
 
+@replayed
 def embedding(
     input: Tensor, weight: Tensor, padding_idx: int | None = None, max_norm: float | None = None,
     norm_type: float = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False,
@@ -140,6 +142,7 @@ def embedding_bag(
     return sums[:count].to(weight.dtype, copy=True)
 
 
+@fused
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     """Add a dim that is 1 at each element's class, and else 0. By default the highest class given is the last."""
     if require_tensor("one_hot", input).dtype is not dtypes.int64:

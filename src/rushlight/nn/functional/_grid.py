@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from ...core.arguments import as_ints, require_tensor
 from ...core.forms import owning
+from ...core.replay import fused
 from ...core.tensor import Tensor
 from ...ops.create import linspace
 from ...ops.index import take_along
@@ -50,6 +51,7 @@ def _taps(place: Tensor, size: int, mode: str, padding_mode: str, corners: bool)
     return [(cell.where(valid, 0).long(), w.where(valid, 0)) for cell, w, valid in zip(cells, weights, inside)]
 
 
+@fused
 def grid_sample(
     input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
 ) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import SupportsFloat, TypeAlias
 
@@ -13,10 +14,12 @@ from ...core import dtypes
 from ...core.arguments import as_int, require_tensor, warn
 from ...core.dispatch import bind
 from ...core.primitive import LINEAR, OPAQUE, primitive
+from ...core.replay import fused
 from ...core.shapes import like, resized
 from ...core.tensor import Array, Shape, Tensor
 from ...kernels.memo import memoized
 from ...kernels.parts import in_parts
+from ...kernels.tracing import row_major
 from ._arguments import is_channels_last, require_floating
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
@@ -63,12 +66,12 @@ def interpolate_p(x: Array, dim: int, taps: _Taps) -> Array:
 def _weighted_sums(x: Array, dim: int, taps: _Taps) -> Array:
     def term(sources: Array, weights: Array) -> Array:
         picked = x.take(sources, dim)
-        if (weights != 1).any():
-            picked *= weights.astype(x.real.dtype).reshape(-1, *[1] * (-1 - dim))
-            np.moveaxis(picked, dim, 0)[weights == 0] = 0  # or an infinity would leak as NaN
-        return picked
+        if (weights == 1).all():
+            return picked
+        weights = weights.astype(x.real.dtype).reshape(-1, *[1] * (-1 - dim))
+        return picked * weights if weights.all() else np.where(weights != 0, picked * weights, 0)  # even of a NaN
 
-    return functools.reduce(np.ndarray.__iadd__, map(term, taps.sources, taps.weights))
+    return row_major(functools.reduce(operator.iadd, map(term, taps.sources, taps.weights)))
 
 
 def _cubic(x: Array, slope: float) -> Array:
@@ -175,6 +178,7 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None, antialias: boo
         raise ValueError(f"{name}: 'lanczos' needs antialias=True, and cannot align corners")
 
 
+@fused
 def interpolate(
     input: Tensor, size: Sizes = None, scale_factor: Factors = None, mode: str = "nearest",
     align_corners: bool | None = None, recompute_scale_factor: bool | None = None, antialias: bool = False,
@@ -200,7 +204,8 @@ def interpolate(
     fixed = input.dtype is dtypes.uint8 and _SPATIAL_DIMS.get(mode) == 2
     rounds = input.dtype is dtypes.uint8 and not fixed and mode not in _NEAREST
     x = input.float() if rounds else input if input.dtype is dtypes.uint8 else require_floating(name, input)
-    for dim in range(-1, -1 - len(shape), -1):
+    shrinks = input.is_floating_point() and math.prod(sizes) < math.prod(shape)  # picking along the last dim is slowest
+    for dim in range(-len(shape), 0)[:: 1 if shrinks else -1]:
         inputs, outputs, factor = shape[dim], sizes[dim], None if recompute_scale_factor else factors[dim]
         if fixed:
             if inputs != outputs:

@@ -10,6 +10,7 @@ from ...core.arguments import broadcast, require_broadcasts_to, require_tensor, 
 from ...core.dispatch import bind
 from ...core.primitive import OPAQUE, POINTWISE, REDUCTION, primitive
 from ...core.promotion import result_type
+from ...core.replay import fused
 from ...core.shapes import batch_shape, like, same
 from ...core.tensor import Array, Shape, Tensor
 from ...kernels.parts import elementwise
@@ -71,6 +72,7 @@ def mse_loss_p(x: Array, y: Array, dims: Shape, count: int) -> Array:
     return (add_up(squares, dims, False) if dims else squares) / count
 
 
+@fused
 def mse_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None,
     reduction: str = "mean", weight: Tensor | None = None,
@@ -89,6 +91,7 @@ def mse_loss(
     return bind(mse_loss_p, x, y, dims, data.size if reduction == "mean" else 1)
 
 
+@fused
 def l1_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None,
     reduction: str = "mean", weight: Tensor | None = None,
@@ -176,6 +179,7 @@ logistic_p = Pointwise(
 )  # fmt: skip
 
 
+@fused
 def binary_cross_entropy_with_logits(
     input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None,
     reduce: bool | None = None, reduction: str = "mean", pos_weight: Tensor | None = None,

@@ -10,6 +10,7 @@ from ...core.dispatch import bind, unobserved
 from ...core.forms import owning
 from ...core.precision import widened
 from ...core.promotion import result_type
+from ...core.replay import replayed
 from ...core.tensor import Shape, Tensor
 from ...ops.normalize import Over, normalize_by_p, normalize_p
 from ...ops.rearrange import constant_pad_nd
@@ -36,6 +37,7 @@ def _over_last(
     return bind(normalize_p, x, weight, bias, Over(tuple(range(-len(sizes), 0)), eps, centred))
 
 
+@replayed
 def layer_norm(
     input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -43,6 +45,7 @@ def layer_norm(
     return _over_last("layer_norm", input, normalized_shape, weight, bias, eps, True)
 
 
+@replayed
 def rms_norm(input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
     """Divide by the root mean square over the last dims, then scale each element."""
     if eps is None:
@@ -73,6 +76,7 @@ def _shaped(x: Tensor | None, *shape: int) -> Tensor | None:
     return None if x is None else x.view(shape)
 
 
+@replayed
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -89,6 +93,7 @@ def group_norm(
     return owning(y.reshape(input.shape))
 
 
+@replayed
 def _with_running_statistics(
     name: str, dims: Shape, input: Tensor, mean: Tensor | None, var: Tensor | None, weight: Tensor | None,
     bias: Tensor | None, from_input: bool, momentum: float, eps: float,
@@ -112,17 +117,12 @@ def _with_running_statistics(
             f"{name}: expected more than 1 value per channel when training, but got the shape {list(input.shape)}; "
             "use a larger batch, or call eval()"
         )
-    examples, channels, positions = x.shape
-    by_channel = -3 in dims and positions < 8 and x.numel() >= 1 << 16  # long runs are quicker to add up
-    if by_channel:
-        x = x.transpose(0, 1).contiguous().view(1, channels, examples * positions)
+    channels = x.shape[1]
     y = bind(normalize_p, x, _shaped(weight, channels, 1), _shaped(bias, channels, 1), Over(dims, eps))
     if mean is not None and var is not None and x.numel():
         values = x.detach().to(mean.dtype)
         for running, seen in (mean, values.mean(dims, True)), (var, values.var(dims, keepdim=True)):
             running.data.lerp_(seen.mean((0, 2)), momentum)  # the graph of an earlier call may have saved them
-    if by_channel:
-        y = y.view(channels, examples, positions).transpose(0, 1).contiguous()
     return owning(y.reshape(input.shape))
 
 

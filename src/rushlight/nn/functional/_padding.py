@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.arguments import as_ints, require_tensor
+from ...core.replay import replayed
 from ...core.tensor import Number, Tensor
 from ...ops.join import cat
 from ...ops.rearrange import constant_pad_nd
@@ -29,6 +30,7 @@ def _margins(x: Tensor, dim: int, before: int, after: int, mode: str) -> tuple[T
     return x.narrow(dim, size - before, before), x.narrow(dim, 0, after)
 
 
+@replayed
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number | None = None) -> Tensor:
     """Widen the last dims. `pad` has the widths before and after the last dim, then the dim before; negative ones cut.
 

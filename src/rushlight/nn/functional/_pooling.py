@@ -11,6 +11,7 @@ import numpy as np
 from ...core.arguments import Dims
 from ...core.dispatch import bind
 from ...core.forms import deliver, named
+from ...core.replay import fused
 from ...core.tensor import Array, Shape, Tensor, beside
 from ...ops.pooling import at_winners, avg_pool_p, max_pool_indices_p, max_pool_p
 from ...ops.sliding import Sliding, output_size
@@ -93,7 +94,7 @@ def _max_pool(dims: int) -> _MaxPool:
 
     `ceil_mode` keeps a last, partial window. `return_indices` adds each maximum's position in the flattened dims.
     """
-    return cast(_MaxPool, named(pool, name, doc))
+    return cast(_MaxPool, fused(named(pool, name, doc)))
 
 
 def _cells_per_window(at: Sliding, with_padding: bool) -> Array:
@@ -125,7 +126,7 @@ def _average_pool(dims: int) -> _AveragePool:
 
     `count_include_pad` counts the padding's zeros; `divisor_override` replaces the count.
     """
-    return named(pool, name, doc)
+    return fused(named(pool, name, doc))
 
 
 def _with_indices(pool: _MaxPool, dims: int) -> Callable[..., tuple[Tensor, Tensor]]:

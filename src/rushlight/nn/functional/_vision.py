@@ -10,6 +10,7 @@ from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import owning
 from ...core.primitive import LINEAR, OPAQUE, primitive
+from ...core.replay import replayed
 from ...core.shapes import like
 from ...core.tensor import Array, Shape, Tensor
 from ...ops.sliding import Sliding, output_size
@@ -86,6 +87,7 @@ def _factor(name: str, x: Tensor, given: int) -> int:
     return factor
 
 
+@replayed
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Trade channels for resolution: (..., C * r * r, H, W) becomes (..., C, H * r, W * r)."""
     r, (c, h, w) = _factor("pixel_shuffle", input, upscale_factor), input.shape[-3:]
@@ -94,6 +96,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return _regrouped(input, (c // r**2, r, r, h, w), (0, 3, 1, 4, 2), (c // r**2, h * r, w * r))
 
 
+@replayed
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """The inverse of `pixel_shuffle`."""
     r, (c, h, w) = _factor("pixel_unshuffle", input, downscale_factor), input.shape[-3:]

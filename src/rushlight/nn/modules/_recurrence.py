@@ -6,6 +6,7 @@ the case in which all run to the end.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -60,7 +61,7 @@ def sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: Weights,
     return _step_by_step(mode, fed, sizes, initial, w.weight_hh, w.bias_hh, w.weight_hr, back)
 
 
-@fused_by(Kernel("lstm.sweep", 16, takes="fd"))
+@functools.partial(fused_by, Kernel("lstm.sweep", 16, takes="fd"))
 def _plain_lstm(
     fed: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor, bias: Tensor | None, steps: int, back: bool
 ) -> tuple[Tensor, ...]:
