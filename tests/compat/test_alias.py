@@ -256,3 +256,31 @@ def test_a_function_that_uses_torch_is_pickled_by_value(run):
         print(cloudpickle.loads(cloudpickle.dumps(lambda: torch.ones(1)))())
     """
     assert run(source, *RUN, "program.py").stdout == "tensor([1.])\n"
+
+
+def test_operators_that_say_torch_are_overridden(run):
+    source = """
+        import torch
+        from torch import add, cat, ones, stack
+        class Tagged(torch.Tensor): pass
+        class Names(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, func, types, args=(), kwargs=None):
+                return func.__name__
+        x = ones(2).as_subclass(Tagged)
+        assert {type(y) for y in (cat([x]), stack([x]), add(x, 1), torch.nn.Parameter(x))} == {Tagged}
+        with Names():
+            assert ones(2) == "ones"
+        assert cat.__module__ == "torch"
+    """
+    done = run(source, *RUN, "program.py")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_same_operators_are_overridable_with_and_without_the_alias(run):
+    source = """
+        import rushlight
+        from rushlight.overrides import get_overridable_functions, resolve_name
+        print(sorted(resolve_name(f) for functions in get_overridable_functions().values() for f in functions))
+    """
+    aliased, plain = (run(source, *command, "program.py").stdout for command in (RUN, ()))
+    assert aliased == plain and "'torch.cat'" in plain

@@ -52,11 +52,11 @@ def _rename(member: object, exported_by: str | None) -> None:
     """Have a class or function say that it is PyTorch's. A function goes by the package that exports it."""
     if not isinstance(member, (type, FunctionType)) or not is_ours(member):
         return
-    home = module_of(member)
+    home = member.__module__.ours if isinstance(member.__module__, AliasedPath) else member.__module__
     if exported_by and isinstance(member, FunctionType) and _is_private(home):
         is_found_there = getattr(sys.modules[exported_by], member.__qualname__, None) is member  # as pickle requires
         home = exported_by if is_found_there else home
-    member.__module__ = AliasedPath.of(home)
+    member.__module__ = AliasedPath.of(home, defined_in=module_of(member))
 
 
 def _is_private(module: str) -> bool:

@@ -8,9 +8,13 @@ from typing import Self
 class AliasedPath(str):
     """A module's name under the alias. A pickle gets rushlight's instead, so that it opens without the alias too."""
 
+    defined_in: str  # the name that it replaced, which may be that of a private module
+
     @classmethod
-    def of(cls, ours: str) -> Self:
-        return cls(ours.replace("rushlight", "torch", 1))
+    def of(cls, ours: str, defined_in: str) -> Self:
+        path = cls(ours.replace("rushlight", "torch", 1))
+        path.defined_in = defined_in
+        return path
 
     @property
     def ours(self) -> str:
@@ -23,7 +27,7 @@ class AliasedPath(str):
 def module_of(obj: object) -> str:
     """What `obj.__module__` says without the alias."""
     module = getattr(obj, "__module__", None)
-    return module.ours if isinstance(module, AliasedPath) else module if isinstance(module, str) else ""
+    return module.defined_in if isinstance(module, AliasedPath) else module if isinstance(module, str) else ""
 
 
 def is_ours(obj: object) -> bool:
