@@ -19,6 +19,8 @@ from rushlight.utils.checkpoint import checkpoint
         ("F.mse_loss(h, h)", "float32"), ("F.cross_entropy(h, x)", "float32"), ("h.prod()", "float32"),
         ("torch.linalg.inv(h)", "float32"), ("x * 2", "float32"), ("torch.cat([x, h])", "float32"),
         ("x.mv(x[0])", "float32"), ("nn.GRU(2, 2)(h)[0]", None), ("nn.LSTMCell(2, 2)(h)[0]", None),
+        ("torch.einsum('i,j->ij', x[0], x[0])", "float32"), ("torch.einsum('ij,ij->ij', x, x)", "float32"),
+        ("torch.einsum('...j->...', x)", "float32"), ("torch.chain_matmul(x, x)", "low"),
         ("x.double() @ x.double()", "float64"), ("x.long() @ x.long()", "int64"),
         ("torch.mm(x, x, out=torch.empty(2, 2))", "float32"), ("x.to('meta') @ x.to('meta')", "float32"),
     ],

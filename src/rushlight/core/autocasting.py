@@ -12,7 +12,7 @@ from .tensor import Tensor
 
 # By namespace. Products run in the lower precision, and so does what PyTorch composes of them.
 _LOWERED = {
-    "": "addbmm addmm baddbmm bmm conv_tbc einsum matmul mm prelu tensordot",
+    "": "addbmm addmm baddbmm bmm chain_matmul conv_tbc einsum matmul mm prelu tensordot",
     ".nn.functional": """
         conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d linear multi_head_attention_forward
         prelu scaled_dot_product_attention
@@ -50,6 +50,13 @@ def _is_lowered() -> dict[object, bool]:
     return known
 
 
+def _contracts(equation: str) -> bool:
+    """Whether an einsum sums over a label that two operands share."""
+    inputs, _, output = equation.partition("->")
+    terms = inputs.split(",")
+    return any(label.isalpha() and label not in output and sum(label in term for term in terms) > 1 for label in inputs)
+
+
 def cast(value: object, dtype: dtypes.dtype) -> object:
     """Convert the floating tensors on the CPU, also in sequences and dicts. float64 is never lowered."""
     if isinstance(value, Tensor):
@@ -66,6 +73,8 @@ def caster(low: dtypes.dtype) -> Callable[[object, Arguments, Keywords], tuple[A
     def cast_arguments(operator: object, args: Arguments, kwargs: Keywords) -> tuple[Arguments, Keywords]:
         if operator not in is_lowered or kwargs.get("out") is not None:
             return args, kwargs
+        if args and isinstance(args[0], str) and not _contracts(args[0]):
+            return args, kwargs  # such an einsum is no product of matrices; it may hold the angles of rotary embeddings
         dtype = low if is_lowered[operator] else dtypes.float32
         converted: dict[int, object] = {}  # attention takes a short way when its query is its key
 
