@@ -122,3 +122,32 @@ def test_aten_has_our_operators_and_no_cpp_loads():
     assert not hasattr(torch.ops.aten, "nonesuch")
     with pytest.raises(OSError):
         torch.ops.load_library("nonesuch.so")
+
+
+def test_the_types_of_the_arguments_choose_the_overload():
+    lib, x = library.Library("typed", "DEF"), torch.ones(1)
+    kinds = {"whole": "int", "number": "Scalar", "tensor": "Tensor", "text": "str", "sizes": "int[]", "none": "str?"}
+    for overload, kind in kinds.items():
+        lib.define(f"which.{overload}(Tensor x, {kind} y) -> str")
+        lib.impl(f"which.{overload}", lambda x, y, overload=overload: overload, "CPU")
+    assert [torch.ops.typed.which(x, y) for y in (1, 1.5, x, "a", x.shape, None)] == list(kinds)
+    assert torch.ops.typed.which.number(x, x) == torch.ops.typed.which(x, np.float32(2)) == "number"
+    assert list(torch.ops.typed) == ["which"]
+    with pytest.raises(RuntimeError, match="y is a float"):
+        torch.ops.typed.which.whole(x, 2.5)
+    lib._destroy()
+
+
+def test_a_schema_may_name_its_defaults():
+    lib = library.Library("named", "DEF")
+    lib.define("options(Tensor x, int reduction=Mean, MemoryFormat format=contiguous_format) -> str")
+    lib.impl("options", lambda x, *options: options)
+    assert torch.ops.named.options(torch.ones(1)) == (1, torch.contiguous_format)
+    lib._destroy()
+
+
+def test_aten_numbers_its_reductions_and_refuses_options_that_would_be_misread():
+    x, y = torch.zeros(2), torch.tensor([1.0, 3.0])
+    assert [torch.ops.aten.mse_loss(x, y, code).tolist() for code in range(3)] == [[1, 9], 5, 10]
+    with pytest.raises(NotImplementedError, match="elu"):
+        torch.ops.aten.elu(x, 1.0, 2.0)

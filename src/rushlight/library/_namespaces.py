@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 import pathlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..compat.refusals import refusal
 from ..core.interception import NAMESPACES
@@ -25,6 +26,9 @@ class Namespace:
 
     def __getattr__(self, name: str) -> OpOverloadPacket:
         raise AttributeError(f"torch.ops.{self.__name__} has no operator {name!r}; define it with torch.library")
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, each in vars(self).copy().items() if isinstance(each, OpOverloadPacket))
 
     def __repr__(self) -> str:
         return f"<torch.ops.{self.__name__}>"
@@ -59,8 +63,26 @@ def _our_operator(name: str) -> Callable[..., object] | None:
         own_name = name.removeprefix(f"{path[1:]}_") if path else name
         found = getattr(importlib.import_module(f"rushlight{path}"), own_name, None) or getattr(Tensor, name, None)
         if callable(found) and not isinstance(found, type):
-            return found
+            return _with_aten_positions(name, found) if path == ".nn.functional" else found
     return None
+
+
+def _with_aten_positions(name: str, function: Callable[..., object]) -> Callable[..., object]:
+    """aten has a numbered reduction in the place of `size_average`, and other options in those of two flags."""
+    parameters = list(inspect.signature(function).parameters)
+
+    def operator(*args: object, **kwargs: object) -> object:
+        given = dict(zip(parameters, args))
+        reduction = given.pop("size_average", 1)
+        if len(args) > len(parameters) or given.keys() & {"reduce", "inplace"} or not isinstance(reduction, int):
+            raise NotImplementedError(
+                f"ops.aten.{name}: cannot take these {len(args)} arguments by position; call nn.functional.{name}"
+            )
+        if len(given) < len(args):
+            given["reduction"] = ("none", "mean", "sum")[reduction]
+        return function(**given, **kwargs)
+
+    return operator if {"size_average", "inplace"} & set(parameters) else function
 
 
 def _twin_operator(file: str, name: str) -> Callable[..., object]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..core.overriding import Arguments, Keywords, active_modes, answer_of, over
 from ..core.tensor import Tensor, storage_of
 from ..func.trees import leaves, map_leaves, with_leaves
 from ..ops.join import stack
-from ._schema import Schema
+from ._schema import Schema, fits
 
 Kernel = Callable[..., Any]  # its signature is the schema's
 COMPOSITE = "CompositeImplicitAutograd"  # the key of a kernel that is made of other operators, which transforms see
@@ -68,7 +67,7 @@ class OpOverload:
             return self.compute(args, kwargs)
         return _through_transforms(self, args, kwargs)
 
-    def bound(self, args: Arguments, kwargs: Keywords) -> tuple[Arguments, Keywords]:
+    def bound(self, args: Arguments, kwargs: Keywords, exactly: bool = False) -> tuple[Arguments, Keywords]:
         """All the arguments, by position as far as the schema allows."""
         if self._schema is None:
             return args, kwargs
@@ -76,10 +75,10 @@ class OpOverload:
             bound = self._schema.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise RuntimeError(f"{self._name}: {error}; call it as {self._schema}") from None
+        for name, value in bound.arguments.items():
+            if not fits(value, wanted := self._schema.types[name], exactly):
+                raise RuntimeError(f"{self._name}: {name} is a {type(value).__name__}; pass one of type {wanted}")
         bound.apply_defaults()
-        for name in self._schema.tensors:
-            if not isinstance(value := bound.arguments[name], Tensor):
-                raise RuntimeError(f"{self._name}: {name} is a {type(value).__name__}; pass a Tensor")
         return bound.args, bound.kwargs
 
     def written(self, args: Arguments, kwargs: Keywords) -> list[Tensor]:
@@ -168,8 +167,9 @@ class OpOverloadPacket:
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         if (takers := overriders((*args, *kwargs.values()))) or active_modes():
             return answer_of(self, takers, args, kwargs)
-        *others, last = self._overloads.values()
-        return next(filter(functools.partial(_takes, args, kwargs), others), last)(*args, **kwargs)
+        *others, last = overloads = self._overloads.values()
+        fitting = (op for exactly in (True, False) for op in overloads if _takes(op, args, kwargs, exactly))
+        return (next(fitting, last) if others else last)(*args, **kwargs)
 
     def __str__(self) -> str:
         return self._qualified_op_name.replace("::", ".")
@@ -181,9 +181,9 @@ class OpOverloadPacket:
         return self
 
 
-def _takes(args: Arguments, kwargs: Keywords, op: OpOverload) -> bool:
+def _takes(op: OpOverload, args: Arguments, kwargs: Keywords, exactly: bool) -> bool:
     try:
-        op.bound(args, kwargs)
+        op.bound(args, kwargs, exactly)
     except RuntimeError:
         return False
     return True

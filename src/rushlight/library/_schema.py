@@ -6,12 +6,17 @@ import ast
 import collections.abc
 import importlib
 import inspect
+import math
+import numbers
 import re
 import types
 import typing
 from collections.abc import Callable, Iterable
 from inspect import Parameter
 
+import numpy as np
+
+from ..core import attributes
 from ..core.attributes import device
 from ..core.dtypes import BY_NAME, dtype
 from ..core.tensor import Tensor
@@ -27,6 +32,10 @@ _TYPES = {
     dtype: "ScalarType",
     device: "Device",
 }
+_NUMBERS: dict[str, type] = {
+    "int": int, "SymInt": int, "bool": int, "float": numbers.Real, "Scalar": numbers.Number,
+}  # fmt: skip
+_NAMED_DEFAULTS = {"Mean": 1, "contiguous_format": attributes.contiguous_format, "strided": attributes.strided}
 _ARGUMENT = re.compile(r"\*|(\w+(?:\([^)]*\))?[^\s,]*)\s+(\w+)(?:\s*=\s*(\[[^]]*]|\"[^\"]*\"|'[^']*'|[^,]+))?")
 
 
@@ -34,7 +43,7 @@ class Schema:
     def __init__(self, name: str, text: str) -> None:
         if (parts := re.fullmatch(r"\s*\((.*)\)\s*->\s*(.+)", text, re.DOTALL)) is None:
             raise RuntimeError(f'{name}: cannot read the schema {text!r}; write one such as "(Tensor x) -> Tensor"')
-        self.text, self.mutated, self.tensors = f"{name}{text}", list[str](), list[str]()
+        self.text, self.mutated, self.types = f"{name}{text}", list[str](), dict[str, str]()
         parameters, is_keyword_only = [], False
         for found in _ARGUMENT.finditer(parts[1]):
             if found[0] == "*":
@@ -44,7 +53,7 @@ class Schema:
             kind = Parameter.KEYWORD_ONLY if is_keyword_only else Parameter.POSITIONAL_OR_KEYWORD
             parameters.append(Parameter(argument, kind, default=_value(default) if default else Parameter.empty))
             self.mutated += [argument] * ("!" in type_name)
-            self.tensors += [argument] * (type_name.partition("(")[0] == "Tensor" and type_name[-1] not in "?]")
+            self.types[argument] = re.sub(r"\(.*\)", "", type_name)
         self.signature = inspect.Signature(parameters)
 
     def __str__(self) -> str:
@@ -52,7 +61,22 @@ class Schema:
 
 
 def _value(text: str) -> object:
-    return BY_NAME.get(text.strip()) or ast.literal_eval(text.strip())
+    text = text.strip()
+    return BY_NAME.get(text) or _NAMED_DEFAULTS.get(text) or ast.literal_eval(text)
+
+
+def fits(value: object, type_name: str, exactly: bool = False) -> bool:
+    """Whether an argument is of a schema's type. Unless `exactly`, a tensor of one element passes for its number."""
+    if type_name.endswith("?"):
+        return value is None or fits(value, type_name[:-1], exactly)
+    if type_name.endswith("]"):
+        member, _, length = type_name[:-1].rpartition("[")
+        if isinstance(value, (list, tuple)):
+            return all(fits(each, member, exactly) for each in value)
+        return bool(length) and fits(value, member, exactly)  # one number stands for all of an `int[2]`
+    if isinstance(value, np.generic) or (isinstance(value, Tensor) and type_name in _NUMBERS and not exactly):
+        return math.prod(value.shape) == 1 and fits(value.item(), type_name)
+    return isinstance(value, (_NUMBERS | {"Tensor": Tensor, "str": str}).get(type_name, object))
 
 
 def _spelled(annotation: object, what: str) -> str:
