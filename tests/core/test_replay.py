@@ -55,7 +55,14 @@ def test_the_default_dtype_counts():
 
 
 @pytest.mark.parametrize(
-    "operator", [lambda x: x + torch.rand(3), lambda x: x.add_(1) * 2, lambda x: x * x.sum().item(), lambda x: x, lambda x: x[1:]]
+    "operator",
+    [
+        lambda x: x + torch.rand(3),
+        lambda x: x.add_(1) * 2,
+        lambda x: x * x.sum().item(),
+        lambda x: x,
+        lambda x: x[1:],
+    ],
 )
 def test_draws_writes_values_and_views_are_never_replayed(operator):
     hot, runs = heated(operator, x := torch.ones(3))

@@ -15,7 +15,6 @@ from rushlight.core import replay
 from rushlight.core.primitive import MAP, Primitive
 from rushlight.kernels import generator, memo
 from rushlight.kernels.generator import Generated, operations
-from rushlight.kernels.generator.symbols import trace_of
 from rushlight.kernels.native import machine
 from rushlight.nn import functional as F
 
@@ -211,5 +210,7 @@ def test_every_map_of_floats_can_be_traced():
     maps = [each for each in Primitive.all if each.structure is MAP and set(each.parameters) <= set("xyz")]
     maps = [each for each in maps if each.name in dir(torch) and 2 in getattr(each, "takes", ())]
     x = np.ones(20, np.float32)
-    left = {each.name for each in maps if not trace_of(each._in_numpy, [x] * len(each.parameters), faithful=False)}
+    left = {
+        each.name for each in maps if not generator.trace_of(each._in_numpy, [x] * len(each.parameters), faithful=False)
+    }
     assert len(maps) > 70 and left <= {"frexp", "i0", "igamma", "igammac", "nextafter"}

@@ -18,7 +18,8 @@ exempt("""
     Tensor.register_post_accumulate_grad_hook
     compile from_dlpack to_dlpack typename get_device is_signed Tensor.new Tensor.as_subclass Tensor.pin_memory
     Tensor.is_pinned Tensor.share_memory_ Tensor.is_shared get_default_device set_default_device
-    get_device_module clear_autocast_cache is_autocast_cache_enabled set_autocast_cache_enabled set_autocast_dtype set_autocast_enabled
+    get_device_module clear_autocast_cache is_autocast_cache_enabled set_autocast_cache_enabled
+    set_autocast_dtype set_autocast_enabled
     get_autocast_dtype is_autocast_enabled is_autocast_cpu_enabled get_num_interop_threads set_num_interop_threads
     get_autocast_cpu_dtype get_autocast_gpu_dtype is_storage set_default_tensor_type set_flush_denormal
     get_float32_matmul_precision set_float32_matmul_precision use_deterministic_algorithms

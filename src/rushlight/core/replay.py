@@ -111,7 +111,7 @@ def _choose(
         with _Tracing(symbols[0]), recording_from(np.inf):
             result = operator(*given, **dict(named))
         kinds.append(type(result))
-        results = [x._data for x in (result if isinstance(result, tuple) else [result])]
+        results = [cast(Tensor, x)._data for x in (result if isinstance(result, tuple) else [result])]
         if any(is_symbol(x) and x.is_argument for x in results) or len(set(map(id, results))) < len(results):
             raise Untraceable  # only the operator knows that two tensors are one
         return tuple(results) if isinstance(result, tuple) else results[0]
@@ -174,7 +174,7 @@ class _Tracing(Ambient):
         places = [i for i, x in enumerate(arrays) if is_symbol(x)]
         parameters = [None if i in places else x for i, x in enumerate(arrays)]
         call = functools.partial(_bind_again, primitive, parameters, places, like.strides)
-        return wrap(self.symbol.called(call, [arrays[i] for i in places], like))
+        return wrap(cast(Array, self.symbol.called(call, [x for x in arrays if is_symbol(x)], like)))
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         if not (is_symbol(cells := dest._data) and cells.is_temporary):

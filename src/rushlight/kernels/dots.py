@@ -9,14 +9,14 @@ import numpy as np
 from .native import board, jobs, lanes
 from .native.code import I64, Pointer, Value, Variable, constant, fma, fold, least, loop
 from .product import Plan
-from .tiles import computed_in, for_each_vector, lanes_of
+from .tiles import Grain, computed_in, for_each_vector, lanes_of
 
 _COLUMNS = 4  # of the result, at a time
 _ROWS = 3
 
 
 def _dots(
-    left: np.dtype, right: np.dtype, height: int, has_bias: bool, arguments: Pointer, table: Pointer, start: Value,
+    left: np.dtype, right: np.dtype, height: int, shift: Grain | None, arguments: Pointer, table: Pointer, start: Value,
     stop: Value,
 ) -> None:  # fmt: skip
     a, b, out, bias, starts = [
@@ -45,7 +45,8 @@ def _dots(
             for place, totals in zip(places, sums):
                 for line, total in zip(lines, totals):
                     x = fold(operator.add, total.value)
-                    out[origin[2] + line * n + place] = (x + bias[place].astype(dtype) if has_bias else x).astype(right)
+                    x = x if shift is None else x + bias[place if shift == "rows" else line].astype(dtype)
+                    out[origin[2] + line * n + place] = x.astype(right)
 
 
 def plan(
@@ -53,10 +54,10 @@ def plan(
     sizes: tuple[int, int, int],
     steps: tuple[int, int],
     dtypes: tuple[np.dtype, np.dtype],
-    has_bias: bool,
+    shift: Grain | None,
 ) -> Plan:
     """For rows of `a` and columns of `b` that are contiguous, and so many steps apart."""
     m, n, depth = sizes
-    job = jobs.compiled(_dots, *dtypes, min(m, _ROWS) if m != 4 else 2, has_bias)
+    job = jobs.compiled(_dots, *dtypes, min(m, _ROWS) if m != 4 else 2, shift)
     grain = max((1 << 16) // (_COLUMNS * depth * -(-m // _ROWS)), 1)
     return Plan(jobs.launcher(job, len(starts) * -(-n // _COLUMNS), grain, (*sizes, *steps)), (starts,))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,24 +15,26 @@ from .memo import memoized
 from .memory import empty
 from .parts import assign
 from .product import Product, offsets
-from .strides import joint_shape
-from .tiles import computed_in, lanes_of
+from .strides import dense_strides, joint_shape
+from .tiles import Grain, computed_in, lanes_of
 
-Geometry = tuple[tuple[int, ...], tuple[int, ...]]  # a shape, and strides in bytes
+Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
 
 _FEW_ROWS = 12
 
 
+def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    return linear(x, y.mT, None)
+
+
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
-    return matmul(x, weight.T, bias if bias is None or bias.flags.c_contiguous else bias.copy())
-
-
-def matmul(x: np.ndarray, y: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray | None:
-    if y.ndim == 2 != x.ndim:
-        out = matmul(x.reshape(-1, len(y)), y, bias)
+    """`x @ weight.mT + bias`."""
+    if weight.ndim == 2 != x.ndim:
+        out = linear(x.reshape(-1, x.shape[-1]), weight, bias)
         return None if out is None else out.reshape(*x.shape[:-1], -1)
-    return _method(x.shape, x.strides, y.shape, y.strides, x.dtype, bias is not None)[0](x, y, bias)
+    multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None)[0]
+    return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
 
 
 def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -42,11 +44,10 @@ def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def _written_out(x: np.ndarray, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
     """For the generator, where there is nothing for tiles to reuse."""
-    dtype = computed_in(x.dtype)
+    dtype, y = computed_in(x.dtype), y.swapaxes(-1, -2)
     if x.shape[-1] <= 8:
-        total = functools.reduce(
-            operator.add, [x[..., k, None].astype(dtype) * y[..., None, k, :] for k in range(x.shape[-1])]
-        )
+        terms = [x[..., k, None].astype(dtype) * y[..., None, k, :] for k in range(x.shape[-1])]
+        total = functools.reduce(operator.add, terms)
     else:
         total = (x[..., None].astype(dtype) * y[..., None, :, :]).sum(-2)
     return (total if bias is None else total + bias).astype(x.dtype, "C")
@@ -55,59 +56,55 @@ def _written_out(x: np.ndarray, y: np.ndarray, bias: np.ndarray | None) -> np.nd
 _generated = Generated(_written_out, "matmul", lambda *args: 1 << 60).attempt
 
 
+class _Factor(NamedTuple):
+    """A batch of matrices as a kernel reads it: in lines, each of which holds the terms of some sums."""
+
+    starts: np.ndarray
+    lines: int
+    line_step: int
+    term_step: int
+
+
+def _factor(batch: Shape, shape: Shape, steps: Sequence[int]) -> _Factor:
+    moving = [step * (size > 1) for size, step in zip(shape[:-2], steps)]
+    return _Factor(offsets(batch, (0,) * (len(batch) - len(moving)) + tuple(moving)), shape[-2], steps[-2], steps[-1])
+
+
 @memoized
 def _method(
-    x_shape: tuple[int, ...], x_strides: tuple[int, ...], y_shape: tuple[int, ...], y_strides: tuple[int, ...],
-    dtype: np.dtype, has_bias: bool,
-) -> tuple[Multiply, object]:  # fmt: skip
-    """A function, and the tables that it holds."""
-    batch, (m, k), n = joint_shape([x_shape[:-2], y_shape[:-2]]), x_shape[-2:], y_shape[-1]
+    x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool
+) -> tuple[Multiply, object]:
+    """For `x @ y.mT`: a function, and the tables that it holds."""
+    batch, (m, k), n = joint_shape([x_shape[:-2], y_shape[:-2]]), x_shape[-2:], y_shape[-2]
     wide, width, shape = computed_in(dtype), lanes_of(dtype), (*batch, m, n)
-    a_steps, b_steps = (
-        (strides[-2] // dtype.itemsize, strides[-1] // dtype.itemsize) for strides in (x_strides, y_strides)
-    )
+    a = _factor(batch, x_shape, [stride // dtype.itemsize for stride in x_strides])
+    b = _factor(batch, y_shape, [stride // dtype.itemsize for stride in y_strides])
 
-    def starts(sizes: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
-        steps = [stride // dtype.itemsize * (size > 1) for size, stride in zip(sizes[:-2], strides)]
-        return offsets(batch, (0,) * (len(batch) - len(steps)) + tuple(steps))
-
-    is_dots = min(m, n) <= _FEW_ROWS and k >= 4 * width and (b_steps[0] == 1 if m <= n else a_steps[1] == 1)
+    is_dots = min(m, n) <= _FEW_ROWS and k >= 4 * width and (b if m <= n else a).term_step == 1
     if not is_dots and (min(m, n) == 1 or max(m, n) < 8):
         return _generated, None
-    # The factor that is not copied had better be the large one, and the result's rows had better fill the vectors.
-    swapped = not is_dots and (
-        (n < width and m > n) or (2 * width <= m <= 64 and n > 2 * m and b_steps[0] == 1 and dtype == wide)
-    )
-    a, b = starts(x_shape, x_strides), starts(y_shape, y_strides)
-    a_shape = (*y_shape[:-2], n, k) if swapped else x_shape
-    if swapped:
-        a, b, a_steps, b_steps = b, a, b_steps[::-1], a_steps[::-1]
-    left = dtype if is_dots and min(m, n) < 4 else wide
-    copies_a = left != dtype or (a_steps[1] != 1 and (is_dots or min(m, n) >= 64))
-    copies_b = is_dots and b_steps[0] != 1
-    if copies_a:
-        a, a_steps = (
-            starts(a_shape, [dtype.itemsize * math.prod(a_shape[d + 1 :]) for d in range(len(a_shape))]),
-            (k, 1),
-        )
-    if copies_b:
-        b, b_steps = (
-            starts(y_shape, [dtype.itemsize * math.prod(y_shape[d + 1 :]) for d in range(len(y_shape))]),
-            (1, k),
-        )
-    table = np.stack([a, b, np.arange(len(a)) * m * n, 0 * a], 1)
     if is_dots:
-        plan = dots.plan(table, (m, n, k), (a_steps[0], b_steps[1]), (left, dtype), has_bias)
+        swapped = n < m and n == 1  # a column lies as a row does
+    else:  # the result's rows had better fill the vectors, and the factor that is never copied be the large one
+        swapped = (n < width and m > n) or (2 * width <= m <= 64 and n > 2 * m and b.term_step == 1 and dtype == wide)
+    a, b, a_shape, b_shape = (b, a, y_shape, x_shape) if swapped else (a, b, x_shape, y_shape)
+
+    left = dtype if is_dots and min(m, n) < 4 else wide
+    copies_a = left != dtype or (a.term_step != 1 and (is_dots or min(m, n) >= 64))
+    copies_b = is_dots and b.term_step != 1
+    a = _factor(batch, a_shape, dense_strides(a_shape)) if copies_a else a
+    b = _factor(batch, b_shape, dense_strides(b_shape)) if copies_b else b
+    starts = np.stack([a.starts, b.starts, np.arange(len(a.starts)) * m * n, 0 * a.starts], 1)
+    bias: Grain | None = None if not has_bias else "columns" if swapped else "rows"
+    if is_dots:
+        plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype), bias)
     else:
-        rows, depth = np.arange(n if swapped else m) * a_steps[0], np.arange(k) * a_steps[1]
-        bias = None if not has_bias else "columns" if swapped else "rows"
-        plan = Product(table, rows, depth, m if swapped else n, b_steps, n, swapped, bias).plan(dtype, dtype)
+        rows, depth = np.arange(a.lines) * a.line_step, np.arange(k) * a.term_step
+        plan = Product(starts, rows, depth, b.lines, (b.term_step, b.line_step), n, swapped, bias).plan(dtype, dtype)
 
     def multiply(x: np.ndarray, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
-        x, y = (y.mT, x) if swapped else (x, y)
-        plan(
-            copied(x, left) if copies_a else x, copied(y.mT, dtype) if copies_b else y, out := empty(shape, dtype), bias
-        )
+        x, y, out = *((y, x) if swapped else (x, y)), empty(shape, dtype)
+        plan(copied(x, left) if copies_a else x, copied(y, dtype) if copies_b else y, out, bias)
         return out
 
     return multiply, plan

@@ -29,6 +29,14 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
+def dense_strides(shape: tuple[int, ...], order: Sequence[int] | None = None) -> tuple[int, ...]:
+    """Row-major, or with the dims in an order from the outermost."""
+    if order is not None:
+        strides = dense_strides(tuple([shape[dim] for dim in order]))
+        return tuple([strides[dim] for dim in inverse(order)])
+    return tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
+
+
 def reach(shape: Sequence[int], strides: Sequence[int]) -> int:
     """How far the last cell of a non-empty array lies from its first."""
     return sum([(size - 1) * stride for size, stride in zip(shape, strides)])

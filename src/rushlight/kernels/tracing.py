@@ -30,7 +30,7 @@ def is_array(x: object) -> TypeGuard[np.ndarray]:
     return type(x) is np.ndarray or hasattr(x, "laid_out")
 
 
-def row_major(x: np.ndarray, dtype: DTypeLike = None) -> np.ndarray:
+def row_major(x: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """`np.asarray(x, dtype, "C")`, which NumPy does not let a symbol take over."""
     return x.astype(dtype or x.dtype, "C", copy=False) if hasattr(x, "laid_out") else np.asarray(x, dtype, "C")
 

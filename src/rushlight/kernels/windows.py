@@ -13,7 +13,7 @@ from .memory import empty
 from .native import board, jobs, lanes
 from .native.code import I64, Pointer, Value, Variable, constant, fma, least, loop, when
 from .product import Plan, Product, offsets
-from .tiles import computed_in, lanes_of
+from .tiles import Grain, computed_in, lanes_of
 
 if TYPE_CHECKING:
     from ..ops.sliding import Sliding
@@ -58,7 +58,8 @@ def _convolve_plan(
     positions, taps, each = _positions(windows), _taps(windows, channels), filters // groups
     group, pair = np.tile(np.arange(groups), examples), np.arange(examples * groups)
     starts = pair * channels * math.prod(windows.padded), group * each * len(taps), pair * each * len(positions)
-    table, bias = np.stack([*starts, group * each], 1), "rows" if has_bias else None
+    table = np.stack([*starts, group * each], 1)
+    bias: Grain | None = "rows" if has_bias else None
     return Product(table, positions, taps, each, (1, len(taps)), len(positions), True, bias).plan(dtype, dtype)
 
 

@@ -193,10 +193,11 @@ class Step(Node):
                 recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
                 for value, node in zip(values, (*self.edges, self))
             ]
-        run, grads = _fused_rule if self.primitive.is_traced else _run_rule, []
+        run = _fused_rule if self.primitive.is_traced else _run_rule
+        grads: list[Tensor | None] = [None] * len(wanted)
         for position, edge in enumerate(wanted):
-            rule = self.rules[position] if edge else None
-            grads.append(rule and edge and run(self.primitive, rule, grad, values, position, edge.shape, edge.dtype))
+            if edge is not None and (rule := self.rules[position]) is not None:
+                grads[position] = run(self.primitive, rule, grad, values, position, edge.shape, edge.dtype)
         return grads
 
     def release(self) -> None:

@@ -15,6 +15,7 @@ from ..core.primitive import CONTRACTION, GENERAL, primitive
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels import Kernel
+from ..kernels.strides import joint_shape
 
 __all__ = ["matmul"]
 
@@ -34,18 +35,18 @@ def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
 
 def _work(x: Array, y: Array) -> float:
     """BLAS is quick to start on one thread. NumPy is slow to widen half types, and to go through a batch."""
-    products = (
-        x.size * y.shape[-1] * max(y.size // (x.size // x.shape[-2] * y.shape[-1] or 1), 1)
-        if x.size and x.ndim > 1
-        else y.size
-    )
-    matrices = products // (x.shape[-2] * x.shape[-1] * y.shape[-1]) if products and y.ndim > 2 else 0
+    if y.ndim == 2:
+        matrices, products = 0, x.size * y.shape[1]
+    else:
+        matrices = math.prod(joint_shape([x.shape[:-2], y.shape[:-2]]))
+        products = matrices * x.shape[-2] * x.shape[-1] * y.shape[-1]
     return products and products / 4 + 128 * matrices + 4 * (x.size + y.size) * (x.itemsize == 2)
 
 
 @primitive(
     CONTRACTION, shape=lambda x, y: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-1])), widen=True,
-    kernel=Kernel("matmul.matmul", _work, takes="fdeE"), small=1024, x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
+    kernel=Kernel("matmul.matmul", _work, takes="fdeE"), small=1024,
+    x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
 )  # fmt: skip
 def mm_p(x: Array, y: Array) -> Array:
     if y.ndim == 2 < x.ndim:

@@ -53,7 +53,8 @@ def _jvp(
 
 
 @primitive(
-    OPAQUE, shape=lambda x, weight, bias, over: like(x, batch_shape(0, x, weight, bias)), widen=True, x=_input_rule, weight=_weight_rule, bias=lambda grad: grad, jvp=_jvp,
+    OPAQUE, shape=lambda x, weight, bias, over: like(x, batch_shape(0, x, weight, bias)), widen=True,
+    x=_input_rule, weight=_weight_rule, bias=lambda grad: grad, jvp=_jvp,
 )  # fmt: skip
 def normalize_p(x: Array, weight: Array | None, bias: Array | None, over: Over) -> Array:
     """`x` at mean 0 and variance 1, times `weight` plus `bias`, which broadcast."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal, ParamSpec, TypeAlias
+from typing import Literal, ParamSpec, TypeAlias, cast
 
 import numpy as np
 
@@ -251,7 +251,7 @@ def inplace_ufunc(operator: Operator[_Rest], op: Pointwise) -> Operator[_Rest]:
             (storage := storage_of(self)).version += 1
             try:
                 if data.size >= op.small and _can_share(data, other):
-                    quiet().run(_update, op.body, data, other)
+                    quiet().run(_update, cast(np.ufunc, op.body), data, other)
                 else:
                     quiet().run(op.body, data, other, data)
             except (ValueError, OverflowError):

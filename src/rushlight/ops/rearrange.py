@@ -45,7 +45,7 @@ __all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "
     x=lambda grad, dims: bind(flip_p, grad, dims),
 )
 def flip_p(x: Array, dims: Shape) -> Array:
-    return x[..., *[slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]].copy("K")
+    return x[tuple([slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]) or ...].copy("K")
 
 
 @replayed

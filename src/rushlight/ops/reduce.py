@@ -113,7 +113,7 @@ def sum_p(x: Array, dims: Shape, keepdim: bool) -> Array:
 def _short_sum(x: Array, dims: Shape, keepdim: bool) -> Array:
     """In an order that a faithful kernel can follow, or else in NumPy's, which depends on the layout."""
     if x.size > _IN_ORDER:
-        return row_major(np.add.reduce(row_major(x), dims, np.float64, keepdims=keepdim), x.dtype)
+        return row_major(reduce(np.add, row_major(x), dims, keepdim, np.dtype(np.float64)), x.dtype)
     if is_symbol(x):
         return cast(Array, x.sum_in_order(dims, keepdim))
     shape = reduced(x.shape, dims, keepdim)

@@ -96,7 +96,12 @@ class Generated:
 
 
 def trace_of(function: Callable[..., object], args: tuple[object, ...], faithful: bool) -> Trace | None:
-    return cast("Trace | None", _tracer().trace_of(function, args, faithful))
+    """None if the function cannot be traced. The logger "rushlight.generator" says why."""
+    try:
+        return cast("Trace | None", loading.load("generator.recording.trace_of")(function, args, faithful))
+    except loading.Unavailable as error:
+        kernels.warn_once("generator", error)
+        return None
 
 
 def plan_for(trace: Trace | None, name: str) -> Plan:
@@ -114,11 +119,6 @@ def declines(*args: object) -> None:
 def is_possible() -> bool:
     """A late `__del__` can neither import nor wake threads."""
     return kernels.threshold < sys.maxsize and not sys.is_finalizing() and loading.has_llvm()
-
-
-@functools.cache
-def _tracer() -> Any:  # a module
-    return loading.build(importlib.import_module, f"{__package__}.symbols")
 
 
 def generated(function: _Function, *, exact: bool = True) -> _Function:

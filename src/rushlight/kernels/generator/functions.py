@@ -38,7 +38,7 @@ def _piecewise(
 
 
 def _empty_like(
-    trace: Trace, x: Symbol, dtype: DTypeLike = None, order: str = "K", shape: Shape | None = None
+    trace: Trace, x: Symbol, dtype: DTypeLike | None = None, order: str = "K", shape: Shape | None = None
 ) -> Symbol:
     shape = x.shape if shape is None else tuple(shape)
     layout = x.order if order == "K" and len(shape) == x.ndim else None
@@ -46,7 +46,7 @@ def _empty_like(
 
 
 def _full_like(
-    trace: Trace, x: Symbol, value: object, dtype: DTypeLike = None, order: str = "K", shape: Shape | None = None
+    trace: Trace, x: Symbol, value: object, dtype: DTypeLike | None = None, order: str = "K", shape: Shape | None = None
 ) -> Symbol:
     shape, dtype = x.shape if shape is None else tuple(shape), np.dtype(dtype or x.dtype)
     filled = Node("positive", dtype, shape, [graph.cast(lifted(trace, value, dtype).node, dtype)], cost=0)

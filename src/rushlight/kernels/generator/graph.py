@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 from typing import cast as cast_type
@@ -10,7 +9,7 @@ from typing import cast as cast_type
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..strides import inverse, reduced
+from ..strides import reduced
 from ..tracing import Untraceable
 
 Shape = tuple[int, ...]
@@ -53,14 +52,6 @@ class Cells(NamedTuple):
         return (self.offset, self.shape, self.steps(ndim)) == (other.offset, other.shape, other.steps(ndim))
 
 
-def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
-    """Row-major, or with the dims in an order from the outermost."""
-    if order is not None:
-        strides = dense_strides(tuple([shape[dim] for dim in order]))
-        return tuple([strides[dim] for dim in inverse(order)])
-    return tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
-
-
 class Sweep(NamedTuple):
     """The shape that reductions or scans go over, and the dims along which they do, counted from the end."""
 
@@ -85,7 +76,7 @@ class Node:
     constant                        a NumPy number
     number                          a slot          an argument that is a float
     load          [offset]          Cells, version  each cell, or the one that lies `offset` from it
-    reduce, scan  x                 ufunc, in order   out of order, float32 is added up in short runs, and those in float64
+    reduce, scan  x                 ufunc, in order   out of order, a float32 sum adds up short runs in float64
     store         x, [offset]       Cells, ufunc    the ufunc, if any, combines x with what is there
     require       mask                              the kernel fails unless it is true
     """

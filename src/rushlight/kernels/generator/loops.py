@@ -94,7 +94,7 @@ class _Writer:
             return 0 if self.nest.across else _BY_LANE
         found = _BY_ROW | _BY_LANE if step.op == "scan" or (step.op == "store" and len(step.operands) > 1) else 0
         if step.op in ("load", "store"):
-            cursor = self.nest.cursors[cast(int, step.detail[0])]
+            cursor = self.nest.cursors[step.cursor]
             found |= _BY_ROW * cursor.moves_by_row | _BY_LANE * (cursor.stride != 0)
         for i in step.operands:
             found |= self.varies[i]
@@ -246,7 +246,7 @@ class _Writer:
     def _vector(self, needed: list[int], sinks: list[int], kept: dict[int, Pointer]) -> None:
         loads = [i for i in needed if i not in self.known and i not in self.saved and self._is_plain_load(i)]
         places = [self._address(i) for i in loads]
-        strides = [self.strides[cast(int, self.steps[i].detail[0])] for i in loads]
+        strides = [self.strides[self.steps[i].cursor] for i in loads]
         found = self._whole_or_part(
             lambda count: [lanes.load(at.view(at.stored), self.lanes, by, count) for at, by in zip(places, strides)]
         )
@@ -263,20 +263,20 @@ class _Writer:
 
     def _is_plain_load(self, i: int) -> bool:
         step = self.steps[i]
-        if step.op != "load" or self.memory[cast(int, step.detail[0])] is None:
+        if step.op != "load" or self.memory[step.cursor] is None:
             return False
         return not any(self.varies[offset] & _BY_LANE for offset in step.operands)
 
     def _offset(self, i: int) -> Value:
         """Of the first lane of a load or store, without what its operand adds."""
-        c = cast(int, self.steps[i].detail[0])
+        c = self.steps[i].cursor
         return self.offsets[c] if self.nest.cursors[c].stride == 0 else self.offsets[c] + self.place * self.strides[c]
 
     def _address(self, i: int, offset: Value | None = None) -> Pointer:
         step = self.steps[i]
         if offset is None:
             offset = sum([self.value(each) for each in step.operands[step.op == "store" :]], self._offset(i))
-        return cast(Pointer, self.memory[cast(int, step.detail[0])]).view(step.dtype) + offset
+        return cast(Pointer, self.memory[step.cursor]).view(step.dtype) + offset
 
     def _prepare(self, i: int, width: int) -> Callable[[Value | None], object]:
         """Compute a sink's operand. What is left to do depends on how many lanes count."""
@@ -291,7 +291,7 @@ class _Writer:
                 i,
                 select(lanes.first_lanes(count, width), x, self._identity(i)) if is_masked and count is not None else x,
             )
-        at, stride = self._address(i), self.strides[cast(int, step.detail[0])]
+        at, stride = self._address(i), self.strides[step.cursor]
         x = x.spread(width) if step.detail[1] else x.spread(width).astype(at.stored)
 
         def store(count: Value | None) -> None:
@@ -350,7 +350,7 @@ class _Writer:
 
     def _gathered(self, i: int) -> Value:
         """A load of one cell, of a cell for each lane, or of the offsets themselves."""
-        step, c = self.steps[i], cast(int, self.steps[i].detail[0])
+        step, c = self.steps[i], self.steps[i].cursor
         width = self.lanes if self.varies[i] & _BY_LANE else 1
         if self.memory[c] is None:
             first, stride = self._offset(i).astype(step.dtype), index(self.strides[c]).astype(step.dtype)
@@ -358,5 +358,5 @@ class _Writer:
         if width == 1:
             return self._address(i).load()
         offsets = select(self._live(), lane_numbers(I64, width) * self.strides[c] + self.value(step.operands[0]), 0)
-        first = self._address(i, self._offset(i))
-        return vector([first.view(first.stored)[offsets[lane]] for lane in range(width)]).astype(step.dtype)
+        at = self._address(i, self._offset(i))
+        return vector([at.view(at.stored)[offsets[lane]] for lane in range(width)]).astype(step.dtype)

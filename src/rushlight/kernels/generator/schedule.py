@@ -14,12 +14,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..strides import Dim, merged
-from .graph import Cells, Node, ancestors
+from .graph import Cells, Node, Shape, Sweep, ancestors
 from .trace import Group
 
 TILE = 512  # the most columns that are reduced side by side
@@ -30,7 +30,7 @@ _CROSSING_TILE = 64  # where an operand lies across the vectors, so many of its 
 _SHORT = 8  # a dim under this size wastes most of a vector
 _FEW = 2048  # cells for which vectors gain less than they cost to compile
 _CHUNK, _WORTH_THREADS, _WORTH_THE_GIL = 1 << 17, 1 << 19, 1 << 16  # in instructions on one cell
-_LITERALS = 0, 1, -1, 2, 0.5  # other constants are in the table, since they may be sizes or settings
+_LITERALS = "0.0", "1.0", "-1.0", "2.0", "0.5"  # other constants are in the table, since they may be sizes or settings
 
 
 class Step(NamedTuple):
@@ -40,6 +40,10 @@ class Step(NamedTuple):
     dtype: np.dtype
     operands: tuple[int, ...]
     detail: tuple[object, ...]
+
+    @property
+    def cursor(self) -> int:
+        return cast(int, self.detail[0])
 
 
 class Cursor(NamedTuple):
@@ -74,7 +78,7 @@ class Schedule(NamedTuple):
 LENGTH, TILE_LENGTH, ROWS, UNIT_RANK, ROW_RANK, SIZES = range(6)
 
 
-def _listed(group: Group, slots: list[object]) -> tuple[list[Step], list[Cells], list[int]]:
+def _listed(group: Group, slots: Sequence[object]) -> tuple[list[Step], list[Cells], list[int]]:
     """The steps, each once; the cells that they move through; and the bits of the constants."""
     ndim = len(group.sweep.space)
     steps: dict[Step, int] = {}
@@ -87,11 +91,7 @@ def _listed(group: Group, slots: list[object]) -> tuple[list[Step], list[Cells],
             cells = node.cells
             cursors.setdefault(key := (cells.buffer, cells.offset, cells.steps(ndim)), cells)
             detail = (list(cursors).index(key), *detail[1 : 1 + (op == "store")])
-        elif (
-            op == "constant"
-            and (value := float(detail[0])) in _LITERALS
-            and math.copysign(1, value or 1) == math.copysign(1, value)
-        ):  # type: ignore[arg-type]
+        elif op == "constant" and repr(value := float(cast(float, detail[0]))) in _LITERALS:
             op, detail = "literal", (value,)
         elif op in ("constant", "number"):
             bits = np.asarray(detail[0] if op == "constant" else np.int64(slots.index(detail[0]))).tobytes()
@@ -117,70 +117,103 @@ def _cursors_under(steps: Sequence[Step], roots: Sequence[int]) -> set[int]:
     reached = set(roots)
     for i in reversed(range(len(steps))):
         reached.update(steps[i].operands if i in reached else ())
-    return {int(steps[i].detail[0]) for i in reached if steps[i].op == "load"}  # type: ignore[call-overload]
+    return {steps[i].cursor for i in reached if steps[i].op == "load"}
+
+
+class _Needs(NamedTuple):
+    """What the steps ask of their loops."""
+
+    work: int  # instructions for each cell
+    has_totals: bool
+    scatters: bool
+    in_order: bool
+    indices: set[int]  # the cursors that offsets are computed from
+
+
+def _needs(group: Group, steps: Sequence[Step], cursors: int) -> _Needs:
+    totals = [step for step in steps if step.op in ("reduce", "scan")]
+    indexed = [step for step in steps if len(step.operands) == {"load": 1, "store": 2}.get(step.op)]
+    scatters = any(step.op == "store" for step in indexed)
+    work, in_order = 2 * cursors + max([sink.cost for sink in group.sinks]), any(step.detail[1] for step in totals)
+    return _Needs(
+        work, bool(totals), scatters, scatters or in_order, _cursors_under(steps, [x.operands[-1] for x in indexed])
+    )
+
+
+def _arranged(sweep: Sweep, strides: Sequence[Shape], needs: _Needs) -> tuple[list[Dim], list[Dim], Dim, bool]:
+    """The kept dims and the rows, outermost first; the dim of the vectors; and whether that is a reduced one.
+
+    The loops follow the memory of the cursor that covers most of it, and among equals that of the result.
+    """
+    dims = {dim: (size, *[each[dim] for each in strides]) for dim, size in enumerate(sweep.space, -len(sweep.space))}
+    covered = [math.prod([size for size, step in zip(sweep.space, each) if step]) for each in strides]
+    leader = max(range(len(strides)), key=lambda c: (covered[c], c), default=-1)
+
+    def pace(dim: Dim) -> float:
+        return abs(dim[1 + leader]) or math.inf
+
+    kept = merged(sorted([dims[dim] for dim in dims if dim not in sweep.dims], key=pace, reverse=True))
+    rows = [dims[dim] for dim in sweep.dims]
+    rows = merged(rows if needs.in_order else sorted(rows, key=pace, reverse=True))
+    long = next((dim for dim in reversed(kept) if dim[0] >= _SHORT), max(kept, default=None))
+    if not rows or long is None:
+        across = bool(rows)
+    elif long[0] < _SHORT:
+        across = rows[-1][0] >= _SHORT or pace(rows[-1]) < pace(kept[-1])
+    elif needs.in_order:  # then lanes cannot share a row, and costly steps are better off with a row for each lane
+        is_cheap = needs.scatters or needs.work < 16 or math.prod(sweep.space) <= _FEW
+        across = pace(rows[-1]) < pace(kept[-1]) and is_cheap
+    else:
+        across = pace(rows[-1]) < pace(kept[-1]) and rows[-1][0] >= _SHORT
+    return (kept, rows[:-1], rows[-1], True) if across else (kept, rows, long or (1, *[0] * len(strides)), False)
+
+
+def _tiled(kept: Sequence[Dim], vectors: Dim, has_rows: bool, needs: _Needs) -> tuple[list[Dim], int]:
+    """The units, with the dim of the vectors cut into tiles; and a tile's length.
+
+    Dims that lie closer together in some operand's memory go inside the tiles, so that its cache lines are used up.
+    """
+    units, place, length = [(*dim, 0) for dim in kept], kept.index(vectors) if kept else 0, vectors[0]
+    crossed = [c for c in range(1, len(vectors)) if abs(vectors[c]) > 2 and c - 1 not in needs.indices]
+    near = [dim for dim in units[:place] if any(abs(dim[c]) == 1 for c in crossed)][-1:] + units[place + 1 :]
+    far = [dim for dim in units[:place] if not any(dim is each for each in near)]
+    tile = (
+        _CROSSING_TILE
+        if crossed and (near or has_rows)
+        else TILE
+        if has_rows or near or needs.has_totals
+        else _MAP_TILE
+    )
+    while has_rows and tile > _CROSSING_TILE and math.prod([dim[0] for dim in far + near]) * length < 4 * tile:
+        tile //= 2  # for the threads
+    tiles = [(-(-length // tile), *[tile * stride for stride in vectors[1:]], tile)] * (length > tile)
+    return [*far, *tiles, *near], tile
 
 
 def schedule(group: Group) -> Schedule:
-    slots = sorted({node.slot for node in ancestors(group.sinks)} - {None})
-    (space, reduced), (steps, cells, numbers) = group.sweep, _listed(group, slots)
-    ndim, total = len(space), math.prod(space)
-    strides = [each.steps(ndim) for each in cells]
-    dims = {dim: (space[dim], *[each[dim] for each in strides]) for dim in range(-ndim, 0) if space[dim] > 1}
-    work = 2 * len(cells) + max([sink.cost for sink in group.sinks])
-
-    has_totals = any(step.op in ("reduce", "scan") for step in steps)
-    scatters = any(step.op == "store" and len(step.operands) > 1 for step in steps)
-    in_order = scatters or any(step.op in ("reduce", "scan") and step.detail[1] for step in steps)
-    offsets = [step.operands[-1] for step in steps if len(step.operands) == {"load": 1, "store": 2}.get(step.op)]
-    indices = _cursors_under(steps, offsets)
-
-    # The loops follow the memory of whatever covers most of it, and that of a result among equals.
-    leader = 1 + max(
-        range(len(cells)), key=lambda c: (math.prod([n for n, s in zip(space, strides[c]) if s]), c), default=-1
-    )
-
-    def pace(dim: Dim) -> float:
-        return abs(dim[leader]) or math.inf
-
-    kept = merged(sorted([dims[dim] for dim in dims if dim not in reduced], key=pace, reverse=True))
-    rows = [dims[dim] for dim in dims if dim in reduced]
-    rows = merged(rows if in_order else sorted(rows, key=pace, reverse=True))
-
-    long = next((dim for dim in reversed(kept) if dim[0] >= _SHORT), max(kept, default=None))
-    across = bool(rows) and (long is None or (long[0] < _SHORT <= rows[-1][0]) or pace(rows[-1]) < pace(kept[-1]))
-    if across and long and long[0] >= _SHORT and not scatters:
-        across = work < 16 or total <= _FEW if in_order else rows[-1][0] >= _SHORT
-    vectors = rows.pop() if across else long or (1, *[0] * len(cells))
-    is_scalar = (across and in_order) or (in_order and total <= _FEW)
-    is_scalar |= any(vectors[1 + c] for c in indices) and (scatters or work < 24)
-    lanes, length = 1 if is_scalar else _lanes(steps), vectors[0]
-
-    tile, units = length, [(*dim, 0) for dim in kept]
-    if not across:
-        place = kept.index(vectors) if kept else 0
-        crossed = [c for c in range(1, len(vectors)) if abs(vectors[c]) > 2 and (c - 1) not in indices]
-        near = [dim for dim in units[:place] if any(abs(dim[c]) == 1 for c in crossed)][-1:] + units[place + 1 :]
-        units = [dim for dim in units[:place] if not any(dim is each for each in near)]
-        tile = _CROSSING_TILE if crossed and (near or rows) else TILE if rows or near or has_totals else _MAP_TILE
-        while rows and tile > _CROSSING_TILE and math.prod([dim[0] for dim in units + near]) * length < 4 * tile:
-            tile //= 2
-        if length > tile:
-            units.append((-(-length // tile), *[tile * stride for stride in vectors[1:]], tile))
-        units += near
-
-    def cursor(c: int) -> Cursor:
-        stride = vectors[1 + c]
-        is_usual = stride in (0, 1) or (lanes > 1 and stride in (-1, 2))
-        return Cursor(stride if is_usual else None, any(row[1 + c] for row in rows), cells[c].buffer is not None)
-
-    can_stash = has_totals and across and not rows and length <= STASH
-    nest = Nest(tuple(steps), tuple(map(cursor, range(len(cells)))), lanes, across, bool(rows), can_stash)
+    slots = sorted({node.slot for node in ancestors(group.sinks) if node.slot is not None})
+    steps, cells, numbers = _listed(group, slots)
+    needs, total = _needs(group, steps, len(cells)), math.prod(group.sweep.space)
+    kept, rows, vectors, across = _arranged(group.sweep, [each.steps(len(group.sweep.space)) for each in cells], needs)
+    units, tile = ([(*dim, 0) for dim in kept], vectors[0]) if across else _tiled(kept, vectors, bool(rows), needs)
     units = units or [(1, *[0] * len(vectors))]
-    table = [length, tile, math.prod([row[0] for row in rows]), len(units), len(rows)]
+
+    picks_by_lane = any(vectors[1 + c] for c in needs.indices) and (needs.scatters or needs.work < 24)
+    lanes = 1 if picks_by_lane or (needs.in_order and (across or total <= _FEW)) else _lanes(steps)
+    usual = (0, 1, -1, 2) if lanes > 1 else (0, 1)
+    cursors = [
+        Cursor(vectors[c] if vectors[c] in usual else None, any(row[c] for row in rows), each.buffer is not None)
+        for c, each in enumerate(cells, 1)
+    ]
+    can_stash = needs.has_totals and across and not rows and vectors[0] <= STASH
+
+    table = [vectors[0], tile, math.prod([row[0] for row in rows]), len(units), len(rows)]
     for each, stride in zip(cells, vectors[1:]):
         table += slots.index(each.buffer.slot) if each.buffer else 0, each.offset, stride
     table += [*numbers, *[n for dim in units[::-1] for n in dim], *[n for row in rows[::-1] for n in (*row, 0)]]
 
-    count, effort = math.prod([dim[0] for dim in units]), total * work * (4 if is_scalar else 1)
+    count, effort = math.prod([dim[0] for dim in units]), total * needs.work * (4 if lanes == 1 else 1)
     grain = max(_CHUNK * count // effort, 1) if effort >= _WORTH_THREADS else count + (effort < _WORTH_THE_GIL)
-    return Schedule(nest, table, count, grain, slots)
+    return Schedule(
+        Nest(tuple(steps), tuple(cursors), lanes, across, bool(rows), can_stash), table, count, grain, slots
+    )

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from ..strides import is_dense_layout, memory_order
+from ..strides import dense_strides, is_dense_layout, memory_order
 from ..tracing import Untraceable, positions_along
 from . import graph
-from .graph import Cells, Node, Shape, dense_strides
+from .graph import Cells, Node, Shape
 from .trace import Trace
 
 Order = Sequence[int] | None  # the dims from the outermost in memory; None is row-major
@@ -86,14 +86,12 @@ class Symbol(NDArrayOperatorsMixin):
     __array__ = __bool__ = __float__ = __index__ = __iter__ = _unknown
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> object:
-        from . import ufuncs
-
+        if ufunc.signature is not None:  # it works on whole matrices
+            raise Untraceable
         return ufuncs.METHODS[method](self.trace, ufunc, *inputs, **options)
 
     def __array_function__(self, function: Callable[..., object], types: object, args: Any, kwargs: Any) -> object:
         """Many of NumPy's own implementations only call methods."""
-        from . import functions
-
         if (own := functions.FUNCTIONS.get(function)) is not None:
             return own(self.trace, *args, **kwargs)
         return inspect.unwrap(function)(*args, **kwargs)
@@ -135,7 +133,7 @@ class Symbol(NDArrayOperatorsMixin):
             return self
         return Symbol(self.trace, self.node, order)
 
-    def view(self, dtype: DTypeLike = None) -> Symbol:
+    def view(self, dtype: DTypeLike | None = None) -> Symbol:
         if (dtype := np.dtype(dtype or self.dtype)).itemsize != self.itemsize:
             raise Untraceable
         if isinstance(self.source, Cells):
@@ -144,7 +142,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     def clip(self, low: object = None, high: object = None) -> Symbol:
         raised = self if low is None else np.maximum(low, self)  # type: ignore[call-overload]
-        return raised if high is None else np.minimum(high, raised)  # type: ignore[call-overload,no-any-return]
+        return raised if high is None else np.minimum(high, raised)  # type: ignore[call-overload]
 
     def polynomial(self, coefficients: Sequence[float]) -> Symbol | None:
         """With fused multiply-adds. None if that is not allowed."""
@@ -161,8 +159,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     # Reductions
 
-    def sum(self, axis: Any = None, dtype: DTypeLike = None, keepdims: bool = False) -> Symbol:
-        return np.add.reduce(self, axis, dtype, keepdims=keepdims)  # type: ignore[call-overload,no-any-return]
+    def sum(self, axis: Any = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Symbol:
+        return np.add.reduce(self, axis, dtype, keepdims=keepdims)  # type: ignore[call-overload]
 
     def sum_in_order(self, dims: Shape, keepdim: bool) -> Symbol:
         """In float64, from the first cell to the last in row-major order."""
@@ -170,16 +168,16 @@ class Symbol(NDArrayOperatorsMixin):
         return Symbol(self.trace, graph.cast(total, self.dtype)).without(() if keepdim else dims)
 
     def max(self, axis: Any = None, **options: Any) -> Symbol:
-        return np.maximum.reduce(self, axis, **options)  # type: ignore[call-overload,no-any-return]
+        return np.maximum.reduce(self, axis, **options)
 
     def min(self, axis: Any = None, **options: Any) -> Symbol:
-        return np.minimum.reduce(self, axis, **options)  # type: ignore[call-overload,no-any-return]
+        return np.minimum.reduce(self, axis, **options)
 
     def _first(self, ufunc: str, axis: int, keepdims: bool = False) -> Symbol:
         dim, x = axis % self.ndim - self.ndim, Symbol(self.trace, self.node)
         best = Symbol(self.trace, self.trace.along("reduce", ufunc, x.node, (dim,), False))
         places = np.where((x == best) | (x != x), positions_along(x, dim), x.shape[dim])  # type: ignore[arg-type]
-        return places.min(dim, keepdims=keepdims).astype(INT64)  # type: ignore[no-any-return]
+        return places.min(dim, keepdims=keepdims).astype(INT64)
 
     argmax, argmin = functools.partialmethod(_first, "maximum"), functools.partialmethod(_first, "minimum")
 
@@ -191,7 +189,7 @@ class Symbol(NDArrayOperatorsMixin):
         return True
 
     def any(self, axis: None = None, out: None = None) -> bool:
-        return not np.logical_not(self).all(axis)  # type: ignore[call-overload]
+        return not np.logical_not(self).all(axis)
 
     # Views
 
@@ -253,48 +251,11 @@ class Symbol(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Symbol:
         if (items := _basic(key)) is not None:
             return self.viewed(lambda x: x[items])
-        return Symbol(self.trace, graph.load(*self.picked(key)))
+        return Symbol(self.trace, graph.load(*indexing.picked(self, key)))
 
     def __setitem__(self, key: Any, value: object) -> None:
-        cells, offset = self.picked(key) if _basic(key) is None else (self[key].cells, None)
+        cells, offset = indexing.picked(self, key) if _basic(key) is None else (self[key].cells, None)
         self.trace.store(cells, lifted(self.trace, value, self.dtype).node, offset)
-
-    def lies_within(self, size: int) -> bool:
-        """Whether these are constant indices that need no check."""
-        slot = (self.node.slot or 0) - self.trace.arguments if isinstance(self.source, Cells) else -1
-        known = self.trace.extras[slot] if slot >= 0 else None
-        return isinstance(known, np.ndarray) and known.dtype == self.dtype and 0 <= known.min() <= known.max() < size
-
-    def picked(self, key: Any) -> tuple[Cells, Node | None]:
-        """For a key of whole slices and then arrays of integers. One that only counts up is as good as a stride."""
-        items = list(key if isinstance(key, tuple) else (key,))
-        items = items[:-1] if items[-1] is ... else items
-        start = next(i for i, item in enumerate(items) if not (isinstance(item, slice) and item == slice(None)))
-        indices, cells, stop = [lifted(self.trace, item) for item in items[start:]], self.cells, len(items)
-        if any(index.dtype.kind != "i" for index in indices):
-            raise Untraceable
-        middle, after = np.broadcast_shapes(*[index.shape for index in indices]), (None,) * (self.ndim - stop)
-        steps, offset = np.zeros(len(middle), int), None
-        for index, size, stride in zip(indices, cells.shape[start:], cells.strides[start:]):
-            if (
-                isinstance(count := index.source, Cells)
-                and not count.buffer
-                and not count.offset
-                and index.size <= size
-            ):
-                steps += np.multiply(count.steps(len(middle)), stride)
-                continue
-            place = graph.cast((index[..., *after] if after else index).node, INT64)
-            if not index.lies_within(size):
-                place = self.trace.map("checked", INT64, [place, graph.constant(size, INT64)])
-            term = self.trace.map("multiply", INT64, [place, graph.constant(stride, INT64)])
-            offset = term if offset is None else self.trace.map("add", INT64, [offset, term])
-        shape = (*cells.shape[:start], *middle, *cells.shape[stop:])
-        if offset is not None and offset.sweep and shape not in (offset.sweep.space, offset.sweep.kept):
-            offset = self.trace.stored(offset)
-        return cells._replace(
-            shape=shape, strides=(*cells.strides[:start], *steps.tolist(), *cells.strides[stop:])
-        ), offset
 
 
 def _moving(cells: Cells) -> list[tuple[int, int]]:
@@ -338,43 +299,4 @@ def mapped(operands: Sequence[Symbol], make: Callable[..., Node]) -> Symbol:
     return Symbol(first.trace, node, None if leader is None else leader.order)
 
 
-def trace_of(function: Callable[..., object], args: Sequence[object], faithful: bool) -> Trace | None:
-    """None if the function cannot be traced. If that is for an error of its own, the twin will raise it."""
-    trace = Trace(len(args), faithful)
-    try:
-        with np.errstate(all="ignore"):
-            result = function(*[_argument(trace, arg, slot) for slot, arg in enumerate(args)])
-        results = [_result(trace, x) for x in (result if isinstance(result, tuple) else [result])]
-        trace.results = tuple(map(trace.slot_of, results)) if isinstance(result, tuple) else trace.slot_of(results[0])
-        trace.check_assumptions()
-    except Exception:
-        if DEBUG:
-            import traceback
-
-            traceback.print_exc()
-        return None
-    return trace if trace.stages else None
-
-
-import os
-
-DEBUG = os.environ.get("TRACE_DEBUG")
-
-
-def _argument(trace: Trace, arg: object, slot: int) -> object:
-    if type(arg) is np.ndarray:
-        return Symbol(trace, trace.given(arg, slot))
-    if type(arg) is not float:
-        return arg
-    number = Symbol(trace, Node("number", FLOAT64, (), (), (slot,), cost=0))
-    number.is_weak = True
-    return number
-
-
-def _result(trace: Trace, x: object) -> Cells:
-    """It must be new, or one of the arguments. The twin takes a view in no time."""
-    if not isinstance(x, Symbol) or (buffer := (cells := x.cells).buffer) is None:
-        raise Untraceable
-    if not (is_dense_layout(cells.shape, cells.strides) if buffer.is_temporary else x.is_argument):
-        raise Untraceable
-    return cells
+from . import functions, indexing, ufuncs  # noqa: E402  (they are written with what is above)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..strides import is_dense_layout, memory_order
+from ..strides import dense_strides, is_dense_layout, memory_order
 from ..tracing import Untraceable
 from . import graph, is_large
-from .graph import Buffer, Cells, Node, Shape, Sweep, ancestors, dense_strides
+from .graph import Buffer, Cells, Node, Shape, Sweep, ancestors
 
 _WORTH_SPLITTING = 1 << 17  # cells of a reduction
 _PIECE = 1 << 14  # cells that one thread reduces by itself
@@ -153,9 +153,8 @@ class Trace:
         partial = self.temporary((-(-size // length), *sweep.kept), x.dtype)
 
         def cut(a: np.ndarray) -> np.ndarray:
-            pieces = a[..., : whole * length, *after].reshape(
-                *a.shape[:dim], whole, length, *a.shape[dim:][1:], copy=False
-            )
+            head = a[(slice(None),) * (a.ndim + dim) + (slice(whole * length),)]
+            pieces = head.reshape(*a.shape[:dim], whole, length, *a.shape[dim:][1:], copy=False)
             return np.moveaxis(pieces, dim - 1, 0)
 
         for part, take in (slice(whole), cut), (slice(whole, None), lambda a: a[None, ..., whole * length :, *after]):
@@ -184,7 +183,7 @@ class Trace:
 
     def store(self, cells: Cells, x: Node, offset: Node | None = None, ufunc: str | None = None) -> None:
         assert cells.buffer is not None and np.broadcast_shapes(x.shape, cells.shape) == cells.shape
-        operands = [graph.cast(x, cells.dtype), *[offset] * (offset is not None)]
+        operands = [graph.cast(x, cells.dtype), *([] if offset is None else [offset])]
         for i, each in enumerate(operands):
             fits = not each.sweep or (offset is None and cells.shape in (each.sweep.space, each.sweep.kept))
             if not fits or _crosses([each], cells, offset):

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from ..tracing import Untraceable
 from . import graph
 from .graph import Node
+from .indexing import picked
 from .operations import COMBINERS, cost_of, is_exact
 from .symbols import FLOAT32, FLOAT64, Symbol, lifted, mapped
 from .trace import Trace
@@ -29,12 +30,12 @@ def _promoted_as(x: object) -> np.dtype | type:
 
 
 def _call(
-    trace: Trace, ufunc: np.ufunc, *inputs: object, out: tuple[Symbol] | EllipsisType = ..., dtype: DTypeLike = None,
-    order: str = "K",
+    trace: Trace, ufunc: np.ufunc, *inputs: object, out: tuple[Symbol] | EllipsisType = ...,
+    dtype: DTypeLike | None = None, order: str = "K",
 ) -> Symbol:  # fmt: skip
     given = [_promoted_as(x) for x in inputs]
     is_weak = all(isinstance(each, type) for each in given)
-    signature = (*[None] * ufunc.nin, dtype and np.dtype(dtype))
+    signature = (*[None] * ufunc.nin, None if dtype is None else np.dtype(dtype))
     *takes, gives = ufunc.resolve_dtypes((*([FLOAT64] * ufunc.nin if is_weak else given), None), signature=signature)
     if len(set(takes)) > 1:
         raise Untraceable
@@ -65,8 +66,8 @@ def _call(
 
 
 def _along(
-    op: str, trace: Trace, ufunc: np.ufunc, x: Symbol, axis: int | tuple[int, ...] | None = 0, dtype: DTypeLike = None,
-    keepdims: bool = False, initial: float | None = None,
+    op: str, trace: Trace, ufunc: np.ufunc, x: Symbol, axis: int | tuple[int, ...] | None = 0,
+    dtype: DTypeLike | None = None, keepdims: bool = False, initial: float | None = None,
 ) -> Symbol:  # fmt: skip
     name, is_scan = ufunc.__name__, op == "scan"
     listed = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [axis]
@@ -92,7 +93,7 @@ def _along(
 
 
 def _at(trace: Trace, ufunc: np.ufunc, x: Symbol, key: object, values: object) -> None:
-    source, (cells, offset) = lifted(trace, values, x.dtype), x.picked(key)
+    source, (cells, offset) = lifted(trace, values, x.dtype), picked(x, key)
     if ufunc.__name__ not in COMBINERS or source.dtype != x.dtype or x.dtype.char in "eE":
         raise Untraceable
     trace.store(cells, source.node, offset or graph.constant(0, np.dtype(np.int64)), ufunc.__name__)
