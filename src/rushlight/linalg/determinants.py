@@ -15,10 +15,12 @@ from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import like, same
 from ..core.tensor import Array, Tensor
 from ..ops.join import stack
+from ..ops.lapack import SMALL, signed_log
+from ..ops.svd import LinAlgError
 from ..ops.packing import packed_like
 from .checks import require_square
-from .elimination import eliminate
-from .inverses import invert
+from .elimination import are_many_small, eliminate
+from .inverses import inverse_p, invert
 
 _SMALL = 16
 
@@ -38,8 +40,8 @@ def _cofactors_rule(grad: Tensor, a: Tensor, result: Tensor) -> Tensor:
 @primitive(OPAQUE, shape=same, a=_cofactors_rule)
 def cofactors_p(a: Array) -> Array:
     """The derivative of the determinant. A singular matrix has one too, which the SVD gives without a division."""
-    with contextlib.suppress(np.linalg.LinAlgError):
-        return np.linalg.det(a)[..., None, None] * np.linalg.inv(a).mT
+    with contextlib.suppress(LinAlgError):
+        return det_p.body(a)[..., None, None] * inverse_p.body(a, "det").mT
     finite = np.isfinite(a).all((-2, -1), keepdims=True)
     u, s, vh = np.linalg.svd(np.where(finite, a, 0))
     others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
@@ -50,12 +52,18 @@ def cofactors_p(a: Array) -> Array:
     OPAQUE, shape=lambda a: like(a, a.shape[:-2]), a=lambda grad, a: grad[..., None, None] * bind(cofactors_p, a).conj()
 )
 def det_p(a: Array) -> Array:
-    if a.shape[-1] > _SMALL or a.dtype.char in "fF":
+    if a.shape[-1] > _SMALL or (a.dtype.char in "fF" and not are_many_small(a)):
         return np.linalg.det(a)
     # NumPy goes through float64 logarithms, which shows in the last digits: 2 * eye(3) would give 7.999999999999998.
     lu, pivots = eliminate(a)
-    diagonal = np.diagonal(lu, 0, -2, -1)
-    return np.where(pivots == np.arange(1, a.shape[-1] + 1), diagonal, -diagonal).prod(-1) + 0
+    return _signed_product(lu.diagonal(0, -2, -1), pivots, np.arange(1, a.shape[-1] + 1, dtype=np.int32))
+
+
+def _signed_product(diagonal: Array, pivots: Array, unswapped: Array) -> Array:
+    """A long product in float32 could overflow on its way."""
+    factors = np.where(pivots == unswapped, diagonal, -diagonal).T
+    product = np.multiply.reduce(factors.astype(np.promote_types(factors.dtype, np.float64), "C"))
+    return (product.T + 0).astype(diagonal.dtype, "C")
 
 
 def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -76,9 +84,11 @@ def _slogdet_tangent(tangents: Sequence[Tensor], result: Tensor, a: Tensor) -> T
     return stack([turn, change.real], -1)
 
 
-@primitive(OPAQUE, shape=lambda a: packed_like(a, 2), a=_slogdet_rule, jvp=_slogdet_tangent)
+@primitive(OPAQUE, shape=lambda a: packed_like(a, 2), small=SMALL, a=_slogdet_rule, jvp=_slogdet_tangent)
 def slogdet_p(a: Array) -> Array:
-    return np.stack(np.linalg.slogdet(a), -1)
+    both = np.empty((*a.shape[:-2], 2), a.dtype)
+    both[..., 0], both[..., 1] = signed_log(a)
+    return both
 
 
 def slogdet(A: Tensor, *, out: Sequence[Tensor] | None = None) -> SignedLog:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ..core.forms import deliver, deliver_all
 from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import same
 from ..core.tensor import Array, Tensor
+from ..ops.lapack import SMALL, lapack, signed_log
 from .checks import (
     first_failure,
     holds_vectors,
@@ -23,7 +25,7 @@ from .checks import (
     require_system,
     solution_like,
 )
-from .elimination import eliminate, side_by_side, solve_regardless
+from .elimination import are_many_small, eliminate, side_by_side, solve_regardless
 
 _SINGULAR = "is singular: its pivot {} is zero; use pinv or lstsq, or add a small multiple of the identity"
 
@@ -45,7 +47,9 @@ class InverseResult(NamedTuple):
 @primitive(OPAQUE, shape=info_like)
 def singularity_p(a: Array) -> Array:
     """LAPACK decides whether a matrix is singular, but NumPy does not pass on where: that is the smallest pivot."""
-    singular = np.asarray(np.linalg.slogdet(a).sign == 0)
+    if are_many_small(a):
+        return first_failure(eliminate(a)[0].diagonal(0, -2, -1) == 0)
+    singular = np.asarray(signed_log(a)[0] == 0)
     if not singular.any():
         return singular.astype(np.int32)
     sizes = np.abs(np.diagonal(eliminate(a)[0], 0, -2, -1))
@@ -55,22 +59,32 @@ def singularity_p(a: Array) -> Array:
 @primitive(
     OPAQUE,
     shape=solution_like,
+    small=SMALL,
     a=lambda grad, a, result: -bind(solve_p, a.mH, grad, None) @ result.mH,
     b=lambda grad, a: bind(solve_p, a.mH, grad, None),
 )
 def solve_p(a: Array, b: Array, name: str | None) -> Array:
     """A singular matrix is an error of operator `name`. Without a name, it gives infinities or NaNs."""
+    return side_by_side(functools.partial(_solve, name=name), a, b)
+
+
+def _solve(a: Array, b: Array, name: str | None) -> Array:
+    if are_many_small(a):
+        x, diagonal = solve_regardless(a, b)
+        if name and not diagonal.all():
+            raise_failure(first_failure(diagonal == 0), name, _SINGULAR)
+        return x
     try:
-        return side_by_side(np.linalg.solve, a, b)
+        return lapack("solve", a, b)
     except np.linalg.LinAlgError:
         if name:
             raise_failure(singularity_p.compute(a), name, _SINGULAR)
-        return solve_regardless(a, b)
+        return solve_regardless(a, b)[0]
 
 
-@primitive(OPAQUE, shape=same, a=lambda grad, result: -result.mH @ grad @ result.mH)
+@primitive(OPAQUE, shape=same, small=SMALL, a=lambda grad, result: -result.mH @ grad @ result.mH)
 def inverse_p(a: Array, name: str | None) -> Array:
-    return solve_p.compute(a, np.eye(a.shape[-1], dtype=a.dtype), name)
+    return _solve(a, np.eye(a.shape[-1], dtype=a.dtype), name)
 
 
 def invert(a: Tensor, name: str | None = None) -> Tensor:

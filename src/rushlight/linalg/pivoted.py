@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,9 +16,10 @@ from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor
 from ..ops.create import arange, empty, eye
 from ..ops.join import cat
-from ..ops.packing import pack_arrays, packed_like, unpack
-from .checks import first_failure, info_like, require_matrices, require_square, require_success, require_system
+from ..ops.packing import unpack
+from .checks import first_failure, info_like, raise_failure, require_matrices, require_square, require_system
 from .elimination import eliminate, row_order
+from .factorisation import Factorisation
 from .triangular import divide_left, divide_right
 
 _SINGULAR = "is singular: pivot {} is zero, so lu_solve would divide by it; use lu_factor_ex to factor it anyway"
@@ -85,10 +85,15 @@ def _lu_rule(grad: Tensor, result: Tensor, input_shape: Shape) -> Tensor:
     return _swapped("lu", whole, pivots.real.int(), back=True)
 
 
-@primitive(OPAQUE, shape=lambda x, pivot: packed_like(x, math.prod(x.shape[-2:]) + min(x.shape[-2:])), x=_lu_rule)
-def lu_p(x: Array, pivot: bool) -> Array:
+def _lu(x: Array, pivot: bool, name: str | None) -> tuple[Array, Array]:
+    """A singular matrix is an error of operator `name`, if there is one."""
     lu, pivots = eliminate(x, pivot)
-    return pack_arrays(x.shape[:-2], lu, pivots.astype(x.dtype))
+    if name and np.count_nonzero(lu.diagonal(0, -2, -1)) < pivots.size:
+        raise_failure(zero_pivot_p.body(lu), name, _SINGULAR)
+    return lu, pivots
+
+
+lu_p = Factorisation(_lu, lambda x, *_: [like(x), like(x, (*x.shape[:-2], min(x.shape[-2:])), np.int32)], x=_lu_rule)
 
 
 @primitive(OPAQUE, shape=info_like)
@@ -96,18 +101,10 @@ def zero_pivot_p(lu: Array) -> Array:
     return first_failure(np.diagonal(lu, 0, -2, -1) == 0)
 
 
-def _factor(name: str, x: Tensor, pivot: bool, check: bool) -> tuple[Tensor, Tensor, Tensor]:
-    lu, pivots = _parts(bind(lu_p, require_matrices(name, x), pivot), x.shape)
-    info = bind(zero_pivot_p, lu)
-    if check:
-        require_success(name, info, _SINGULAR)
-    return lu.clone(), pivots.real.int(), info
-
-
 def lu_factor(A: Tensor, *, pivot: bool = True, out: Sequence[Tensor] | None = None) -> LUFactors:
     """The LU factorisation in the compact form that `lu_solve` and `lu_unpack` take."""
     name = "linalg.lu_factor"
-    return LUFactors(*deliver_all(name, _factor(name, A, pivot, check=True)[:2], out))
+    return LUFactors(*deliver_all(name, lu_p.factors(require_matrices(name, A), bool(pivot), name), out))
 
 
 def lu_factor_ex(
@@ -115,7 +112,8 @@ def lu_factor_ex(
 ) -> LUResult:
     """`lu_factor` that reports in `info` which matrices are singular."""
     name = "linalg.lu_factor_ex"
-    return LUResult(*deliver_all(name, _factor(name, A, pivot, check_errors), out))
+    lu, pivots = lu_p.factors(require_matrices(name, A), bool(pivot), name if check_errors else None)
+    return LUResult(*deliver_all(name, (lu, pivots, bind(zero_pivot_p, lu)), out))
 
 
 def _require_pivots(name: str, lu: Tensor, pivots: Tensor) -> None:
@@ -147,7 +145,7 @@ def lu_unpack(
 
 def lu(A: Tensor, *, pivot: bool = True, out: Sequence[Tensor] | None = None) -> PLU:
     """The factors in `A == P @ L @ U`. Without `pivot`, no rows are swapped and `P` is empty."""
-    compact, pivots, _ = _factor("linalg.lu", A, pivot, check=False)
+    compact, pivots = lu_p.factors(require_matrices("linalg.lu", A), bool(pivot), None)
     return PLU(*deliver_all("linalg.lu", lu_unpack(compact, pivots, unpack_pivots=pivot), out))
 
 

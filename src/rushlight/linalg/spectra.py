@@ -7,13 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..core.dispatch import bind
+from ..core.dispatch import bind, is_recording
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import OPAQUE, primitive
 from ..core.tensor import Array, Tensor
 from ..ops.diagonals import diag_embed
+from ..ops.lapack import SMALL, lapack, lapack_factors
 from ..ops.packing import pack, pack_arrays, packed_like, unpack
 from ..ops.svd import (
+    is_finite,
     over_gaps,
     require_finite,
     require_no_turning,
@@ -25,6 +27,7 @@ from .checks import require_matrices, require_square
 from .inverses import invert
 
 Triangle = Literal["L", "U"]
+_SIDE = {"L": "lo", "U": "up"}
 
 
 class Eigenpairs(NamedTuple):
@@ -59,12 +62,12 @@ def _eigh_tangent(tangents: Sequence[Tensor], result: Tensor, x: Tensor, _: Tria
 
 
 def _finite_triangle(name: str, x: Array, triangle: Triangle) -> Array:
-    return x if np.isfinite(x).all() else require_finite(name, np.tril(x) if triangle == "L" else np.triu(x))
+    return x if is_finite(x) else require_finite(name, np.tril(x) if triangle == "L" else np.triu(x))
 
 
-@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1)), x=_eigh_rule, jvp=_eigh_tangent)
+@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1)), small=SMALL, x=_eigh_rule, jvp=_eigh_tangent)
 def eigh_p(x: Array, triangle: Triangle) -> Array:
-    return pack_arrays(x.shape[:-2], *np.linalg.eigh(_finite_triangle("linalg.eigh", x, triangle), triangle))
+    return pack_arrays(x.shape[:-2], *lapack_factors(f"eigh_{_SIDE[triangle]}", _finite_triangle("linalg.eigh", x, triangle)))
 
 
 def _eigh_sides(x: Tensor, triangle: Triangle) -> tuple[Tensor, Tensor]:
@@ -80,9 +83,9 @@ def _eigvalsh_rule(grad: Tensor, x: Tensor, triangle: Triangle) -> Tensor:
     return (v * grad[..., None, :]) @ vh
 
 
-@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1], x.real.dtype), x=_eigvalsh_rule)
+@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1], x.real.dtype), small=SMALL, x=_eigvalsh_rule)
 def eigvalsh_p(x: Array, triangle: Triangle) -> Array:
-    return np.linalg.eigvalsh(_finite_triangle("linalg.eigvalsh", x, triangle), triangle)
+    return lapack(f"eigvalsh_{_SIDE[triangle]}", _finite_triangle("linalg.eigvalsh", x, triangle))
 
 
 def _triangle(name: str, given: str) -> Triangle:
@@ -102,7 +105,9 @@ def eigh(input: Tensor, UPLO: str = "L", *, out: Sequence[Tensor] | None = None)
 def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of `eigh` alone."""
     name = "linalg.eigvalsh"
-    return deliver(name, bind(eigvalsh_p, require_square(name, input), _triangle(name, UPLO)), out)
+    if require_square(name, input).requires_grad and is_recording():  # the gradient needs the vectors
+        return deliver(name, eigh(input, _triangle(name, UPLO)).eigenvalues, out)
+    return deliver(name, bind(eigvalsh_p, input, _triangle(name, UPLO)), out)
 
 
 def _eig_rule(grad: Tensor, result: Tensor, input_shape: Sequence[int]) -> Tensor:

@@ -14,7 +14,8 @@ from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import same
 from ..core.tensor import Array, Tensor
 from ..kernels import Kernel
-from .checks import first_failure, info_like, require_square, require_success, require_system, solution_like
+from ..ops.lapack import SMALL, lapack
+from .checks import first_failure, info_like, raise_failure, require_square, require_system, solution_like
 from .elimination import cholesky_regardless, side_by_side, substitute
 
 _INDEFINITE = (
@@ -38,6 +39,7 @@ def _triangle_rule(grad: Tensor, a: Tensor, result: Tensor, upper: bool, unit: b
 @primitive(
     OPAQUE,
     shape=solution_like,
+    small=SMALL,
     a=_triangle_rule,
     b=lambda grad, a, upper, unit: divide_left(a.mH, grad, not upper, unit),
 )
@@ -78,33 +80,31 @@ def _cholesky_tangent(tangents: Sequence[Tensor], result: Tensor, *_: object) ->
     return result @ ((inner.tril() + inner.tril(-1)) / 2)
 
 
-@primitive(
-    OPAQUE,
-    shape=same,
-    kernel=Kernel("cholesky.factors", when=lambda x, _: x.shape[-1] <= 16),
-    x=_cholesky_rule,
-    jvp=_cholesky_tangent,
-)
-def cholesky_p(x: Array, from_upper: bool) -> Array:
-    """The lower factor. Its rules take `x` for Hermitian, whichever triangle it reads."""
-    x = x.mT.conj() if from_upper else x
+@Kernel("matrices.cholesky", takes="fd", when=lambda x: x.shape[-1] <= 16).with_twin
+def _lower_factor(x: Array) -> Array:
     try:
-        return np.linalg.cholesky(x)
+        return lapack("cholesky_lo", x)
     except np.linalg.LinAlgError:
         return cholesky_regardless(x)
 
 
+@primitive(OPAQUE, shape=same, small=SMALL, x=_cholesky_rule, jvp=_cholesky_tangent)
+def cholesky_p(x: Array, from_upper: bool, name: str | None) -> Array:
+    """The lower factor. A failure is an error of operator `name`, if there is one.
+
+    Its rules take `x` for Hermitian, whichever triangle it reads.
+    """
+    factor = _lower_factor(x.mT.conj() if from_upper else x)
+    if name and factor.size:  # a failure reaches the last cell
+        last = factor[..., -1, -1].real
+        if not (last.min() if last.ndim else last.item()) > 0:
+            raise_failure(failed_minor_p.body(factor), name, _INDEFINITE)
+    return factor
+
+
 @primitive(OPAQUE, shape=info_like)
 def failed_minor_p(factor: Array) -> Array:
-    return first_failure(~(np.diagonal(factor, 0, -2, -1).real > 0))
-
-
-def _factor(name: str, x: Tensor, upper: bool, check: bool) -> tuple[Tensor, Tensor]:
-    factor = bind(cholesky_p, require_square(name, x), upper)
-    info = bind(failed_minor_p, factor)
-    if check:
-        require_success(name, info, _INDEFINITE)
-    return factor.mH if upper else factor, info
+    return first_failure(~(factor.diagonal(0, -2, -1).real > 0))
 
 
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
@@ -114,7 +114,9 @@ def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -
     tensor([[2., 0.],
             [1., 3.]])
     """
-    return deliver("linalg.cholesky", _factor("linalg.cholesky", input, upper, check=True)[0], out)
+    name = "linalg.cholesky"
+    factor = bind(cholesky_p, require_square(name, input), upper, name)
+    return deliver(name, factor.mH if upper else factor, out)
 
 
 def cholesky_ex(
@@ -122,7 +124,8 @@ def cholesky_ex(
 ) -> CholeskyResult:
     """`cholesky` that reports in `info` which matrices are not positive definite. Their factors hold NaN."""
     name = "linalg.cholesky_ex"
-    return CholeskyResult(*deliver_all(name, _factor(name, input, upper, check_errors), out))
+    factor = bind(cholesky_p, require_square(name, input), upper, name if check_errors else None)
+    return CholeskyResult(*deliver_all(name, (factor.mH if upper else factor, bind(failed_minor_p, factor)), out))
 
 
 def _factor_rule(grad: Tensor, lower: Tensor, result: Tensor) -> Tensor:

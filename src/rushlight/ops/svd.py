@@ -12,6 +12,7 @@ from ..core.shapes import like, same
 from ..core.tensor import Array, Shape, Tensor
 from .create import eye
 from .diagonals import diag_embed
+from .lapack import SMALL, lapack, lapack_factors
 from .packing import pack_arrays, packed_like, unpack
 
 
@@ -21,9 +22,13 @@ class LinAlgError(RuntimeError):
     __module__ = "rushlight.linalg"
 
 
+def is_finite(x: Array) -> bool:
+    return np.count_nonzero(np.isfinite(x)) == x.size
+
+
 def require_finite(name: str, x: Array) -> Array:
     """LAPACK's iterations do not converge on other numbers, and some do not even stop."""
-    if not np.isfinite(x).all():
+    if not is_finite(x):
         raise LinAlgError(f"{name}: the matrix holds NaN or infinity; find them with isfinite, or use nan_to_num")
     return x
 
@@ -102,9 +107,9 @@ def _svd_shape(x: Array, full: bool) -> Array:
     return packed_like(x, min(m, n) + (m * m + n * n if full else (m + n) * min(m, n)))
 
 
-@primitive(OPAQUE, shape=_svd_shape, x=_svd_rule)
+@primitive(OPAQUE, shape=_svd_shape, small=SMALL, x=_svd_rule)
 def svd_p(x: Array, full: bool) -> Array:
-    return pack_arrays(x.shape[:-2], *np.linalg.svd(require_finite("svd", x), full))
+    return pack_arrays(x.shape[:-2], *lapack_factors("svd_f" if full else "svd_s", require_finite("svd", x)))
 
 
 def _sides(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -119,9 +124,9 @@ def _svdvals_rule(grad: Tensor, x: Tensor) -> Tensor:
     return (u * grad[..., None, :]) @ vh
 
 
-@primitive(OPAQUE, shape=lambda x: packed_like(x, min(x.shape[-2:]), x.real.dtype), x=_svdvals_rule)
+@primitive(OPAQUE, shape=lambda x: packed_like(x, min(x.shape[-2:]), x.real.dtype), small=SMALL, x=_svdvals_rule)
 def svdvals_p(x: Array) -> Array:
-    return np.linalg.svdvals(require_finite("svd", x))
+    return lapack("svd", require_finite("svd", x))
 
 
 def singular_factors(x: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -131,4 +136,6 @@ def singular_factors(x: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def singular_values(x: Tensor) -> Tensor:
+    if x.requires_grad and is_recording():  # the gradient needs the vectors
+        return singular_factors(x, False)[1]
     return bind(svdvals_p, x)
