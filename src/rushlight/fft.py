@@ -6,10 +6,11 @@ divided by the number of points: "backward" (the default), "forward", or "ortho"
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
+from numpy.fft import _pocketfft_umath as pocketfft  # type: ignore[attr-defined]
 
 from .core import dtypes
 from .core.arguments import Dims, as_int, as_ints, numpy_names, require_tensor, wrap_dims
@@ -20,9 +21,11 @@ from .core.primitive import LINEAR, OPAQUE, primitive, quiet
 from .core.promotion import at_least_floating
 from .core.shapes import like, resized
 from .core.tensor import Array, Tensor, beside
-from .kernels.parts import in_parts
+from .kernels.parts import ONE_CALL, in_parts
 from .ops.convert import constant
 from .ops.create import OutOptions, chosen_dtype
+from .ops.join import cat
+from .ops.lapack import require_arrays
 from .ops.rearrange import constant_pad_nd, roll
 
 __all__ = [
@@ -35,39 +38,40 @@ _Norm: TypeAlias = _Scaling | None
 _Sizes: TypeAlias = Sequence[int] | None
 _Out: TypeAlias = Tensor | None
 
-_LARGE = 4096
 # The adjoint of a transform is the opposite transform, with the division moved to the other direction.
 _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
-def _run(transform: Callable[..., Array], x: Array, size: int, dim: int, norm: _Scaling, inverse: bool) -> Array:
-    def unscaled(part: Array) -> Array:
-        # Where it has nothing to divide by, NumPy computes float32 in float64, which takes four times as long.
-        result = np.ascontiguousarray(transform(part, size, dim, _OPPOSITE[norm]))
-        result.view(np.float32)[...] *= size
-        return result
+def _run(transform: np.ufunc, x: Array, size: int, dim: int, norm: _Scaling) -> Array:
+    """`np.fft` passes these ufuncs a factor that makes them compute float32 in float64, in four times the time."""
+    require_arrays(x)
+    is_inverse, real = transform in (pocketfft.ifft, pocketfft.irfft), x.real.dtype
+    factor = real.type(size**-0.5 if norm == "ortho" else 1 / size if is_inverse == (norm == "backward") else 1)
+    length = size if x.dtype.kind == "c" else size // 2 + 1
+    dtype = real if transform is pocketfft.irfft else np.promote_types(real, np.complex64)
 
-    def direct(part: Array) -> Array:
-        return transform(part, size, dim, norm)
+    def run(part: Array) -> Array:
+        out = np.empty(resized(part.shape, dim, length), dtype)
+        transform(part.swapaxes(dim, -1), factor, out.swapaxes(dim, -1))
+        return out
 
-    is_unscaled = x.size >= _LARGE and x.dtype.char in "fF" and norm == ("forward" if inverse else "backward")
-    is_exact = size.bit_count() == 1  # only a division by a power of two can be undone
-    return np.ascontiguousarray(in_parts(unscaled if is_unscaled and is_exact else direct, x, whole=-dim))
+    return in_parts(run, x, whole=-dim)
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:
-    extra = size - x.shape[dim]
+    extra = size - x._data.shape[dim]
     return constant_pad_nd(x, (0, 0) * (-dim - 1) + (0, extra)) if extra > 0 else x.narrow(dim, 0, size) if extra else x
 
 
 @primitive(
     OPAQUE,
     LINEAR,
+    small=ONE_CALL,
     shape=lambda x, *_: like(x, dtype=np.promote_types(x.dtype, np.complex64)),
     x=lambda grad, dim, norm, inverse: bind(fft_p, grad, dim, _OPPOSITE[norm], not inverse),
 )
 def fft_p(x: Array, dim: int, norm: _Scaling, inverse: bool) -> Array:
-    return _run(np.fft.ifft if inverse else np.fft.fft, x, x.shape[dim], dim, norm, inverse)
+    return _run(pocketfft.ifft if inverse else pocketfft.fft, x, x.shape[dim], dim, norm)
 
 
 def _rfft_rule(grad: Tensor, input_shape: Sequence[int], dim: int, norm: _Scaling) -> Tensor:
@@ -87,22 +91,32 @@ def _multiplicities(x: Tensor, dim: int, size: int) -> Tensor:
 @primitive(
     OPAQUE,
     LINEAR,
+    small=ONE_CALL,
     shape=lambda x, dim, _: like(
         x, resized(x.shape, dim, x.shape[dim] // 2 + 1), np.promote_types(x.dtype, np.complex64)
     ),
     x=_rfft_rule,
 )
 def rfft_p(x: Array, dim: int, norm: _Scaling) -> Array:
-    return _run(np.fft.rfft, x, x.shape[dim], dim, norm, inverse=False)
+    return _run(pocketfft.rfft_n_odd if x.shape[dim] % 2 else pocketfft.rfft_n_even, x, x.shape[dim], dim, norm)
 
 
-@primitive(OPAQUE, LINEAR, shape=lambda x, dim, _, size: like(x.real, resized(x.shape, dim, size)), x=_irfft_rule)
+@primitive(
+    OPAQUE,
+    LINEAR,
+    shape=lambda x, dim, _, size: like(x.real, resized(x.shape, dim, size)),
+    small=ONE_CALL,
+    x=_irfft_rule,
+)
 def irfft_p(x: Array, dim: int, norm: _Scaling, size: int) -> Array:
-    return _run(np.fft.irfft, x, size, dim, norm, inverse=True)
+    return _run(pocketfft.irfft, x, size, dim, norm)
 
 
 def _lengths(name: str, x: Tensor, s: _Sizes, dim: Dims | None, from_half: bool) -> dict[int, int]:
     """The length of the signal along each dim to transform, counted from the end."""
+    shape = x._data.shape
+    if s is None and type(dim) is int and -len(shape) <= dim < 0 < shape[dim] and not from_half:  # the usual call
+        return {dim: shape[dim]}
     sizes = None if s is None else as_ints(name, "each length", s)
     if sizes is not None and len(sizes) > x.ndim:
         raise RuntimeError(f"{name}: got {len(sizes)} lengths for {x.ndim} dims; pass at most one for each")
@@ -114,19 +128,30 @@ def _lengths(name: str, x: Tensor, s: _Sizes, dim: Dims | None, from_half: bool)
     lengths = {}
     for place, size in zip(dims, sizes or [-1] * len(dims)):
         if size == -1:
-            size = 2 * (x.shape[place] - 1) if from_half and place == dims[-1] else x.shape[place]
+            size = 2 * (shape[place] - 1) if from_half and place == dims[-1] else shape[place]
         if size < 1:
             raise RuntimeError(f"{name}: the signal would have {size} points along dim {place}; it needs at least 1")
         lengths[place - x.ndim] = size
     return lengths
 
 
+def _of_real(x: Tensor, dims: Sequence[int], norm: _Scaling) -> Tensor:
+    """The whole spectrum of a real signal. Half is computed, and the rest is its mirror image."""
+    *others, last = dims
+    half = bind(rfft_p, x, last, norm)
+    for dim in others:
+        half = bind(fft_p, half, dim, norm, False)
+    mirrored = half.narrow(last, 1, (x.shape[last] - 1) // 2).flip(dims).conj()
+    return cat([half, roll(mirrored, [1] * len(others), others) if others else mirrored], last)
+
+
 def _transform(name: str, x: Tensor, s: _Sizes, dim: Dims | None, norm: _Norm, out: _Out) -> Tensor:
     """Any of the transforms: what comes before "fft" in its name says which."""
     kind, name, norm = name.partition("fft")[0], f"fft.{name}", "backward" if norm is None else norm
     to_half, from_half, inverse = kind in ("r", "ih"), kind in ("ir", "h"), kind in ("i", "ir", "h")
-    x = require_tensor(name, x).to(at_least_floating(x.dtype))
-    if is_half(x._data.dtype) or (to_half and x.is_complex()):
+    if require_tensor(name, x)._data.dtype.char not in "fdFD":
+        x = x.to(at_least_floating(x.dtype))
+    if is_half(x._data.dtype) or (to_half and x._data.dtype.kind == "c"):
         way_out = "use fft, or pass its .real" if x.is_complex() else "convert it with .float()"
         raise RuntimeError(f"{name}: not defined for {x.dtype}; {way_out}")
     if norm not in _OPPOSITE:
@@ -139,6 +164,9 @@ def _transform(name: str, x: Tensor, s: _Sizes, dim: Dims | None, norm: _Norm, o
     last = list(lengths)[-1]
     for place, size in lengths.items():
         x = _resized(x, place, size // 2 + 1 if from_half and place == last else size)
+    if kind in ("", "i") and not x.is_complex() and x._data.size >= ONE_CALL:
+        whole = _of_real(x, list(lengths), _OPPOSITE[norm] if inverse else norm)
+        return deliver(name, whole.conj() if inverse else whole, out, cast=True)
     if "h" in kind:  # these are the real transforms, conjugated and in the other direction
         x, norm = x.conj(), _OPPOSITE[norm]
     x = bind(rfft_p, x, last, norm) if to_half else x.to(x.dtype.to_complex())

@@ -1,14 +1,15 @@
 """The steps of factorisations that BLAS cannot do, for real matrices with one batch dim.
 
-`eliminate` and `substitute` round as their twins do: no product is fused with its subtraction.
+All but `cholesky` round as their twins do: no product is fused with its subtraction.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .memory import Array, empty
-from .strided import Strided, launch
 from .native.code import (
     F64,
     I32,
@@ -23,6 +24,7 @@ from .native.code import (
     select,
     when,
 )
+from .strided import Strided, launch
 
 _STRIP_BYTES = 128  # of a row: enough registers to hide the latency of a subtraction
 
@@ -63,13 +65,18 @@ def _largest_below(a: Strided, matrix: Value, j: Value) -> Value:
     return row.value
 
 
+def _along(count: Value, lanes: int) -> Iterator[tuple[Value, int]]:
+    """A loop over whole vectors, and then one over the cells that are left."""
+    whole = count - count % lanes
+    yield from ((i, lanes) for i in loop(0, whole, lanes))
+    yield from ((i, 1) for i in loop(whole, count))
+
+
 def _swap(x: Pointer, y: Pointer, count: Value, width: int) -> None:
-    whole = count - count % width
-    for lanes, start, stop in (width, 0, whole), (1, whole, count):
-        for i in loop(start, stop, lanes):
-            old = (x + i).load(lanes)
-            (x + i).store((y + i).load(lanes))
-            (y + i).store(old)
+    for i, lanes in _along(count, width):
+        old = (x + i).load(lanes)
+        (x + i).store((y + i).load(lanes))
+        (y + i).store(old)
 
 
 def substitute(a: Array, x: Array, upper: bool, unit: bool) -> Array:
@@ -101,6 +108,21 @@ def _substitute(
         for lanes in [1 << bit for bit in range(widest.bit_length())]:
             with when(count & lanes != 0):
                 solve(matrix, first + (count & lanes - 1), lanes)
+
+
+def subtract(x: Array, y: Array) -> Array:
+    """In place, for contiguous rows."""
+    launch(_subtract, (x.dtype,), x.shape[0] * x.shape[1], x.shape[2] * x.itemsize)(x, y)
+    return x
+
+
+def _subtract(dtype: np.dtype, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
+    x, y = Strided(arguments[0], dtype, 3), Strided(arguments[1], dtype, 3)
+    _, rows, columns = x.shape
+    for unit in loop(start, stop):
+        row, other = (each.at(unit // rows, unit % rows) for each in (x, y))
+        for i, lanes in _along(columns, 64 // dtype.itemsize):
+            (row + i).store((row + i).load(lanes) - (other + i).load(lanes))
 
 
 def cholesky(x: Array) -> Array:

@@ -14,10 +14,12 @@ from ..core.forms import deliver, deliver_all
 from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import like, same
 from ..core.tensor import Array, Tensor
+from ..kernels.generator import generated
+from ..kernels.tracing import row_major
 from ..ops.join import stack
 from ..ops.lapack import SMALL, signed_log
-from ..ops.svd import LinAlgError
 from ..ops.packing import packed_like
+from ..ops.svd import LinAlgError
 from .checks import require_square
 from .elimination import are_many_small, eliminate
 from .inverses import inverse_p, invert
@@ -52,18 +54,21 @@ def cofactors_p(a: Array) -> Array:
     OPAQUE, shape=lambda a: like(a, a.shape[:-2]), a=lambda grad, a: grad[..., None, None] * bind(cofactors_p, a).conj()
 )
 def det_p(a: Array) -> Array:
-    if a.shape[-1] > _SMALL or (a.dtype.char in "fF" and not are_many_small(a)):
+    if not 0 < a.shape[-1] <= _SMALL or (a.dtype.char in "fF" and not are_many_small(a)):
         return np.linalg.det(a)
     # NumPy goes through float64 logarithms, which shows in the last digits: 2 * eye(3) would give 7.999999999999998.
     lu, pivots = eliminate(a)
     return _signed_product(lu.diagonal(0, -2, -1), pivots, np.arange(1, a.shape[-1] + 1, dtype=np.int32))
 
 
+@generated
 def _signed_product(diagonal: Array, pivots: Array, unswapped: Array) -> Array:
-    """A long product in float32 could overflow on its way."""
-    factors = np.where(pivots == unswapped, diagonal, -diagonal).T
-    product = np.multiply.reduce(factors.astype(np.promote_types(factors.dtype, np.float64), "C"))
-    return (product.T + 0).astype(diagonal.dtype, "C")
+    """In float32 it could overflow on its way."""
+    factors = np.where(pivots == unswapped, diagonal, -diagonal).astype(np.promote_types(diagonal.dtype, np.float64))
+    product = factors[..., 0]
+    for j in range(1, factors.shape[-1]):
+        product = product * factors[..., j]
+    return row_major(product + 0, diagonal.dtype)
 
 
 def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -46,6 +46,13 @@ def _with_one_batch(*matrices: Array) -> list[Array]:
     return [np.broadcast_to(x, batch + x.shape[-2:]) for x in matrices]
 
 
+@Kernel("matrices.subtract", 16, takes="fd", when=lambda x, y: y.flags.c_contiguous, deferrable=True).with_twin
+def subtract(x: Array, y: Array) -> Array:
+    """`x -= y` for a block of a batch of row-major matrices, which NumPy would copy out and back."""
+    x -= y
+    return x
+
+
 def _substitute_in_place(a: Array, x: Array, upper: bool, unit: bool) -> None:
     size = a.shape[-1]
     if size <= _BLOCK:
@@ -54,7 +61,7 @@ def _substitute_in_place(a: Array, x: Array, upper: bool, unit: bool) -> None:
     head, tail = slice(size // 2), slice(size // 2, None)
     first, second = (tail, head) if upper else (head, tail)
     _substitute_in_place(a[:, first, first], x[:, first], upper, unit)
-    x[:, second] -= a[:, second, first] @ x[:, first]
+    subtract(x[:, second], a[:, second, first] @ x[:, first])
     _substitute_in_place(a[:, second, second], x[:, second], upper, unit)
 
 
@@ -93,7 +100,7 @@ def _eliminate_columns(a: Array, swaps: Array, start: int, stop: int, pivot: boo
     left, right = slice(start, middle), slice(middle, stop)
     _eliminate_columns(a, swaps, start, middle, pivot)
     _substitute_in_place(a[:, left, left], a[:, left, right], False, True)
-    a[:, middle:, right] -= a[:, middle:, left] @ a[:, left, right]
+    subtract(a[:, middle:, right], a[:, middle:, left] @ a[:, left, right])
     _eliminate_columns(a, swaps, middle, stop, pivot)
 
 

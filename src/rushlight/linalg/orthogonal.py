@@ -20,6 +20,8 @@ from ..ops.join import cat
 from ..ops.matmul import require_same_dtype
 from ..ops.packing import pack_arrays, packed_like, unpack
 from .checks import require_matrices, require_system
+from .factorisation import Factorisation
+from .reflections import qr_factors
 from .triangular import divide_left, divide_right
 
 
@@ -53,19 +55,20 @@ def _pulled_back(q: Tensor, r: Tensor, gq: Tensor, gr: Tensor) -> Tensor:
     return divide_right(gq + q @ hermitian, r.mH, upper=False)
 
 
-def _qr_rule(grad: Tensor, result: Tensor, input_shape: Shape, complete: bool) -> Tensor:
+def _qr_rule(grad: Tensor, result: Tensor, input_shape: Shape, parameters: tuple[bool]) -> Tensor:
+    (complete,) = parameters
     if complete and input_shape[-2] > input_shape[-1]:
         raise RuntimeError('linalg.qr: the complete Q of a tall matrix has no derivative; use mode="reduced"')
     return _pulled_back(*_factors(result, input_shape, complete), *_factors(grad, input_shape, complete))
 
 
-@primitive(
-    OPAQUE,
-    shape=lambda x, complete: packed_like(x, sum(x.shape[-2:]) * (x.shape[-2] if complete else min(x.shape[-2:]))),
-    x=_qr_rule,
-)
-def qr_p(x: Array, complete: bool) -> Array:
-    return pack_arrays(x.shape[:-2], *np.linalg.qr(x, "complete" if complete else "reduced"))
+def _qr_likes(x: Array, complete: bool) -> list[Array]:
+    *batch, m, n = x.shape
+    k = m if complete else min(m, n)
+    return [like(x, (*batch, m, k)), like(x, (*batch, k, n))]
+
+
+qr_p = Factorisation(qr_factors, _qr_likes, x=_qr_rule)
 
 
 def _r_rule(grad: Tensor, x: Tensor) -> Tensor:
@@ -86,8 +89,7 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Sequence[Tensor] | None = None)
         raise RuntimeError(f'{name}: mode is {mode!r}; pass "reduced", "complete" or "r"')
     if mode == "r":
         return QR(*deliver_all(name, (empty(0, dtype=A.dtype, device=A.device), bind(qr_r_p, A)), out))
-    factors = _factors(bind(qr_p, A, mode == "complete"), A.shape, mode == "complete")
-    return QR(*deliver_all(name, [factor.clone() for factor in factors], out))
+    return QR(*deliver_all(name, qr_p.factors(A, mode == "complete"), out))
 
 
 def _geqrf_rule(grad: Tensor) -> Tensor:

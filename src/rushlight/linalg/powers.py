@@ -19,8 +19,7 @@ from ..ops.pointwise import with_zero_gradient
 from .checks import require_square
 from .inverses import invert
 
-# The Padé approximant of degree 9 gives the exponential to float64's precision for matrices of norm up to 2.
-_PADE = [math.comb(9, k) / math.perm(18, k) for k in range(10)]
+_SMALL = 32  # up to this size, double precision costs nothing
 
 
 def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
@@ -56,20 +55,36 @@ def matrix_exp_p(x: Array) -> Array:
     """Halve each matrix until it is small, approximate its exponential, and square that as many times."""
     if x.shape[-1] <= 1:
         return np.exp(x)
-    a = x.astype(np.promote_types(x.dtype, np.float64))
+    a = x.astype(np.promote_types(x.dtype, np.float64)) if x.shape[-1] <= _SMALL else x
     norms = np.abs(a).sum(-2, keepdims=True).max(-1, keepdims=True)
-    finite = np.isfinite(norms)
-    halvings = np.where(finite, np.maximum(np.frexp(norms)[1] - 1, 0), 0)
-    a = np.where(finite, a, 0) * 0.5**halvings
-    powers = [np.eye(a.shape[-1]), a @ a]
-    for _ in range(3):
-        powers.append(powers[-1] @ powers[1])
-    even, odd = [sum([factor * power for factor, power in zip(_PADE[first::2], powers)]) for first in (0, 1)]
-    odd = a @ odd
-    result = np.linalg.solve(even - odd, even + odd)
+    if not (finite := np.isfinite(norms)).all():
+        return np.where(finite, matrix_exp_p.body(np.where(finite, x, 0)), np.nan)
+    halvings = np.maximum(np.frexp(norms)[1], 0)
+    scales = (0.5**halvings).astype(norms.dtype)
+    result = _taylor_sum(a * scales, float((norms * scales).max(initial=0)))
     for done in range(halvings.max(initial=0)):
         result = np.where(halvings > done, result @ result, result)
-    return np.where(finite, result, np.nan).astype(x.dtype)
+    return result.astype(x.dtype, "C", copy=False)
+
+
+def _taylor_sum(a: Array, norm: float) -> Array:
+    """As many terms of the exponential as its derivative needs. They are summed in blocks, which saves products."""
+    degree, precision = 3, np.finfo(a.dtype).eps / 2
+    while norm**degree / math.factorial(degree) > precision:
+        degree += 1
+    powers = [a]
+    while len(powers) ** 2 < degree:
+        powers.append(powers[-1] @ a)
+
+    def block(first: int) -> Array:
+        terms = [power * (1 / math.factorial(first + k)) for k, power in enumerate(powers, 1)]
+        return sum(terms[-2::-1], terms[-1])
+
+    *earlier, last = range(0, degree, len(powers))
+    result = block(last)
+    for first in reversed(earlier):
+        result = powers[-1] @ result + block(first)
+    return result + np.eye(a.shape[-1], dtype=a.dtype)
 
 
 def matrix_exp(input: Tensor) -> Tensor:

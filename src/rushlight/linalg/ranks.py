@@ -17,6 +17,7 @@ from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
 from ..ops.convert import as_tensor
 from ..ops.create import empty
+from ..ops.lapack import lapack_factors
 from ..ops.svd import require_finite, singular_values
 from .checks import holds_vectors, require_matrices, require_square, require_system
 from .spectra import eigvalsh
@@ -84,7 +85,8 @@ def _pinv_rule(grad: Tensor, x: Tensor, result: Tensor) -> Tensor:
     OPAQUE, shape=lambda x, atol, rtol, _: like(x, batch_shape(2, x, atol, rtol) + x.shape[:-3:-1]), x=_pinv_rule
 )
 def pinv_p(x: Array, atol: Array, rtol: Array, hermitian: bool) -> Array:
-    u, s, vh = np.linalg.svd(require_finite("linalg.pinv", x), full_matrices=False, hermitian=hermitian)
+    require_finite("linalg.pinv", x)
+    u, s, vh = np.linalg.svd(x, hermitian=True) if hermitian else lapack_factors("svd_s", x)
     s = s[..., None, :]
     return (vh.mT.conj() * np.where(s > np.maximum(atol, rtol * s[..., :1]), 1 / s, 0)) @ u.mT.conj()
 

@@ -65,9 +65,17 @@ def _finite_triangle(name: str, x: Array, triangle: Triangle) -> Array:
     return x if is_finite(x) else require_finite(name, np.tril(x) if triangle == "L" else np.triu(x))
 
 
-@primitive(OPAQUE, shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1)), small=SMALL, x=_eigh_rule, jvp=_eigh_tangent)
+@primitive(
+    OPAQUE,
+    shape=lambda x, _: packed_like(x, x.shape[-1] * (x.shape[-1] + 1)),
+    small=SMALL,
+    x=_eigh_rule,
+    jvp=_eigh_tangent,
+)
 def eigh_p(x: Array, triangle: Triangle) -> Array:
-    return pack_arrays(x.shape[:-2], *lapack_factors(f"eigh_{_SIDE[triangle]}", _finite_triangle("linalg.eigh", x, triangle)))
+    return pack_arrays(
+        x.shape[:-2], *lapack_factors(f"eigh_{_SIDE[triangle]}", _finite_triangle("linalg.eigh", x, triangle))
+    )
 
 
 def _eigh_sides(x: Tensor, triangle: Triangle) -> tuple[Tensor, Tensor]:

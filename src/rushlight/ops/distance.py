@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..core.arguments import broadcast, require_tensor
-from ..core.dispatch import require_room
+from ..core.dispatch import bind, require_room
+from ..core.fusion import fused
 from ..core.precision import widened
-from ..core.tensor import Tensor
+from ..core.primitive import MAP, OPAQUE, primitive
+from ..core.shapes import batch_shape, like
+from ..core.tensor import Array, Tensor
+from ..kernels.tracing import row_major
 from .join import cat
 from .matmul import require_same_dtype
 from .norm import p_norm
@@ -16,7 +22,7 @@ from .triangular import triu_indices
 
 __all__ = ["cdist", "pdist"]
 
-_CHUNK = 1 << 20  # how many differences to hold at a time
+_CHUNK = 1 << 22  # how many differences to hold at a time
 # For each compute_mode, the number of rows above which Euclidean distances come from a matrix product.
 _PRODUCT_ABOVE = {
     "use_mm_for_euclid_dist_if_necessary": 25, "use_mm_for_euclid_dist": 0, "donot_use_mm_for_euclid_dist": math.inf,
@@ -35,16 +41,54 @@ def _lengths(name: str, gaps: Tensor, p: float) -> Tensor:
     return p_norm(name, gaps, float(p) if gaps.shape[-1] else 1, (-1,))
 
 
+def _gaps(x: Tensor, y: Tensor) -> Tensor:
+    return x.unsqueeze(-2) - y.unsqueeze(-3)
+
+
+def _pulls(grad: Tensor, x: Tensor, y: Tensor, result: Tensor, p: int) -> Tensor:
+    """The gradient of each difference."""
+    if p == 1:
+        return grad[..., None] * _gaps(x, y).sign()
+    return (grad / result.where(result != 0, math.inf))[..., None] * _gaps(x, y)
+
+
+@primitive(
+    OPAQUE,
+    shape=lambda x, y, p: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-2])),
+    small=1 << 9,
+    x=lambda grad, x, y, result, p: _pulls(grad, x, y, result, p).sum(-2),
+    y=lambda grad, x, y, result, p: -_pulls(grad, x, y, result, p).sum(-3),
+)
+def distances_p(x: Array, y: Array, p: int) -> Array:
+    """For `p` of 1 or 2. The differences are not saved, and a kernel never stores them."""
+    gaps = x[..., None, :] - y[..., None, :, :]
+    return row_major(np.add.reduce(np.abs(gaps), -1) if p == 1 else np.sqrt(np.add.reduce(gaps * gaps, -1)))
+
+
+def _distances(x: Tensor, y: Tensor, p: float) -> Tensor:
+    return bind(distances_p, x, y, int(p)) if p in (1, 2) else _other_distances(x, y, str(float(p)))
+
+
+@fused
+def _other_distances(x: Tensor, y: Tensor, p: str) -> Tensor:
+    """As a float, `p` would be unknown while the kernel is written."""
+    return _lengths("cdist", _gaps(x, y), float(p))
+
+
 def _chunks(x: Tensor, differences: int, dim: int) -> tuple[Tensor, ...]:
     """Pieces along a dim, each step of which makes so many differences. On meta they take no memory."""
     return (x,) if x.is_meta else x.split(_CHUNK // (differences + 1) + 1, dim)
 
 
+@primitive(MAP, squares=lambda grad, result: grad / (2 * result.where(result != 0, math.inf)))
+def root_p(squares: Array) -> Array:
+    """Rounding may have taken a square below 0. There, and at 0, the root and its derivative are 0."""
+    return np.sqrt(np.maximum(squares, 0))
+
+
 def _by_product(x: Tensor, y: Tensor) -> Tensor:
     """Euclidean distances from `|x|^2 + |y|^2 - 2 x.y`: quick, but the terms cancel for points that are close."""
-    squares = (-2 * x) @ y.mT + (x * x).sum(-1, True) + (y * y).sum(-1, True).mT
-    touching = squares <= 0
-    return squares.masked_fill(touching, 1).sqrt().masked_fill(touching, 0)
+    return bind(root_p, (-2 * x) @ y.mT + (x * x).sum(-1, True) + (y * y).sum(-1, True).mT)
 
 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary") -> Tensor:
@@ -58,16 +102,23 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
         raise ValueError(f"{name}: compute_mode is {compute_mode!r}; pass one of {', '.join(_PRODUCT_ABOVE)}")
     x, y = _require_points(name, x1, p), _require_points(name, x2, p)
     require_same_dtype(name, x1, x2)
-    if x.shape[-1] != y.shape[-1]:
-        raise RuntimeError(f"{name}: the points have {x.shape[-1]} and {y.shape[-1]} coordinates; they must match")
-    batch = broadcast(name, x.shape[:-2], y.shape[:-2])
-    shape = (*batch, x.shape[-2], y.shape[-2])
-    if not x.is_meta:
+    ours, theirs = x._data.shape, y._data.shape
+    if ours[-1] != theirs[-1]:
+        raise RuntimeError(f"{name}: the points have {ours[-1]} and {theirs[-1]} coordinates; they must match")
+    shape = (
+        *(ours[:-2] if ours[:-2] == theirs[:-2] else broadcast(name, ours[:-2], theirs[:-2])),
+        ours[-2],
+        theirs[-2],
+    )
+    is_small = math.prod(shape) * (ours[-1] + 1) <= _CHUNK
+    if not (is_small or x.is_meta):
         require_room(name, math.prod(shape) * x.itemsize, f"distances of shape {list(shape)}")
-    if p == 2 and max(x.shape[-2], y.shape[-2]) > _PRODUCT_ABOVE[compute_mode]:
+    if p == 2 and max(shape[-2:]) > _PRODUCT_ABOVE[compute_mode]:
         return _by_product(x, y).to(x1.dtype)
-    chunks = _chunks(x, math.prod(batch + y.shape[-2:]), -2)
-    return cat([_lengths(name, rows.unsqueeze(-2) - y.unsqueeze(-3), p) for rows in chunks], -2).to(x1.dtype)
+    if is_small:
+        return _distances(x, y, p).to(x1.dtype)
+    chunks = _chunks(x, math.prod(shape[:-2] + theirs[-2:]), -2)
+    return cat([_distances(rows, y, p) for rows in chunks], -2).to(x1.dtype)
 
 
 def pdist(input: Tensor, p: float = 2) -> Tensor:

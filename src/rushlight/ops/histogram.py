@@ -12,13 +12,14 @@ from ..core import dtypes
 from ..core.arguments import as_int, require_tensor
 from ..core.dispatch import bind, detach
 from ..core.forms import deliver, deliver_all, owning
-from ..core.precision import widened
 from ..core.primitive import LOOP, OPAQUE, primitive
 from ..core.shapes import like
 from ..core.tensor import Array, Tensor
+from ..kernels.parts import in_parts
 from .extremes import Pair
 from .index import index_put
 from .pointwise import as_real
+from .sort import FEW
 from .unique import bucketize
 
 __all__ = ["histc", "histogram", "histogramdd"]
@@ -38,16 +39,33 @@ class HistogramDD(NamedTuple):
     bin_edges: tuple[Tensor, ...]
 
 
-@primitive(OPAQUE, shape=lambda x, name, bins, bounds, margin: like(x, (bins + 1,)), widen=True, batch=LOOP)
-def even_edges_p(x: Array, name: str, bins: int, bounds: Sequence[float] | None, margin: float) -> Array:
-    """Edges over `bounds`, or else over the data. A range of one point grows by `margin` each way."""
+def _ends(x: Array, name: str, bounds: Sequence[float] | None, margin: float) -> Array:
+    """`bounds`, or else those of the data. A range of one point grows by `margin` each way."""
     low, high = bounds or ((float(x.min()), float(x.max())) if x.size else (0, 1))
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise RuntimeError(f"{name}: cannot divide [{low}, {high}] into bins; pass a finite range, the lower end first")
-    if low == high:
-        low, high = low - margin, high + margin
-    low, high = np.array([low, high], x.dtype).tolist()
+    return np.array([low - margin, high + margin] if low == high else [low, high], x.dtype)
+
+
+@primitive(OPAQUE, shape=lambda x, name, bins, bounds: like(x, (bins + 1,)), widen=True, batch=LOOP)
+def even_edges_p(x: Array, name: str, bins: int, bounds: Sequence[float] | None) -> Array:
+    low, high = _ends(x, name, bounds, 0.5).tolist()
     return np.linspace(low, high, bins + 1).astype(x.dtype)
+
+
+def _cells(x: Array, low: float, high: float, bins: int) -> Array:
+    if not math.isfinite((high - low) * bins):  # a power of two changes no rounding
+        x, low, high = x * 2.0**-64, low * 2.0**-64, high * 2.0**-64
+    return np.fmin((x - low) * bins / (high - low), bins).astype(np.intp)
+
+
+@primitive(OPAQUE, shape=lambda x, bins, bounds: like(x, (bins,)), widen=True, small=FEW, batch=LOOP)
+def histc_p(x: Array, bins: int, bounds: Sequence[float] | None) -> Array:
+    low, high = _ends(x, "histc", bounds, 1)
+    inside = x[(x >= low) & (x <= high)] if bounds else x.ravel("K")
+    counts = np.bincount(in_parts(_cells, inside, low, high, bins), minlength=bins + 1)
+    counts[bins - 1] += counts[bins:].sum()  # the right edge
+    return counts[:bins].astype(x.dtype)
 
 
 def _samples(name: str, input: Tensor) -> Tensor:
@@ -72,18 +90,14 @@ def _tally(cells: Tensor, inside: Tensor, count: int, weight: Tensor | None) -> 
 
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None) -> Tensor:
     """The counts in equal bins from `min` to `max`. If those two are equal, the bins span the data."""
-    x, bins = widened(_samples("histc", input)).flatten(), _bin_count("histc", bins)
+    x, bins = _samples("histc", input), _bin_count("histc", bins)
     bounds = as_real("histc", "min", min), as_real("histc", "max", max)
-    low, high = bind(even_edges_p, x, "histc", 1, None if bounds[0] == bounds[1] else bounds, 1)
-    inside = (x >= low) & (x <= high)
-    scale = x.new_ones(()).where(((high - low) * bins).isfinite(), 2.0**-64)  # a power of two changes no rounding
-    cells = ((x * scale - low * scale) * bins / (high * scale - low * scale)).long().clamp(max=bins - 1)
-    return deliver("histc", _tally(cells, inside, bins, None).to(input.dtype), out)
+    return deliver("histc", bind(histc_p, x, bins, None if bounds[0] == bounds[1] else bounds), out)
 
 
 def _edges(name: str, x: Tensor, bins: int | Tensor, bounds: Sequence[float] | None) -> Tensor:
     if not isinstance(bins, Tensor) or not (bins.ndim or bins.is_floating_point()):
-        return bind(even_edges_p, x, name, _bin_count(name, bins), bounds, 0.5)
+        return bind(even_edges_p, x, name, _bin_count(name, bins), bounds)
     if bounds is not None:
         raise TypeError(f"{name}: edges given as a tensor already set the range; drop range")
     if bins.ndim != 1 or len(bins) < 2 or bins.dtype is not x.dtype:

@@ -16,6 +16,7 @@ from ..core.precision import widened
 from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import one_position
 from ..core.tensor import Array, Shape, Tensor
+from ..kernels.parts import in_parts
 from ..kernels.strides import reduced
 from .checks import require_between
 from .convert import tensor
@@ -23,15 +24,27 @@ from .extremes import Pair, Selection, pick_along, require_candidates, require_o
 from .index import take_along
 from .pointwise import as_real
 from .reduce import one_dim, require_keepdim
+from .sort import FEW, stable_order
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
 
 Interpolation = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 
 
-@primitive(OPAQUE, shape=one_position, widen=True)
+def _position_of_rank(x: Array, dim: int, rank: int) -> Array:
+    """NumPy finds the value several times as quickly as its position."""
+    rows = np.array(x.swapaxes(dim, -1), order="C")
+    rows.partition(rank)
+    value = rows[..., rank, None].swapaxes(dim, -1)
+    matches = x == value
+    return (matches | ((x != x) & missing) if (missing := value != value).any() else matches).argmax(dim, keepdims=True)
+
+
+@primitive(OPAQUE, shape=one_position, widen=True, small=FEW)
 def kthvalue_p(x: Array, dim: int, rank: int) -> Array:
-    return x.argpartition(rank, dim).take([rank], dim)
+    if x.size < FEW:
+        return x.argsort(dim, kind="stable").take([rank], dim)
+    return in_parts(_position_of_rank, x, dim, rank, whole=-dim)
 
 
 @numpy_names
@@ -48,14 +61,14 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out
     return pick_along("kthvalue", input, dim, find, keepdim, out)
 
 
-@primitive(OPAQUE, shape=one_position, widen=True)
+@primitive(OPAQUE, shape=one_position, widen=True, small=FEW)
 def median_position_p(x: Array, dim: int, skip_nan: bool) -> Array:
     """The position of the lower median."""
     missing = x != x
-    if not missing.any():
+    if not np.count_nonzero(missing):
         return kthvalue_p.body(x, dim, (x.shape[dim] - 1) // 2)
     count = (~missing).sum(dim, keepdims=True)
-    found = np.take_along_axis(x.argsort(dim, kind="stable"), np.maximum(count - 1, 0) // 2, dim)
+    found = np.take_along_axis(stable_order(x, dim, False), np.maximum(count - 1, 0) // 2, dim)
     return found if skip_nan else np.where(count < x.shape[dim], missing.argmax(dim, keepdims=True), found)
 
 
@@ -111,7 +124,7 @@ def nanmedian(
 def mode_p(x: Array, dim: int) -> Array:
     """Sort, and find the end of the first of the longest runs."""
     rows = x.swapaxes(dim, -1)
-    order = rows.argsort(kind="stable")
+    order = stable_order(rows, -1, False)
     ordered, places = np.take_along_axis(rows, order, -1), np.arange(rows.shape[-1])
     run_start = np.maximum.accumulate((ordered != np.roll(ordered, 1, -1)) * places, -1)
     return np.take_along_axis(order, (places - run_start).argmax(-1, keepdims=True), -1).swapaxes(dim, -1).copy()

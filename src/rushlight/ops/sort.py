@@ -18,35 +18,51 @@ from .reduce import one_dim
 __all__ = ["argsort", "msort", "sort", "topk"]
 
 
+ORDERED = "fdbBhilq"  # the dtypes that the searching kernels take
+FEW = 1 << 10  # with fewer cells, the fewest calls of NumPy are the quickest
+
+
+def _as_integers(x: Array) -> Array:
+    """Signed integers in the same order."""
+    if x.dtype.kind != "f":
+        return x
+    bits = (x + x.dtype.type(0)).view(f"i{x.itemsize}")  # adding zero turns -0.0 into 0.0
+    most = np.iinfo(bits.dtype).max
+    return np.where(x != x, most, bits ^ ((bits >> 8 * x.itemsize - 1) & most))
+
+
 def _order_by_keys(x: Array, descending: bool) -> Array:
     """NumPy sorts integers with vector instructions. A key holds a value above its position, so none tie."""
-    if x.dtype.kind == "f":
-        bits = (x + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
-        x = np.where(x != x, 0x7FFFFFFF, bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    keys = (~x if descending else x).astype(np.int64, "C")
-    keys <<= 32
+    ranks = ~_as_integers(x) if descending else _as_integers(x)
+    keys, room, dropped = ranks.astype(np.int64, "C"), (x.shape[-1] - 1).bit_length(), 0
+    if 8 * x.itemsize + room > 64:
+        low, high = int(keys.min()), int(keys.max())
+        dropped = max((high - low).bit_length() + room - 62, 0)
+        keys >>= dropped
+        keys -= low >> dropped
+    keys <<= room
     keys |= np.arange(x.shape[-1])
     keys.sort()
-    keys &= 0xFFFFFFFF
+    is_rough = dropped and ((keys[..., 1:] ^ keys[..., :-1]) < 1 << room).any()
+    keys &= (1 << room) - 1
+    if is_rough:  # only the dropped bits can be out of order, and merging mends that quickly
+        return np.take_along_axis(keys, np.take_along_axis(ranks, keys, -1).argsort(kind="stable"), -1)
     return keys
 
 
-def _fits_32_bits(x: Array) -> bool:
-    return x.dtype.char in "fi" or (x.dtype == np.int64 and x.min() >= -(1 << 31) and x.max() < 1 << 31)
-
-
-def _stable_order(x: Array, dim: int, descending: bool) -> Array:
-    if x.size >= 1024 and 16 <= x.shape[dim] < 1 << 32 and _fits_32_bits(x):
+def stable_order(x: Array, dim: int, descending: bool) -> Array:
+    if x.size >= FEW and x.shape[dim] >= 16 and x.dtype.char in "fdilq":
         return _order_by_keys(x.swapaxes(dim, -1), descending).swapaxes(dim, -1)
     if not descending:
         return x.argsort(dim, kind="stable")
     # Negating would misplace NaN and the lowest integer, and reversing only once would swap equal elements.
-    return x.shape[dim] - 1 - np.flip(np.flip(x, dim).argsort(dim, kind="stable"), dim)
+    backwards = (..., slice(None, None, -1), *[slice(None)] * (-1 - dim))
+    return x.shape[dim] - 1 - x[backwards].argsort(dim, kind="stable")[backwards]
 
 
-@primitive(OPAQUE, shape=positions, widen=True)
+@primitive(OPAQUE, shape=positions, widen=True, small=FEW)
 def argsort_p(x: Array, dim: int, descending: bool) -> Array:
-    return np.asarray(in_parts(_stable_order, x, dim, descending, whole=-dim, cost=4), np.int64, "C")
+    return np.asarray(in_parts(stable_order, x, dim, descending, whole=-dim, cost=4), np.int64, "C")
 
 
 def _order(name: str, x: Tensor, dim: int, descending: bool) -> Tensor:
@@ -82,19 +98,19 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 @primitive(
-    OPAQUE, shape=lambda x, dim, k, largest: like(x, resized(x.shape, dim, k), np.int64), widen=True,
-    kernel=Kernel("rows.top_positions", when=lambda x, dim, k, largest: 0 < k * k <= x.shape[dim] > 1),
+    OPAQUE, shape=lambda x, dim, k, largest: like(x, resized(x.shape, dim, k), np.int64), widen=True, small=FEW,
+    kernel=Kernel("searching.top_positions", takes=ORDERED, when=lambda x, dim, k, largest: 0 < k * k <= x.shape[dim] > 1),
 )  # fmt: skip
 def topk_p(x: Array, dim: int, k: int, largest: bool) -> Array:
     """Partition first, so that only `k` elements need sorting."""
     rows = x.swapaxes(dim, -1)
     size = rows.shape[-1]
-    if k in (0, size):
-        found = _stable_order(rows[..., :k], -1, largest)
+    if not 0 < 2 * k < size or x.size < FEW:
+        found = stable_order(rows, -1, largest)[..., :k]
     else:
         found = rows.argpartition(size - k)[..., size - k :] if largest else rows.argpartition(k - 1)[..., :k]
         found.sort()
-        found = np.take_along_axis(found, _stable_order(np.take_along_axis(rows, found, -1), -1, largest), -1)
+        found = np.take_along_axis(found, stable_order(np.take_along_axis(rows, found, -1), -1, largest), -1)
     return np.asarray(found.swapaxes(dim, -1), np.int64, "C")
 
 

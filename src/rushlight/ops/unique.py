@@ -9,22 +9,34 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
-from ..core.dispatch import bind, values
+from ..core.dispatch import bind, unobserved, values
 from ..core.forms import deliver
-from ..core.precision import widened
+from ..core.precision import is_half, widened
 from ..core.primitive import LOOP, OPAQUE, primitive
 from ..core.promotion import common_dtype
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor, wrap
+from ..kernels import Kernel
 from .extremes import require_ordered
 from .gather import checked_indices
 from .index import index, take_along
 from .pointwise import Operand, as_operand, as_tensor_of
+from .sort import FEW, ORDERED, stable_order
 from .spellings import also_named
 
 __all__ = ["bucketize", "isin", "searchsorted", "unique", "unique_consecutive"]
 
 _Distinct: TypeAlias = Tensor | tuple[Tensor, ...]
+
+
+def _run_starts(differs_from_last: Array, size: int) -> Array:
+    starts_run = np.empty(size, bool)
+    starts_run[:1], starts_run[1:] = True, differs_from_last
+    return starts_run
+
+
+def _run_lengths(starts: Array, size: int) -> Tensor:
+    return wrap(np.diff(starts, append=np.int64(size)))
 
 
 def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, with_counts: bool) -> _Distinct:
@@ -33,14 +45,17 @@ def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, wit
     if not x.ndim:
         raise IndexError(f"{name}: a 0-d tensor has no dim {dim}; leave dim out")
     axis = wrap_dim(name, dim or 0, x.ndim)
+    if x.ndim == 1 and not with_inverse and unobserved(x) and not is_half(x._data.dtype):  # no position is needed
+        cells = np.sort(require_ordered(name, x)._data) if name == "unique" else x._data
+        starts = _run_starts(cells[1:] != cells[:-1], len(cells)).nonzero()[0]
+        return (wrap(cells[starts]), _run_lengths(starts, len(cells))) if with_counts else wrap(cells[starts])
     slices = np.moveaxis(values(widened(x), name), axis, 0)
     rows = slices.reshape(len(slices), math.prod(slices.shape[1:]))
     order = np.arange(len(rows))
     if name == "unique" and require_ordered(name, x).numel():
-        order = rows[:, 0].argsort() if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
+        order = stable_order(rows[:, 0], -1, False) if rows.shape[1] == 1 else np.lexsort(rows.T[::-1])
         rows = rows.take(order, 0)
-    starts_run = np.ones(len(rows), bool)
-    starts_run[1:] = (rows[1:] != rows[:-1]).any(1)
+    starts_run = _run_starts((rows[1:] != rows[:-1]).any(1), len(rows))
     starts = np.flatnonzero(starts_run)
     results = [index(x, axis, [wrap(order[starts])])]
     if with_inverse:
@@ -48,7 +63,7 @@ def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, wit
         inverse[order] = starts_run.cumsum() - 1
         results.append(wrap(inverse.reshape(input.shape if dim is None else len(rows))))
     if with_counts:
-        results.append(wrap(np.diff(starts, append=np.int64(len(rows)))))
+        results.append(_run_lengths(starts, len(rows)))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -88,6 +103,9 @@ def unique_consecutive(
 
 
 def _comparable(name: str, *given: Operand) -> list[Tensor]:
+    first, second = given
+    if isinstance(first, Tensor) and isinstance(second, Tensor) and first.dtype is second.dtype:
+        return [require_ordered(name, first), second]
     operands = [as_operand(name, x) for x in given]
     dtype = common_dtype(*operands)
     if dtype._category == dtypes.INTEGER and any(common_dtype(x) is not dtype for x in operands):
@@ -111,8 +129,10 @@ def isin(
 
 
 @primitive(
-    OPAQUE, shape=lambda ordered, x, side: like(x, (*batch_shape(1, ordered, x), x.shape[-1]), np.int64), widen=True
-)
+    OPAQUE, shape=lambda ordered, x, side: like(x, (*batch_shape(1, ordered, x), x.shape[-1]), np.int64), widen=True,
+    small=FEW,
+    kernel=Kernel("searching.insertion_points", lambda ordered, x, _: x.size * min(ordered.size, 4), takes=ORDERED),
+)  # fmt: skip
 def searchsorted_p(ordered: Array, x: Array, side: Literal["left", "right"]) -> Array:
     """Where the elements in each row of `x` belong in the matching row of `ordered`."""
     if ordered.ndim == 1:
@@ -132,9 +152,10 @@ def _search(name: str, sequence: Tensor, input: Operand, right: bool, out_int32:
             f"{name}: cannot search a sequence of shape {list(ordered.shape)} for values of shape {list(x.shape)}; "
             "pass a vector, or shapes that differ only in the last dim"
         )
-    x = x if x.ndim else x.to(ordered.device)
-    found = bind(searchsorted_p, ordered, x.flatten() if ordered.ndim == 1 else x, "right" if right else "left")
-    return deliver(name, found.view(x.shape).to(dtypes.int32 if out_int32 else dtypes.int64), out)
+    if not x.ndim:
+        return deliver(name, _search(name, ordered, x.to(ordered.device)[None], right, out_int32, None)[0], out)
+    found = bind(searchsorted_p, ordered, x, "right" if right else "left")
+    return deliver(name, found.to(dtypes.int32) if out_int32 else found, out)
 
 
 @also_named(self="input")
