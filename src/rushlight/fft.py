@@ -6,6 +6,7 @@ divided by the number of points: "backward" (the default), "forward", or "ortho"
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, Unpack
 
@@ -45,17 +46,23 @@ _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backwa
 def _run(transform: np.ufunc, x: Array, size: int, dim: int, norm: _Scaling) -> Array:
     """`np.fft` passes these ufuncs a factor that makes them compute float32 in float64, in four times the time."""
     require_arrays(x)
-    is_inverse, real = transform in (pocketfft.ifft, pocketfft.irfft), x.real.dtype
-    factor = real.type(size**-0.5 if norm == "ortho" else 1 / size if is_inverse == (norm == "backward") else 1)
-    length = size if x.dtype.kind == "c" else size // 2 + 1
-    dtype = real if transform is pocketfft.irfft else np.promote_types(real, np.complex64)
+    factor, length, dtype = _plan(transform, x.dtype, size, norm)
 
     def run(part: Array) -> Array:
         out = np.empty(resized(part.shape, dim, length), dtype)
         transform(part.swapaxes(dim, -1), factor, out.swapaxes(dim, -1))
         return out
 
-    return in_parts(run, x, whole=-dim)
+    return run(x) if x.size < ONE_CALL else in_parts(run, x, whole=-dim)
+
+
+@functools.lru_cache(256)
+def _plan(transform: np.ufunc, dtype: np.dtype, size: int, norm: _Scaling) -> tuple[Array, int, np.dtype]:
+    """The factor of a transform, and the length and dtype of its result."""
+    is_inverse, real = transform in (pocketfft.ifft, pocketfft.irfft), np.finfo(dtype).dtype
+    factor = np.array(size**-0.5 if norm == "ortho" else 1 / size if is_inverse == (norm == "backward") else 1, real)
+    length = size if dtype.kind == "c" else size // 2 + 1
+    return factor, length, real if transform is pocketfft.irfft else np.promote_types(real, np.complex64)
 
 
 def _resized(x: Tensor, dim: int, size: int) -> Tensor:

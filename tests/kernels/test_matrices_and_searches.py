@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.spatial
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rushlight as torch
@@ -72,9 +73,11 @@ def test_many_small_matrices(both, size, dtype):
     for name, operands in ("inv", [a.mT]), ("det", [a[..., ::-1, :].copy()]), ("cholesky", [a]), ("solve", [a, b]):
         for found in both(getattr(torch.linalg, name), *operands):
             assert_allclose(found, getattr(np.linalg, name)(*operands), rtol=1e-4, atol=1e-5)
+    for found in both(lambda x: torch.stack(torch.linalg.slogdet(x)), roots):
+        assert_allclose(found, np.linalg.slogdet(roots), atol=1e-3)
     a[1, 2, -1] = 0
     for report in torch.linalg.inv_ex, torch.linalg.cholesky_ex:
-        for info in both(lambda a: report(a).info, a):
+        for info in both(lambda a, report=report: report(a).info, a):
             assert info.sum() == info[1, 2] == size
     for refusing in torch.linalg.inv, torch.linalg.cholesky:
         with pytest.raises(torch.linalg.LinAlgError, match="matrix 42 of the batch"):
@@ -87,7 +90,7 @@ def test_many_small_matrices(both, size, dtype):
 def test_qr_by_panels(both, shape, dtype, mode):
     x = (numbers(*shape) + (1j * numbers(*shape)[..., ::-1] if dtype == "complex64" else 0)).astype(dtype)
     for part, expected in enumerate(np.linalg.qr(x, mode)):
-        for found in both(lambda x: torch.linalg.qr(x, mode)[part], x):
+        for found in both(lambda x, part=part: torch.linalg.qr(x, mode)[part], x):
             assert_allclose(found, expected, atol=1e-3, strict=True)
 
 
@@ -101,12 +104,12 @@ def test_the_exponential_takes_enough_terms(scale, dtype, tolerance):
 
 @pytest.mark.parametrize("dtype", ORDERED)
 @pytest.mark.parametrize("largest", [True, False])
-def test_topk_takes_the_first_of_equals(both, dtype, largest):
+@pytest.mark.parametrize(("dim", "k"), [(1, 6), (2, 1), (2, 7)])
+def test_topk_takes_the_first_of_equals(both, dtype, largest, dim, k):
     x = with_ties(5, 37, 50, dtype=dtype)
-    for dim, k in (1, 6), (2, 1), (2, 7):
-        found, _ = both(lambda x: x.topk(k, dim, largest).indices, x)
-        assert_array_equal(found, torch.from_numpy(x).argsort(dim, largest).narrow(dim, 0, k))
-        assert_array_equal(*both(lambda x: x.topk(k, dim, largest).values, x))
+    found, _ = both(lambda x: x.topk(k, dim, largest).indices, x)
+    assert_array_equal(found, torch.from_numpy(x).argsort(dim, largest).narrow(dim, 0, k))
+    assert_array_equal(*both(lambda x: x.topk(k, dim, largest).values, x))
 
 
 @pytest.mark.parametrize("dtype", ORDERED)
@@ -134,3 +137,29 @@ def test_long_rows_sort_stably(dtype):
 def test_a_large_real_signal_has_its_whole_spectrum(shape, name):
     x = numbers(*shape)
     assert_allclose(getattr(torch.fft, name)(torch.from_numpy(x)), getattr(np.fft, name)(x), atol=1e-9)
+
+
+def test_both_gradients_of_a_large_solve():
+    a, b = (torch.from_numpy(x).requires_grad_() for x in (numbers(2, 33, 33) + 9 * np.eye(33), numbers(2, 33, 2)))
+    results = []
+    for x in torch.linalg.solve(a, b), torch.linalg.inv(a) @ b:
+        first = torch.autograd.grad(x.sin().sum(), (a, b), create_graph=True)
+        results.append([*first, *torch.autograd.grad(first[0].square().sum() + first[1].sum(), (a, b))])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("smallest", [1, 1e-3, 1e-7, 0])
+def test_least_squares_sees_a_column_that_hardly_counts(smallest):
+    u, _, vh = np.linalg.svd(numbers(40, 5), full_matrices=False)
+    a, b = (u * [1, 1, 1, 1, smallest]) @ vh, numbers(40, 2)
+    found, expected = torch.linalg.lstsq(torch.from_numpy(a), torch.from_numpy(b), 1e-5), np.linalg.lstsq(a, b, 1e-5)
+    assert_allclose(found.solution, expected[0], rtol=1e-8)
+    assert found.rank == expected[2]
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_distances_in_several_chunks(p):
+    x = torch.from_numpy(numbers(150, 401))
+    expected = scipy.spatial.distance.pdist(x.numpy(), "minkowski", p=p)
+    assert_allclose(torch.pdist(x, p), expected)
+    assert_allclose(torch.cdist(x, x, p, "donot_use_mm_for_euclid_dist"), scipy.spatial.distance.squareform(expected))

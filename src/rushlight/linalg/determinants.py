@@ -15,7 +15,7 @@ from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import like, same
 from ..core.tensor import Array, Tensor
 from ..kernels.generator import generated
-from ..kernels.tracing import row_major
+from ..kernels.tracing import positions_along, row_major
 from ..ops.join import stack
 from ..ops.lapack import SMALL, signed_log
 from ..ops.packing import packed_like
@@ -58,14 +58,14 @@ def det_p(a: Array) -> Array:
         return np.linalg.det(a)
     # NumPy goes through float64 logarithms, which shows in the last digits: 2 * eye(3) would give 7.999999999999998.
     lu, pivots = eliminate(a)
-    return _signed_product(lu.diagonal(0, -2, -1), pivots, np.arange(1, a.shape[-1] + 1, dtype=np.int32))
+    return _signed_product(lu.diagonal(0, -2, -1), pivots)
 
 
 @generated
-def _signed_product(diagonal: Array, pivots: Array, unswapped: Array) -> Array:
-    """In float32 it could overflow on its way."""
-    factors = np.where(pivots == unswapped, diagonal, -diagonal).astype(np.promote_types(diagonal.dtype, np.float64))
-    product = factors[..., 0]
+def _signed_product(diagonal: Array, pivots: Array) -> Array:
+    """Each swap turns the sign. In float32 the product could overflow on its way."""
+    factors = np.where(pivots == positions_along(pivots, -1) + 1, diagonal, -diagonal)
+    product = factors[..., 0].astype(np.promote_types(diagonal.dtype, np.float64))
     for j in range(1, factors.shape[-1]):
         product = product * factors[..., j]
     return row_major(product + 0, diagonal.dtype)
@@ -92,7 +92,12 @@ def _slogdet_tangent(tangents: Sequence[Tensor], result: Tensor, a: Tensor) -> T
 @primitive(OPAQUE, shape=lambda a: packed_like(a, 2), small=SMALL, a=_slogdet_rule, jvp=_slogdet_tangent)
 def slogdet_p(a: Array) -> Array:
     both = np.empty((*a.shape[:-2], 2), a.dtype)
-    both[..., 0], both[..., 1] = signed_log(a)
+    if are_many_small(a):
+        lu, pivots = eliminate(a)
+        diagonal = lu.diagonal(0, -2, -1)
+        both[..., 0], both[..., 1] = _signed_product(np.sign(diagonal), pivots), np.log(np.abs(diagonal)).sum(-1)
+    else:
+        both[..., 0], both[..., 1] = signed_log(a)
     return both
 
 

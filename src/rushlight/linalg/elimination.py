@@ -104,9 +104,11 @@ def _eliminate_columns(a: Array, swaps: Array, start: int, stop: int, pivot: boo
     _eliminate_columns(a, swaps, middle, stop, pivot)
 
 
-@Kernel(
-    "matrices.eliminate", lambda a, _, start, stop, pivot: (stop - start) * (_STEP + a.size), takes="fd", deferrable=True
-).with_twin  # fmt: skip
+def _panel_work(a: Array, swaps: Array, start: int, stop: int, pivot: bool) -> int:
+    return (stop - start) * (_STEP + a.size)
+
+
+@Kernel("matrices.eliminate", _panel_work, takes="fd", deferrable=True).with_twin
 def _eliminate_panel(a: Array, swaps: Array, start: int, stop: int, pivot: bool) -> Array:
     """Whole rows are swapped, but only these columns are updated."""
     each = np.arange(len(a))

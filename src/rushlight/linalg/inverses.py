@@ -13,8 +13,9 @@ from ..core.arguments import Dims, as_int, require_tensor, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import OPAQUE, primitive
-from ..core.shapes import same
+from ..core.shapes import like, same
 from ..core.tensor import Array, Tensor
+from ..ops.join import cat
 from ..ops.lapack import SMALL, lapack, signed_log
 from .checks import (
     first_failure,
@@ -87,6 +88,27 @@ def inverse_p(a: Array, name: str | None) -> Array:
     return _solve(a, np.eye(a.shape[-1], dtype=a.dtype), name)
 
 
+def _augmented_rule(grad: Tensor, both: Tensor, result: Tensor) -> Tensor:
+    to_b = bind(solve_p, both[..., : both.shape[-2]].mH, grad, None)
+    return cat([-to_b @ result.mH, to_b], -1)
+
+
+@primitive(
+    OPAQUE,
+    shape=lambda both, name: like(both, (*both.shape[:-1], both.shape[-1] - both.shape[-2])),
+    both=_augmented_rule,
+)
+def solve_augmented_p(both: Array, name: str | None) -> Array:
+    """`solve_p` with its operands side by side, so that their two gradients take one solution and not two."""
+    return _solve(both[..., : both.shape[-2]], both[..., both.shape[-2] :], name)
+
+
+def _divide(a: Tensor, b: Tensor, name: str | None) -> Tensor:
+    if a.requires_grad and b.requires_grad and a.numel() >= SMALL and a.shape[:-1] == b.shape[:-1]:
+        return bind(solve_augmented_p, cat([a, b], -1), name)
+    return bind(solve_p, a, b, name)
+
+
 def invert(a: Tensor, name: str | None = None) -> Tensor:
     """A singular matrix is an error of operator `name`. Without a name, it gives infinities or NaNs."""
     return bind(inverse_p, a, name)
@@ -98,8 +120,8 @@ def _solution(name: str, a: Tensor, b: Tensor, left: bool, check: bool) -> Tenso
         raise RuntimeError(f"{name}: left=False needs matrices, but B has the shape {list(b.shape)}; use unsqueeze(-2)")
     require_system(name, a, b := b[..., None] if vectors else b, left)
     if not left:
-        return bind(solve_p, a.mT, b.mT, name if check else None).mT
-    x = bind(solve_p, a, b, name if check else None)
+        return _divide(a.mT, b.mT, name if check else None).mT
+    x = _divide(a, b, name if check else None)
     return x.squeeze(-1) if vectors else x
 
 

@@ -9,18 +9,21 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import require_broadcasts_to
-from ..core.dispatch import bind
+from ..core.dispatch import bind, unobserved
 from ..core.forms import deliver, deliver_all
 from ..core.primitive import BY_VALUES, LOOP, OPAQUE, primitive
 from ..core.promotion import promote_types
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
 from ..ops.convert import as_tensor
-from ..ops.create import empty
+from ..ops.create import empty, eye
+from ..ops.join import cat
 from ..ops.lapack import lapack_factors
 from ..ops.svd import require_finite, singular_values
 from .checks import holds_vectors, require_matrices, require_square, require_system
+from .orthogonal import qr
 from .spectra import eigvalsh
+from .triangular import divide_left
 
 Tolerance: TypeAlias = float | Tensor | None
 
@@ -107,15 +110,26 @@ def if_all_p(full: Array) -> Array:
     return np.zeros(int(full.all()), bool)
 
 
+def _by_qr(a: Tensor, b: Tensor, rtol: Tensor) -> Tensor | None:
+    """The least-squares solution, if a bound on the condition number proves that all columns are independent."""
+    m, n = a.shape[-2:]
+    if not (0 < n <= m and a.shape[:-2] == b.shape[:-2] and unobserved(a, b)):
+        return None
+    both = qr(cat([a, b], -1), "r").R[..., :n, :]
+    inverse = divide_left(r := both[..., :n], eye(n, dtype=a.dtype, device=a.device), upper=True)
+    bound = r.norm(dim=(-2, -1), keepdim=True) * inverse.norm(dim=(-2, -1), keepdim=True)
+    is_sure = (2 * bound * rtol.clamp(min=m * dtypes.finfo(a.dtype).eps) < 1).all()
+    return divide_left(r, both[..., n:], upper=True) if is_sure else None
+
+
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None,
     out: Sequence[Tensor] | None = None,
 ) -> LeastSquares:  # fmt: skip
     """The shortest `X` that minimises the norm of `input @ X - b`. `rcond` is the `rtol` of `matrix_rank`.
 
-    The SVD always does the work, and `driver` says which results are not left empty: "gelsy" (the default) gives the
-    rank, "gels" assumes a full rank and gives the residuals, and "gelsd" and "gelss" give all. Only tall matrices of
-    full rank have residuals.
+    `driver` only says which results are not left empty: "gelsy" (the default) gives the rank, "gels" assumes a full
+    rank and gives the residuals, and "gelsd" and "gelss" give all. Only tall matrices of full rank have residuals.
     """
     name, driver = "linalg.lstsq", "gelsy" if driver is None else str(driver).lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
@@ -128,10 +142,14 @@ def lstsq(
         rcond = dtypes.finfo(input.dtype).eps
     tolerances = _tolerances(name, input, None, 0.0 if driver == "gels" else rcond)
     (m, n), wide = input.shape[-2:], promote_types(input.dtype, dtypes.float64)  # a pseudoinverse magnifies rounding
-    solution = (bind(pinv_p, input.to(wide), *tolerances, False) @ b.to(wide)).to(input.dtype)
+    a, columns = input.to(wide), b.to(wide)
+    quick = _by_qr(a, columns, tolerances[1])
+    solution = (bind(pinv_p, a, *tolerances, False) @ columns if quick is None else quick).to(input.dtype)
     residuals, sizes = [empty(0, dtype=input.dtype.to_real(), device=input.device) for _ in range(2)]
     rank = empty(0, dtype=dtypes.int64, device=input.device)
-    if driver != "gels":
+    if driver == "gelsy" and quick is not None:
+        rank = rank.new_full(solution.shape[:-2], n)
+    elif driver != "gels":
         found = singular_values(input.detach()).expand(*solution.shape[:-2], min(m, n)).clone()
         rank, sizes = _rank(found, *tolerances), sizes if driver == "gelsy" else found
     if m > n and driver != "gelsy" and bind(if_all_p, rank == n).numel():

@@ -30,15 +30,11 @@ _PRODUCT_ABOVE = {
 
 
 def _require_points(name: str, x: Tensor, p: float) -> Tensor:
-    if require_tensor(name, x).ndim < 2 or not x.is_floating_point():
+    if require_tensor(name, x)._data.ndim < 2 or not x.is_floating_point():
         raise RuntimeError(f"{name}: got {x.dtype} of shape {list(x.shape)}; pass floats, with one point in each row")
     if not as_real(name, "p", p) >= 0:
         raise RuntimeError(f"{name}: p is {p}; pass 0 or more")
     return widened(x)
-
-
-def _lengths(name: str, gaps: Tensor, p: float) -> Tensor:
-    return p_norm(name, gaps, float(p) if gaps.shape[-1] else 1, (-1,))
 
 
 def _gaps(x: Tensor, y: Tensor) -> Tensor:
@@ -72,12 +68,12 @@ def _distances(x: Tensor, y: Tensor, p: float) -> Tensor:
 @fused
 def _other_distances(x: Tensor, y: Tensor, p: str) -> Tensor:
     """As a float, `p` would be unknown while the kernel is written."""
-    return _lengths("cdist", _gaps(x, y), float(p))
+    return p_norm("cdist", _gaps(x, y), float(p) if x.shape[-1] else 1, (-1,))
 
 
-def _chunks(x: Tensor, differences: int, dim: int) -> tuple[Tensor, ...]:
-    """Pieces along a dim, each step of which makes so many differences. On meta they take no memory."""
-    return (x,) if x.is_meta else x.split(_CHUNK // (differences + 1) + 1, dim)
+def _rows_per_chunk(x: Tensor, differences: int) -> int:
+    """Each row makes so many differences. On meta they take no memory."""
+    return 1 + (x.shape[-2] if x.is_meta else _CHUNK // (differences + 1))
 
 
 @primitive(MAP, squares=lambda grad, result: grad / (2 * result.where(result != 0, math.inf)))
@@ -116,8 +112,8 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     if p == 2 and max(shape[-2:]) > _PRODUCT_ABOVE[compute_mode]:
         return _by_product(x, y).to(x1.dtype)
     if is_small:
-        return _distances(x, y, p).to(x1.dtype)
-    chunks = _chunks(x, math.prod(shape[:-2] + theirs[-2:]), -2)
+        return _distances(x, y, p) if x is x1 else _distances(x, y, p).to(x1.dtype)
+    chunks = x.split(_rows_per_chunk(x, math.prod(shape[:-2] + theirs[-2:])), -2)
     return cat([_distances(rows, y, p) for rows in chunks], -2).to(x1.dtype)
 
 
@@ -127,6 +123,9 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     if x.ndim != 2:
         raise RuntimeError(f"pdist: needs a matrix, not {list(x.shape)}; use cdist for a batch")
     if not x.is_meta:
-        require_room("pdist", len(x) ** 2 // 2 * (16 + x.itemsize), f"the pairs of {len(x)} points")
-    chunks = _chunks(triu_indices(len(x), len(x), 1, device=x.device), x.shape[1], 1)
-    return cat([_lengths("pdist", x[first] - x[second], p) for first, second in chunks]).to(input.dtype)
+        require_room("pdist", len(x) ** 2 // 2 * 2 * x.itemsize, f"the pairs of {len(x)} points")
+    parts, step = [], _rows_per_chunk(x, x.numel())
+    for start in range(0, len(x) or 1, step):
+        block = _distances(x[start : start + step], x[start + 1 :], p)
+        parts.append(block[tuple(triu_indices(*block.shape, device=x.device))])
+    return cat(parts).to(input.dtype)

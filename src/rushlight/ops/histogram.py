@@ -64,7 +64,7 @@ def histc_p(x: Array, bins: int, bounds: Sequence[float] | None) -> Array:
     low, high = _ends(x, "histc", bounds, 1)
     inside = x[(x >= low) & (x <= high)] if bounds else x.ravel("K")
     counts = np.bincount(in_parts(_cells, inside, low, high, bins), minlength=bins + 1)
-    counts[bins - 1] += counts[bins:].sum()  # the right edge
+    counts[bins - 1] += counts[bins]  # the right edge
     return counts[:bins].astype(x.dtype)
 
 

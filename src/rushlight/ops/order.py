@@ -9,22 +9,21 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_int, numpy_names, require_tensor
-from ..core.attributes import CPU
 from ..core.dispatch import bind
 from ..core.forms import deliver
+from ..core.fusion import fused
 from ..core.precision import widened
-from ..core.primitive import OPAQUE, primitive
+from ..core.primitive import OPAQUE, primitive, quiet
 from ..core.shapes import one_position
-from ..core.tensor import Array, Shape, Tensor
+from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.parts import in_parts
 from ..kernels.strides import reduced
 from .checks import require_between
-from .convert import tensor
 from .extremes import Pair, Selection, pick_along, require_candidates, require_ordered, selecting
 from .index import take_along
 from .pointwise import as_real
 from .reduce import one_dim, require_keepdim
-from .sort import FEW, stable_order
+from .sort import FEW, in_order, stable_order
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
 
@@ -144,7 +143,10 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Pair | Non
 def _fractions(name: str, q: float | Tensor, x: Tensor) -> Tensor:
     dtype = x.dtype
     if not isinstance(q, Tensor):
-        q = tensor(as_real(name, "q", q), dtype=dtypes.float32 if dtype.itemsize == 2 else dtype, device=CPU)
+        number = as_real(name, "q", q)
+        q = wrap(quiet().run(np.array, number, np.float64 if dtype is dtypes.float64 else np.float32))
+        if 0 <= number <= 1:
+            return q.to(x.device)
     elif q.ndim > 1 or q.dtype is not dtype:
         raise RuntimeError(f"{name}: q is {q.dtype} of shape {list(q.shape)}; pass a number, or a vector of {dtype}")
     require_between(name, q, 0, 1, "[]", "a q from 0 to 1")
@@ -163,6 +165,16 @@ def _between(ordered: Tensor, ranks: Tensor, interpolation: Interpolation) -> Te
     return at(ranks if interpolation == "lower" else ranks.ceil() if interpolation == "higher" else ranks.round())
 
 
+@fused
+def _quantiles(ordered: Tensor, q: Tensor, skip_nan: bool, interpolation: Interpolation) -> Tensor:
+    size, missing = ordered.shape[-1], ordered.isnan().sum(-1, True)
+    fractions = q.double() if size > 1 << 24 else q  # past that, float32 cannot tell ranks apart
+    ranks = fractions.reshape(-1) * (size - 1 - missing).clamp(min=0)
+    if not skip_nan:
+        ranks = ranks.masked_fill(missing > 0, size - 1)  # NaN sorts last
+    return _between(ordered, ranks, interpolation).movedim(-1, 0).contiguous()
+
+
 def _quantile(
     name: str, input: Tensor, q: float | Tensor, dim: int | None, keepdim: bool, interpolation: Interpolation
 ) -> Tensor:
@@ -172,16 +184,11 @@ def _quantile(
     if not require_tensor(name, input).is_floating_point() or not input.numel():
         raise RuntimeError(f"{name}: got {input.dtype} of shape {list(input.shape)}; pass floats, at least one")
     x, axis = (input.flatten(), -1) if dim is None else one_dim(name, input, dim)
-    q, ordered = _fractions(name, q, x), widened(x).movedim(axis, -1).sort().values
-    size, missing = ordered.shape[-1], ordered.isnan().sum(-1, True)
-    fractions = q.double() if size > 1 << 24 else q  # past that, float32 cannot tell ranks apart
-    ranks = fractions.reshape(-1) * (size - 1 - missing).clamp(min=0)
-    if name == "quantile":
-        ranks = ranks.masked_fill(missing > 0, size - 1)  # NaN sorts last
+    q, ordered = _fractions(name, q, x), in_order(widened(x if axis == -1 else x.movedim(axis, -1)), -1)
     shape = [1] * input.ndim if dim is None else list(input.shape)
     if shape:
         shape[axis] = 1
-    result = _between(ordered, ranks, interpolation).movedim(-1, 0).to(input.dtype).contiguous()
+    result = _quantiles(ordered, q, name == "nanquantile", interpolation).to(input.dtype)
     return result.view((*q.shape, *(shape if keepdim else ordered.shape[:-1])))
 
 

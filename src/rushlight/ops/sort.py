@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from types import EllipsisType
+
 import numpy as np
 
 from ..core.arguments import as_int, numpy_names
-from ..core.dispatch import bind
+from ..core.dispatch import bind, unobserved
 from ..core.forms import deliver
 from ..core.primitive import OPAQUE, primitive
 from ..core.shapes import like, positions, resized
-from ..core.tensor import Array, Tensor
+from ..core.tensor import Array, Tensor, wrap
 from ..kernels import Kernel
 from ..kernels.parts import in_parts
 from .extremes import Pair, Selection, pick_along, require_ordered
@@ -56,7 +58,7 @@ def stable_order(x: Array, dim: int, descending: bool) -> Array:
     if not descending:
         return x.argsort(dim, kind="stable")
     # Negating would misplace NaN and the lowest integer, and reversing only once would swap equal elements.
-    backwards = (..., slice(None, None, -1), *[slice(None)] * (-1 - dim))
+    backwards: tuple[EllipsisType | slice, ...] = (..., slice(None, None, -1), *[slice(None)] * (-1 - dim))
     return x.shape[dim] - 1 - x[backwards].argsort(dim, kind="stable")[backwards]
 
 
@@ -92,6 +94,13 @@ def argsort(
     return deliver("argsort", _order("argsort", x, dim, descending).view(input.shape), out)
 
 
+def in_order(x: Tensor, dim: int) -> Tensor:
+    """The values of `sort`, but zeros of either sign may swap. It is much quicker if no level needs the positions."""
+    if not unobserved(x):
+        return sort(x, dim).values
+    return wrap(in_parts(np.sort, x._data, dim, whole=-dim))
+
+
 def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The elements in order along the first dim."""
     return deliver("msort", sort(require_ordered("msort", input), 0).values, out)
@@ -99,13 +108,13 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 @primitive(
     OPAQUE, shape=lambda x, dim, k, largest: like(x, resized(x.shape, dim, k), np.int64), widen=True, small=FEW,
-    kernel=Kernel("searching.top_positions", takes=ORDERED, when=lambda x, dim, k, largest: 0 < k * k <= x.shape[dim] > 1),
+    kernel=Kernel("searching.top_positions", takes=ORDERED, when=lambda x, dim, k, _: 0 < k * k <= x.shape[dim] > 1),
 )  # fmt: skip
 def topk_p(x: Array, dim: int, k: int, largest: bool) -> Array:
     """Partition first, so that only `k` elements need sorting."""
     rows = x.swapaxes(dim, -1)
     size = rows.shape[-1]
-    if not 0 < 2 * k < size or x.size < FEW:
+    if not 0 < 6 * k < size or x.size < FEW:
         found = stable_order(rows, -1, largest)[..., :k]
     else:
         found = rows.argpartition(size - k)[..., size - k :] if largest else rows.argpartition(k - 1)[..., :k]
