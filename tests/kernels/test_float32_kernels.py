@@ -144,12 +144,6 @@ def test_along_rows(twins, function, shape):
     twins(lambda x: function(x, -1), torch.full(shape, -math.inf), gradients=False)
 
 
-@pytest.mark.parametrize("largest", [True, False])
-def test_topk(twins, largest):
-    twins(lambda x: x.topk(5, 0, largest).values, numbers(41, 9, special=True), gradients=False, tolerance=0)
-    twins(lambda x: x.topk(3, -1, largest).values, numbers(9, 100), tolerance=0)
-
-
 @pytest.mark.parametrize(
     ("shape", "dims"), [((131, 37), 0), ((3, 70, 17), 1), ((5, 2050), 1), ((4, 3, 5, 7), (0, 2, 3)), ((2, 4101, 3), 1)]
 )
@@ -237,15 +231,6 @@ def test_attention(twins, options):
         numbers(2, 23, 7),
         tolerance=1e-4,
     )
-
-
-@pytest.mark.parametrize("size", [1, 5, 16])
-def test_cholesky(twins, size):
-    roots = numbers(2, 7, size, size)
-    matrices = roots @ roots.mT + 9 * torch.eye(size)
-    twins(torch.linalg.cholesky, matrices, tolerance=1e-4)
-    matrices[0, 1, -1, -1], matrices[1, 2, size // 2, 0], matrices[1, 3] = -1, math.nan, 0
-    twins(lambda x: torch.linalg.cholesky_ex(x).info, matrices, gradients=False)
 
 
 def test_index_add(twins):

@@ -82,6 +82,8 @@ def test_many_small_matrices(both, size, dtype):
     for refusing in torch.linalg.inv, torch.linalg.cholesky:
         with pytest.raises(torch.linalg.LinAlgError, match="matrix 42 of the batch"):
             refusing(torch.from_numpy(a))
+    a[0, 1, -1, -1], a[0, 3, size // 2, 0] = -1, np.nan
+    assert_array_equal(*both(lambda a: torch.linalg.cholesky_ex(a).info, a))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
@@ -163,3 +165,9 @@ def test_distances_in_several_chunks(p):
     expected = scipy.spatial.distance.pdist(x.numpy(), "minkowski", p=p)
     assert_allclose(torch.pdist(x, p), expected)
     assert_allclose(torch.cdist(x, x, p, "donot_use_mm_for_euclid_dist"), scipy.spatial.distance.squareform(expected))
+
+
+def test_a_batch_of_sequences_is_searched_for_one_matrix():
+    sequences, x = torch.from_numpy(np.sort(numbers(3, 5))), torch.from_numpy(numbers(3, 4))
+    found = torch.vmap(lambda ordered: torch.searchsorted(ordered, x))(sequences)
+    assert_array_equal(found, [np.searchsorted(ordered, x) for ordered in sequences.numpy()])

@@ -111,8 +111,8 @@ def _substitute(
 
 
 def subtract(x: Array, y: Array) -> Array:
-    """In place, for contiguous rows."""
-    launch(_subtract, (x.dtype,), x.shape[0] * x.shape[1], x.shape[2] * x.itemsize)(x, y)
+    """In place. The rows of `x` are contiguous."""
+    launch(_subtract, (x.dtype,), x.shape[0] * x.shape[1], x.shape[2] * x.itemsize)(x, np.ascontiguousarray(y))
     return x
 
 

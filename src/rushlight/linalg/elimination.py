@@ -46,9 +46,9 @@ def _with_one_batch(*matrices: Array) -> list[Array]:
     return [np.broadcast_to(x, batch + x.shape[-2:]) for x in matrices]
 
 
-@Kernel("matrices.subtract", 16, takes="fd", when=lambda x, y: y.flags.c_contiguous, deferrable=True).with_twin
+@Kernel("matrices.subtract", 16, takes="fd", when=lambda x, y: y.dtype == x.dtype, deferrable=True).with_twin
 def subtract(x: Array, y: Array) -> Array:
-    """`x -= y` for a block of a batch of row-major matrices, which NumPy would copy out and back."""
+    """`x -= y` for a product `y` and a block of row-major matrices, which NumPy would copy out and back."""
     x -= y
     return x
 
@@ -65,7 +65,11 @@ def _substitute_in_place(a: Array, x: Array, upper: bool, unit: bool) -> None:
     _substitute_in_place(a[:, second, second], x[:, second], upper, unit)
 
 
-@Kernel("matrices.substitute", lambda a, x, *_: a.shape[-1] * (_STEP + x.size), takes="fd", deferrable=True).with_twin
+def _rows_work(a: Array, x: Array, upper: bool, unit: bool) -> int:
+    return a.shape[-1] * (_STEP + x.size) if a.dtype == x.dtype else 0
+
+
+@Kernel("matrices.substitute", _rows_work, takes="fd", deferrable=True).with_twin
 def _substitute_rows(a: Array, x: Array, upper: bool, unit: bool) -> Array:
     lower, rows = (a[:, ::-1, ::-1], x[:, ::-1]) if upper else (a, x)
     for k in range(a.shape[-1]):

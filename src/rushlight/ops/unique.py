@@ -11,7 +11,7 @@ from ..core import dtypes
 from ..core.arguments import numpy_names, require_tensor, wrap_dim
 from ..core.dispatch import bind, unobserved, values
 from ..core.forms import deliver
-from ..core.precision import is_half, widened
+from ..core.precision import is_narrow, widened
 from ..core.primitive import LOOP, OPAQUE, primitive
 from ..core.promotion import common_dtype
 from ..core.shapes import batch_shape, like
@@ -45,7 +45,7 @@ def _distinct(name: str, input: Tensor, dim: int | None, with_inverse: bool, wit
     if not x.ndim:
         raise IndexError(f"{name}: a 0-d tensor has no dim {dim}; leave dim out")
     axis = wrap_dim(name, dim or 0, x.ndim)
-    if x.ndim == 1 and not with_inverse and unobserved(x) and not is_half(x._data.dtype):  # no position is needed
+    if x.ndim == 1 and not with_inverse and unobserved(x) and not is_narrow(x._data.dtype):  # no position is needed
         cells = np.sort(require_ordered(name, x)._data) if name == "unique" else x._data
         starts = _run_starts(cells[1:] != cells[:-1], len(cells)).nonzero()[0]
         return (wrap(cells[starts]), _run_lengths(starts, len(cells))) if with_counts else wrap(cells[starts])
@@ -152,8 +152,9 @@ def _search(name: str, sequence: Tensor, input: Operand, right: bool, out_int32:
             f"{name}: cannot search a sequence of shape {list(ordered.shape)} for values of shape {list(x.shape)}; "
             "pass a vector, or shapes that differ only in the last dim"
         )
-    if not x.ndim:
-        return deliver(name, _search(name, ordered, x.to(ordered.device)[None], right, out_int32, None)[0], out)
+    if not x.ndim or (ordered.ndim == 1 < x.ndim and not unobserved(ordered)):  # vmap may give the sequence a dim
+        row = x.flatten() if x.ndim else x.to(ordered.device)[None]
+        return deliver(name, _search(name, ordered, row, right, out_int32, None).view(x.shape), out)
     found = bind(searchsorted_p, ordered, x, "right" if right else "left")
     return deliver(name, found.to(dtypes.int32) if out_int32 else found, out)
 
