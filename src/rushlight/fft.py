@@ -26,7 +26,6 @@ from .kernels.parts import ONE_CALL, in_parts
 from .ops.convert import constant
 from .ops.create import OutOptions, chosen_dtype
 from .ops.join import cat
-from .ops.lapack import require_arrays
 from .ops.rearrange import constant_pad_nd, roll
 
 __all__ = [
@@ -45,7 +44,6 @@ _OPPOSITE: dict[_Scaling, _Scaling] = {"backward": "forward", "forward": "backwa
 
 def _run(transform: np.ufunc, x: Array, size: int, dim: int, norm: _Scaling) -> Array:
     """`np.fft` passes these ufuncs a factor that makes them compute float32 in float64, in four times the time."""
-    require_arrays(x)
     factor, length, dtype = _plan(transform, x.dtype, size, norm)
 
     def run(part: Array) -> Array:

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.linalg import _umath_linalg
 
 from ..core.tensor import Array
-from ..kernels.tracing import Untraceable, is_symbol
 
 SMALL = 1 << 10  # cells: below this LAPACK wakes no thread, and a call costs more than its work
 
@@ -28,16 +27,8 @@ _strict.run(np.seterr, all="ignore", invalid="call")
 _strict.run(np.seterrcall, _fail)
 
 
-def require_arrays(*operands: Array) -> None:
-    """The generator would take a ufunc that acts on whole rows or matrices for a map."""
-    for x in operands:
-        if type(x) is not np.ndarray and is_symbol(x):
-            raise Untraceable
-
-
 def lapack(routine: str, *operands: Array) -> Array:
     """The result of a routine such as "solve". If it fails on any matrix, it raises `np.linalg.LinAlgError`."""
-    require_arrays(*operands)
     return _strict.copy().run(getattr(_umath_linalg, routine), *operands)
 
 
@@ -48,5 +39,4 @@ def lapack_factors(routine: str, x: Array) -> tuple[Array, ...]:
 
 def signed_log(a: Array) -> tuple[Array, Array]:
     """The sign and the logarithm of each determinant. It cannot fail, so NaN passes through."""
-    require_arrays(a)
     return _umath_linalg.slogdet(a)
