@@ -8,9 +8,9 @@ import numpy as np
 
 from ..core.arguments import broadcast, require_tensor
 from ..core.dispatch import bind, require_room
-from ..core.fusion import fused
 from ..core.precision import widened
 from ..core.primitive import MAP, OPAQUE, primitive
+from ..core.replay import fused
 from ..core.shapes import batch_shape, like
 from ..core.tensor import Array, Tensor
 from ..kernels.tracing import row_major

@@ -11,9 +11,9 @@ from ..core import dtypes
 from ..core.arguments import as_int, numpy_names, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver
-from ..core.fusion import fused
 from ..core.precision import widened
 from ..core.primitive import OPAQUE, primitive, quiet
+from ..core.replay import fused
 from ..core.shapes import one_position
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.parts import in_parts
