@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 import rushlight
 from rushlight import kernels
+from rushlight.kernels import generator
 
 settings.register_profile(
     "seeded",
@@ -15,6 +16,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+# Checking a gradient is a hot loop, and the suite has thousands. Compiling for each would take most of its time.
+USUAL_WORK_TO_COMPILE, generator.WORK_TO_COMPILE = generator.WORK_TO_COMPILE, 1000
+
+
+@pytest.fixture
+def warming_up(monkeypatch):
+    """Let hot loops get their kernels as soon as a program's do."""
+    monkeypatch.setattr(kernels, "threshold", kernels.USUAL_THRESHOLD)
+    monkeypatch.setattr(kernels, "is_busy", lambda work: True)
+    monkeypatch.setattr(generator, "WORK_TO_COMPILE", USUAL_WORK_TO_COMPILE)
 
 
 @pytest.fixture(params=["numpy", "kernel"])

@@ -3,15 +3,10 @@
 import pytest
 
 import rushlight as torch
-from rushlight import kernels
 from rushlight.core.replay import replayed
 from rushlight.nn import functional as F
 
-
-@pytest.fixture(autouse=True)
-def busy(monkeypatch):
-    monkeypatch.setattr(kernels, "threshold", kernels.USUAL_THRESHOLD)
-    monkeypatch.setattr(kernels, "is_busy", lambda work: True)
+pytestmark = pytest.mark.usefixtures("warming_up")
 
 
 def heated(operator, *args, **kwargs):
@@ -37,7 +32,7 @@ def test_its_python_runs_again_only_for_another_geometry_or_setting():
 def test_levels_see_the_operator():
     x = torch.ones(3)
     hot, runs = heated(lambda x: x * x, x)
-    weight = torch.nn.Parameter(x)
+    weight = x.clone().requires_grad_()
     with torch.no_grad():
         assert not hot(weight).requires_grad and not runs
     assert hot(weight).grad_fn and hot(x.to("meta")).is_meta and torch.vmap(hot)(x[None]).shape == (1, 3)

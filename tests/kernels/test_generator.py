@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from rushlight import kernels
 from rushlight.core import replay
 from rushlight.core.primitive import MAP, Primitive
 from rushlight.kernels import generator, memo
@@ -185,8 +184,7 @@ TINY = [
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("function", TINY)
-def test_a_hot_loop_of_tiny_calls_gets_kernels_and_keeps_its_bits(monkeypatch, traces, function, dtype):
-    monkeypatch.setattr(kernels, "threshold", kernels.USUAL_THRESHOLD)
+def test_a_hot_loop_of_tiny_calls_gets_kernels_and_keeps_its_bits(warming_up, traces, function, dtype):
     x = torch.randn(2, 5, 13).to(dtype)
     first = function(x)
     assert not traces

@@ -131,7 +131,7 @@ class Primitive:
         self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
         self.small = small
         self.is_traced = is_traced = structure in (MAP, REDUCTION, GATHER, OPAQUE)
-        exact = structure is GATHER or (self.kind is LINEAR and structure is not REDUCTION)  # these only move and add
+        exact = not widen and structure is not REDUCTION and (structure is GATHER or self.kind is LINEAR)
         self._generated = Generated(self._in_numpy, self.name, self.cells, exact=exact).attempt if is_traced else None
         self._bound: list[BoundRule | None] = []
         self.all.append(self)

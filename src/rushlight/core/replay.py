@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 _Operator = TypeVar("_Operator", bound=Callable[..., object])
 Plan = Callable[..., Any]  # from the key and the arrays to the operator's result, or to None if the operator should run
 
-_HOT = 2.0**-10  # calls, in thresholds
 _MOST_COUNTED = 1 << 12
 _describe: Describe | None = None
 _calls: dict[object, int] = {}
@@ -102,7 +101,7 @@ def _choose(
         if len(_calls) > _MOST_COUNTED:
             _calls.clear()
         calls = _calls[operator, key] = _calls.get((operator, key), 0) + 1
-        if calls < _HOT * kernels.threshold:
+        if calls * generator.CALL < generator.WORK_TO_COMPILE * (kernels.threshold - 1):
             return generator.declines
     kinds: list[type] = []
 

@@ -33,7 +33,7 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 Plan = Callable[..., Any]  # it takes the function's arguments, and gives its result, or None if the twin should run
 
 CALL = 1 << 14  # the work, in cells, that the Python of one call is worth
-_WORK_TO_COMPILE = 12  # in thresholds
+WORK_TO_COMPILE = 12  # in thresholds: so 48 tiny calls, or one of a million cells
 _ndarray = np.ndarray
 
 
@@ -84,7 +84,7 @@ class Generated:
         def warming(*args: object) -> object:
             nonlocal heat
             heat += (work := CALL + cells)
-            if not (kernels.is_busy(work) and heat >= _WORK_TO_COMPILE * (kernels.threshold - 1)):
+            if not (kernels.is_busy(work) and heat >= WORK_TO_COMPILE * (kernels.threshold - 1)):
                 return None
             return self._compile(key, trace or trace_of(self.function, args, faithful=True))(*args)
 

@@ -9,11 +9,12 @@ from typing import cast as cast_type
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..strides import reduced
+from ..strides import joint_shape, reduced
 from ..tracing import Untraceable
 
 Shape = tuple[int, ...]
 
+_ON_THE_SIGN = "negative", "absolute", "copysign"
 _ORIGIN = np.zeros(1, np.uint8)
 _ORIGIN_ADDRESS = _ORIGIN.__array_interface__["data"][0]
 
@@ -94,6 +95,10 @@ class Node:
         self.cost: int = cost + max([x.cost for x in operands], default=0)  # a rough count of instructions
 
     @property
+    def own_cost(self) -> int:
+        return self.cost - max([x.cost for x in self.operands], default=0)
+
+    @property
     def cells(self) -> Cells:
         return cast_type(Cells, self.detail[0])
 
@@ -119,6 +124,9 @@ def cast(x: Node, dtype: np.dtype) -> Node:
         return x
     if x.op == "constant":
         return constant(np.asarray(x.detail[0]).astype(dtype), dtype)
+    widened = [each.operands[0] for each in x.operands if each.op == "cast" and each.operands[0].dtype == dtype]
+    if dtype.char in "eE" and x.op in _ON_THE_SIGN and len(widened) == len(x.operands):
+        return Node(x.op, dtype, x.shape, widened)  # there is nothing to round
     return Node("cast", dtype, x.shape, [x])
 
 
@@ -138,12 +146,15 @@ def ancestors(nodes: Iterable[Node]) -> list[Node]:
 
 
 def viewed(x: Node, take: Callable[[np.ndarray], np.ndarray]) -> Node:
-    """A view of a map is the map of the views."""
+    """A view of a map is the map of the views. Dims along which a node is the same keep their size of 1."""
     shape = Cells(None, x.dtype, x.shape, (0,) * len(x.shape)).viewed(take).shape
     new: dict[Node, Node] = {}
     for node in ancestors([x]):
-        detail = node.detail
+        operands, detail, shapes = [new[each] for each in node.operands], node.detail, []
         if node.op == "load":
-            detail = node.cells._replace(shape=x.shape, strides=node.cells.steps(len(x.shape))).viewed(take), detail[1]
-        new[node] = Node(node.op, node.dtype, node.shape and shape, [new[each] for each in node.operands], detail)
+            cells = node.cells._replace(shape=x.shape, strides=node.cells.steps(len(x.shape))).viewed(take)
+            shapes.append(tuple([size if step else 1 for size, step in zip(shape, cells.strides)]))
+            detail = cells._replace(shape=shapes[0]), detail[1]
+        own = shape if node is x else joint_shape([*shapes, *[each.shape for each in operands]])
+        new[node] = Node(node.op, node.dtype, own, operands, detail, cost=node.own_cost)
     return new[x]

@@ -20,6 +20,7 @@ from ..native.code import (
     constant,
     either,
     fold,
+    greatest,
     index,
     lane_numbers,
     least,
@@ -180,11 +181,12 @@ class _Writer:
             if self.steps[i][::3] == ("reduce", ("add", False)) and self.steps[i].dtype == F32
         }
         terms = Variable(0)
+        steps_back = nest.can_repeat and self.lanes > 1 and not self.totals  # so that the last vector is whole too
         for moves in _walk(rows, table[ROW_RANK], width, index(0), table[ROWS]) if over_rows else [[]]:
             with self._scope(moves):
                 self._hoist(needed, _BY_LANE)
                 for place in loop(0, self.count, self.lanes):
-                    self.place = place
+                    self.place = greatest(least(place, self.count - self.lanes), 0) if steps_back else place
                     with self._scope():
                         self._vector(needed, sinks, kept)
                     if nest.across:

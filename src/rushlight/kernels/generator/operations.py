@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..native import maths
-from ..native.code import BOOL, Value, Variable, constant, intrinsic, repeating, select
+from ..native.code import BOOL, I16, Value, Variable, constant, intrinsic, repeating, select
 
 _IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 _MATHS = 16  # about so many instructions make one of its functions
@@ -128,12 +128,19 @@ _ON_FLOATS = maths.FUNCTIONS | {
     "fmax": lambda x, y: select((x >= y) | (y != y), x, y),  # which zero NumPy picks depends on where it lies
     "fmin": lambda x, y: select((x <= y) | (y != y), x, y),
 }
+_ON_HALF_BITS: dict[str, Callable[..., Value]] = {
+    "negative": lambda x: x ^ 0x8000,
+    "absolute": lambda x: x & 0x7FFF,
+    "copysign": lambda x, y: x & 0x7FFF | y & 0x8000,
+}
 _ON_INTEGERS = {"power": _integer_power, "fmax": _EXACT["maximum"], "fmin": _EXACT["minimum"]}
 _SLOW = {"divide": 4, "sqrt": 4, "fmod": _MATHS, "remainder": _MATHS, "floor_divide": _MATHS}
 
 
 def instructions(name: str, dtype: np.dtype) -> Callable[..., Value] | None:
     """For operands of this dtype."""
+    if dtype.char in "eE" and name in _ON_HALF_BITS:
+        return lambda *operands: _ON_HALF_BITS[name](*[x.view(I16) for x in operands]).view(dtype)
     return _EXACT.get(name) or (_ON_FLOATS if dtype.kind == "f" else _ON_INTEGERS).get(name)
 
 

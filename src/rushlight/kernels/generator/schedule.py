@@ -18,6 +18,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..native.maths import FUNCTIONS
 from ..strides import Dim, merged
 from .graph import Cells, Node, Shape, Sweep, ancestors
 from .trace import Group
@@ -61,6 +62,7 @@ class Nest(NamedTuple):
     across: bool  # whether the lanes lie along a reduced dim
     has_rows: bool
     can_stash: bool
+    can_repeat: bool  # whether storing a cell twice is harmless
 
 
 class Schedule(NamedTuple):
@@ -124,6 +126,7 @@ class _Needs(NamedTuple):
     """What the steps ask of their loops."""
 
     work: int  # instructions for each cell
+    has_maths: bool
     has_totals: bool
     scatters: bool
     in_order: bool
@@ -135,9 +138,9 @@ def _needs(group: Group, steps: Sequence[Step], cursors: int) -> _Needs:
     indexed = [step for step in steps if len(step.operands) == {"load": 1, "store": 2}.get(step.op)]
     scatters = any(step.op == "store" for step in indexed)
     work, in_order = 2 * cursors + max([sink.cost for sink in group.sinks]), any(step.detail[1] for step in totals)
-    return _Needs(
-        work, bool(totals), scatters, scatters or in_order, _cursors_under(steps, [x.operands[-1] for x in indexed])
-    )
+    has_maths = any(step.op in FUNCTIONS or step.detail[:1] == ("logaddexp",) for step in steps)
+    indices = _cursors_under(steps, [step.operands[-1] for step in indexed])
+    return _Needs(work, has_maths, bool(totals), scatters, scatters or in_order, indices)
 
 
 def _arranged(sweep: Sweep, strides: Sequence[Shape], needs: _Needs) -> tuple[list[Dim], list[Dim], Dim, bool]:
@@ -161,10 +164,10 @@ def _arranged(sweep: Sweep, strides: Sequence[Shape], needs: _Needs) -> tuple[li
     elif long[0] < _SHORT:
         across = rows[-1][0] >= _SHORT or pace(rows[-1]) < pace(kept[-1])
     elif needs.in_order:  # then lanes cannot share a row, and costly steps are better off with a row for each lane
-        is_cheap = needs.scatters or needs.work < 16 or math.prod(sweep.space) <= _FEW
+        is_cheap = needs.scatters or not needs.has_maths or math.prod(sweep.space) <= _FEW
         across = pace(rows[-1]) < pace(kept[-1]) and is_cheap
     else:
-        across = pace(rows[-1]) < pace(kept[-1]) and rows[-1][0] >= _SHORT
+        across = pace(rows[-1]) <= pace(kept[-1]) and rows[-1][0] >= _SHORT
     return (kept, rows[:-1], rows[-1], True) if across else (kept, rows, long or (1, *[0] * len(strides)), False)
 
 
@@ -207,6 +210,9 @@ def schedule(group: Group) -> Schedule:
     ]
     can_stash = needs.has_totals and across and not rows and vectors[0] <= STASH
 
+    written = {sink.slot for sink in group.sinks} - {None}
+    can_repeat = not needs.scatters and all(x.op != "load" or x.slot not in written for x in ancestors(group.sinks))
+
     table = [vectors[0], tile, math.prod([row[0] for row in rows]), len(units), len(rows)]
     for each, stride in zip(cells, vectors[1:]):
         table += slots.index(each.buffer.slot) if each.buffer else 0, each.offset, stride
@@ -215,5 +221,5 @@ def schedule(group: Group) -> Schedule:
     count, effort = math.prod([dim[0] for dim in units]), total * needs.work * (4 if lanes == 1 else 1)
     grain = max(_CHUNK * count // effort, 1) if effort >= _WORTH_THREADS else count + (effort < _WORTH_THE_GIL)
     return Schedule(
-        Nest(tuple(steps), tuple(cursors), lanes, across, bool(rows), can_stash), table, count, grain, slots
+        Nest(tuple(steps), tuple(cursors), lanes, across, bool(rows), can_stash, can_repeat), table, count, grain, slots
     )

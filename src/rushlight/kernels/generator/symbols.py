@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -19,48 +20,63 @@ from . import graph
 from .graph import Cells, Node, Shape
 from .trace import Trace
 
+_CHEAP = 4  # instructions, which a view that repeats cells may repeat
+Take = Callable[[np.ndarray], np.ndarray]
 Order = Sequence[int] | None  # the dims from the outermost in memory; None is row-major
 BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f4", "f8"))
 
 
+class View(NamedTuple):
+    """Of a symbol that was yet to be computed. Writing to it stores that symbol first."""
+
+    of: Symbol
+    take: Take
+    planned: Cells  # where it would lie
+    is_squeeze: bool  # whether it only adds and drops dims of size 1
+
+
 class Symbol(NDArrayOperatorsMixin):
-    """It lies in memory, at `cells`; or it is yet to be computed, by a node; or it is a `base` that is yet to be
-    computed, with dims of size 1 added or dropped. Any other view stores its base first.
-    """
+    """It lies in memory, at some `Cells`; or it is yet to be computed, by a `Node`; or it is a `View` of such a one."""
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, trace: Trace, source: Cells | Node | Symbol, order: Order = None, shape: Shape = ()) -> None:
+    def __init__(self, trace: Trace, source: Cells | Node | View, order: Order = None) -> None:
         self.trace, self.source, self._order = trace, source, order
-        self.shape, self.dtype = shape if isinstance(source, Symbol) else source.shape, source.dtype
+        described = source.planned if isinstance(source, View) else source
+        self.shape, self.dtype = described.shape, described.dtype
         self.ndim, self.size, self.itemsize = len(self.shape), math.prod(self.shape), self.dtype.itemsize
         self.is_weak = False  # like a Python number, which takes the dtype of the array beside it
 
     @property
     def cells(self) -> Cells:
-        if isinstance(source := self.source, Symbol):
-            return source.cells.viewed(lambda x: x.reshape(self.shape, copy=False))
-        if isinstance(source, Node):
+        if isinstance(source := self.source, View):
+            self.source = source = source.of.cells.viewed(source.take)
+        elif isinstance(source, Node):
             self.trace.store(cells := self.trace.temporary(self.shape, self.dtype, self._order), source)
             self.source = source = cells
         return source
 
     @property
     def base(self) -> Symbol | None:
-        """What this is a view of, if that is yet to be computed."""
-        return self.source if isinstance(self.source, Symbol) and isinstance(self.source.source, Node) else None
+        """What this is but for dims of size 1, if that is yet to be computed."""
+        view = self.source
+        return view.of if isinstance(view, View) and view.is_squeeze and view.of.is_pending else None
 
     @property
     def node(self) -> Node:
-        return self.source if isinstance(self.source, Node) else graph.load(self.cells)
+        source = self.source
+        whole = source.of.source if isinstance(source, View) else None
+        if isinstance(whole, Node) and not whole.sweep and (whole.cost < _CHEAP or self.size <= math.prod(whole.shape)):
+            with contextlib.suppress(ValueError):  # an operand cannot be reshaped
+                return graph.viewed(whole, cast(View, source).take)
+        return source if isinstance(source, Node) else graph.load(self.cells)
 
     @property
     def steps(self) -> Shape:
         """The strides, in elements, that it has or would have."""
-        if self.base is not None:
-            planned = Cells(None, self.dtype, self.base.shape, self.base.steps)
-            return planned.viewed(lambda x: x.reshape(self.shape, copy=False)).strides
-        return dense_strides(self.shape, self._order) if isinstance(self.source, Node) else self.cells.strides
+        if isinstance(self.source, Node):
+            return dense_strides(self.shape, self._order)
+        return self.source.planned.strides if isinstance(self.source, View) else self.source.strides
 
     @property
     def order(self) -> Order:
@@ -128,7 +144,7 @@ class Symbol(NDArrayOperatorsMixin):
         """A result that nothing else refers to yet, with its dims in this order."""
         order = None if order is None or list(order) == sorted(order) else order
         if order is None and self.base is not None:
-            return Symbol(self.trace, self.base.laid_out(None), shape=self.shape)
+            return self.base.laid_out(None).reshape(self.shape)
         if isinstance(self.source, Cells) and self.is_temporary and self.steps == dense_strides(self.shape, order):
             return self
         return Symbol(self.trace, self.node, order)
@@ -193,12 +209,16 @@ class Symbol(NDArrayOperatorsMixin):
 
     # Views
 
-    def viewed(self, take: Callable[[np.ndarray], np.ndarray]) -> Symbol:
-        if not isinstance(self.source, Cells) and (base := self if self.base is None else self.base).is_pending:
-            planned = Cells(None, self.dtype, self.shape, self.steps)
-            if _moving(view := planned.viewed(take)) == _moving(planned) and not view.offset:
-                return base if view.shape == base.shape else Symbol(self.trace, base, shape=view.shape)
-        return Symbol(self.trace, self.cells.viewed(take))
+    def viewed(self, take: Take) -> Symbol:
+        view = self.source
+        if isinstance(view, Cells) or (isinstance(view, View) and not view.of.is_pending):
+            return Symbol(self.trace, self.cells.viewed(take))
+        of, whole = (view.of, lambda x: take(view.take(x))) if isinstance(view, View) else (self, take)
+        planned = (before := Cells(None, self.dtype, of.shape, of.steps)).viewed(whole)
+        is_squeeze = _moving(planned) == _moving(before) and not planned.offset
+        if is_squeeze and planned.shape == of.shape:
+            return of
+        return Symbol(self.trace, View(of, whole, planned, is_squeeze))
 
     @property
     def is_argument(self) -> bool:
@@ -289,10 +309,10 @@ def lifted(trace: Trace, x: object, dtype: np.dtype | None = None) -> Symbol:
 def mapped(operands: Sequence[Symbol], make: Callable[..., Node]) -> Symbol:
     """The result of `make(*nodes)`, laid out like the first operand that has its whole shape."""
     first, arrays = operands[0], [x for x in operands if x.ndim or x.base is not None]
-    base = next((x.base for x in arrays if x.base is not None), None)
+    base = next((x.base for x in arrays if x.base is not None and x.base.node.sweep), None)
     if base is not None and all(x.shape == arrays[0].shape for x in arrays):  # so `sqrt(sum(x))` is one kernel
         bases = [x.reshape(base.shape) if x.ndim or x.base is not None else x for x in operands]
-        if all(x.base is None for x in bases):
+        if all(x.base is None or not x.base.node.sweep for x in bases):
             return mapped(bases, make).reshape(arrays[0].shape)
     node = make(*[x.node for x in operands])
     leader = next((x for x in operands if x.shape == node.shape and (x.is_pending or any(x.steps))), None)

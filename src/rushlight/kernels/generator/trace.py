@@ -13,6 +13,7 @@ from ..tracing import Untraceable
 from . import graph, is_large
 from .graph import Buffer, Cells, Node, Shape, Sweep, ancestors
 
+_MOST_NODES = 1000  # in a kernel, which would take too long to compile
 _WORTH_SPLITTING = 1 << 17  # cells of a reduction
 _PIECE = 1 << 14  # cells that one thread reduces by itself
 _ENOUGH_PIECES = 16
@@ -94,7 +95,7 @@ class Trace:
             return x
         if x.op == "scan" or x.shape != x.sweep.space or x.op == "reduce":
             return self.stored(x)
-        return Node(x.op, x.dtype, x.shape, [self.settled(each) for each in x.operands], x.detail)
+        return Node(x.op, x.dtype, x.shape, [self.settled(each) for each in x.operands], x.detail, cost=x.own_cost)
 
     def slot_of(self, cells: Cells) -> int:
         """A slot that holds just these cells as an array, or a copy of them."""
@@ -200,6 +201,8 @@ class Trace:
 
     def _add(self, sink: Node) -> None:
         """In a group all loads come before all stores. So a sink that joins one sees what was there before it."""
+        if len(ancestors([sink])) > _MOST_NODES:
+            raise Untraceable
         sweep, last = sink.sweep or Sweep(sink.shape, ()), self.stages[-1] if self.stages else None
         if (
             sink.op == "store" and len(sink.operands) > 1

@@ -17,9 +17,10 @@ from ...core.replay import fused
 from ...core.tensor import Shape, Tensor, beside, wrap
 from ...ops.create import arange
 from ...ops.gather import checked_indices
-from ...ops.index import index, take_along
+from ...ops.index import take_along
 from ...ops.random import rand
 from ._arguments import per_dim, require_floating, require_spatial
+from ._interpolation import averaged
 from ._pooling import avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d
 
 __all__ = [
@@ -57,12 +58,12 @@ def _output_shape(name: str, dims: int, x: Tensor, output_size: OutputSize) -> S
     return tuple([size if n is None else int(n) for size, n in zip(x.shape[-dims:], wanted)])
 
 
-def _adaptive_windows(x: Tensor, size: int, count: int) -> tuple[Tensor, Tensor]:
-    """Each window's cells, where a short one repeats its last; and which of the cells are no repeats."""
+def _adaptive_windows(x: Tensor, size: int, count: int) -> Tensor:
+    """Each window's cells, where a short one repeats its last."""
     bounds = np.arange(count + 1, dtype=np.int64)[:, None] * size
     starts, ends = bounds[:-1] // max(count, 1), -(-bounds[1:] // max(count, 1))
     cells = starts + np.arange((ends - starts).max(initial=1))
-    return beside(x, np.minimum(cells, ends - 1)), beside(x, cells < ends)
+    return beside(x, np.minimum(cells, ends - 1))
 
 
 @fused
@@ -76,10 +77,8 @@ def _adaptive_avg_pool(name: str, dims: int, /, input: Tensor, output_size: Outp
     if input.numel() and all(count and size % count == 0 for size, count in zip(sizes, shape)):
         return _AVERAGE_POOLS[dims - 1](input, [size // count for size, count in zip(sizes, shape)])
     x = input.float() if input.itemsize == 2 else input
-    for dim, (size, count) in enumerate(zip(sizes, shape), x.ndim - dims):
-        cells, counted = _adaptive_windows(x, size, count)
-        counted = counted.view(*counted.shape, *[1] * (x.ndim - dim - 1))
-        x = index(x, dim, [cells]).where(counted, 0).sum(dim + 1) / counted.sum(1)
+    for dim, count in enumerate(shape, -dims):
+        x = averaged(x, dim, count) if count else x.narrow(dim, 0, 0).clone()
     return x.to(input.dtype)
 
 
@@ -114,7 +113,7 @@ def _adaptive_max_pool_with_indices(
         rows = input.flatten(-dims)
         winners, shape = _winner(rows.detach()), rows.shape[:-1] + shape
         return owning(rows.gather(-1, winners).view(shape)), owning(winners.view(shape))
-    return _window_maxima(input, [_adaptive_windows(input, *each)[0] for each in zip(input.shape[-dims:], shape)])
+    return _window_maxima(input, [_adaptive_windows(input, *each) for each in zip(input.shape[-dims:], shape)])
 
 
 def _adaptive_max_pool(

@@ -151,8 +151,5 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         num_classes = max(int(input.max()), 0) + 1
     if num_classes < 1:
         raise RuntimeError(f"one_hot: num_classes is {num_classes} for {input.numel()} elements; pass a positive int")
-    return (
-        (checked_indices("one_hot", input, num_classes)[..., None] == arange(num_classes, device=input.device))
-        .contiguous()
-        .long()
-    )
+    classes = checked_indices("one_hot", input, num_classes)[..., None]
+    return input.new_zeros(()).expand(*input.shape, num_classes).scatter(-1, classes, 1)

@@ -20,6 +20,7 @@ from ...core.tensor import Array, Shape, Tensor
 from ...kernels.memo import memoized
 from ...kernels.parts import in_parts
 from ...kernels.tracing import row_major
+from ...ops.reduce import add_up
 from ._arguments import is_channels_last, require_floating
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
@@ -27,6 +28,7 @@ __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 Sizes: TypeAlias = int | Sequence[int] | None
 Factors: TypeAlias = float | Sequence[float] | None
 
+_FEW_TAPS = 6
 _NEAREST = ("nearest", "nearest-exact")
 _UNALIGNED = (*_NEAREST, "area")
 _SPATIAL_DIMS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
@@ -60,18 +62,20 @@ def _transposed(matrix: _Taps) -> _Taps:
     x=lambda grad, dim, taps: bind(interpolate_p, grad, dim, _transposed(taps)),
 )
 def interpolate_p(x: Array, dim: int, taps: _Taps) -> Array:
-    return in_parts(_weighted_sums, x, dim, taps, whole=-dim)
+    return in_parts(_weighted_sums, x, dim, taps, whole=-dim, cost=len(taps.sources))
 
 
 def _weighted_sums(x: Array, dim: int, taps: _Taps) -> Array:
-    def term(sources: Array, weights: Array) -> Array:
+    def terms(sources: Array, weights: Array) -> Array:
         picked = x.take(sources, dim)
         if (weights == 1).all():
             return picked
-        weights = weights.astype(x.real.dtype).reshape(-1, *[1] * (-1 - dim))
+        weights = weights.astype(x.real.dtype).reshape(*weights.shape, *[1] * (-1 - dim))
         return picked * weights if weights.all() else np.where(weights != 0, picked * weights, 0)  # even of a NaN
 
-    return row_major(functools.reduce(operator.iadd, map(term, taps.sources, taps.weights)))
+    if len(taps.sources) > _FEW_TAPS:
+        return add_up(terms(taps.sources, taps.weights), (dim - 1,), False)
+    return row_major(functools.reduce(operator.iadd, map(terms, taps.sources, taps.weights)))
 
 
 def _cubic(x: Array, slope: float) -> Array:
@@ -147,6 +151,11 @@ def _fixed_point_sums(x: Array, dim: int, taps: _Taps, bits: int) -> Array:
         total += term
     total >>= bits
     return np.ascontiguousarray(total.clip(0, 255, out=total).astype(np.uint8).swapaxes(0, dim))
+
+
+def averaged(x: Tensor, dim: int, outputs: int) -> Tensor:
+    """The means of so many windows along a dim, as adaptive pooling has them."""
+    return bind(interpolate_p, x, dim, _taps("area", x.shape[dim], outputs, None, False, False, False))
 
 
 def _output_shape(shape: Shape, size: Sizes, scale_factor: Factors) -> tuple[Shape, Sequence[float | None]]:

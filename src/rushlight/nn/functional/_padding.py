@@ -5,32 +5,39 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.arguments import as_ints, require_tensor
-from ...core.replay import replayed
+from ...core.attributes import CPU
+from ...core.replay import fused
 from ...core.tensor import Number, Tensor
+from ...ops.create import arange
+from ...ops.index import index
 from ...ops.join import cat
 from ...ops.rearrange import constant_pad_nd
 
 __all__ = ["pad"]
 
 
-def _margins(x: Tensor, dim: int, before: int, after: int, mode: str) -> tuple[Tensor, Tensor]:
-    size = x.shape[dim]
-    most = size - 1 if mode == "reflect" else size
-    if mode == "replicate" and size:
-        first, last = x.narrow(dim, 0, 1), x.narrow(dim, size - 1, 1)
-        rest = x.shape[x.ndim + dim + 1 :]
-        return first.expand(*x.shape[:dim], before, *rest), last.expand(*x.shape[:dim], after, *rest)
-    if max(before, after) > most:
+def _widened(x: Tensor, before: int, after: int, mode: str) -> Tensor:
+    """Along the last dim."""
+    size = x.shape[-1]
+    if mode == "replicate":
+        start, end = x[..., :1].expand(*x.shape[:-1], before), x[..., -1:].expand(*x.shape[:-1], after)
+    elif mode == "reflect":
+        start, end = x.narrow(-1, 1, before).flip(-1), x.narrow(-1, size - 1 - after, after).flip(-1)
+    else:
+        start, end = x.narrow(-1, size - before, before), x.narrow(-1, 0, after)
+    return cat([start, x, end], -1)
+
+
+def _require_room(x: Tensor, dim: int, cells: int, mode: str) -> None:
+    most = x.shape[dim] - (mode == "reflect")
+    if cells > most and not (mode == "replicate" and most):
         raise RuntimeError(
-            f"pad: {mode} padding cannot add {max(before, after)} cells to dim {dim} of the shape {list(x.shape)}; "
+            f"pad: {mode} padding cannot add {cells} cells to dim {dim} of the shape {list(x.shape)}; "
             f"add at most {max(most, 0)}"
         )
-    if mode == "reflect":
-        return x.narrow(dim, 1, before).flip(dim), x.narrow(dim, size - 1 - after, after).flip(dim)
-    return x.narrow(dim, size - before, before), x.narrow(dim, 0, after)
 
 
-@replayed
+@fused
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number | None = None) -> Tensor:
     """Widen the last dims. `pad` has the widths before and after the last dim, then the dim before; negative ones cut.
 
@@ -54,7 +61,11 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: Number
     cuts = [min(width, 0) for width in widths]
     if any(cuts) and mode == "circular":  # it wraps round what is left, while the others extend the whole input
         x = constant_pad_nd(x, cuts)
-    for dim, before, after in zip((-1, -2, -3), widths[::2], widths[1::2]):
-        start, end = _margins(x, dim, max(before, 0), max(after, 0), mode)
-        x = cat([start, x, end], dim)
+    for dim, before, after in list(zip((-1, -2, -3), widths[::2], widths[1::2]))[::-1]:
+        margins = max(before, 0), max(after, 0)
+        _require_room(x, dim, max(margins), mode)
+        if dim == -1:
+            x = _widened(x, *margins, mode)
+        else:  # whole rows are picked by their numbers, so that a kernel copies each just once
+            x = index(x, x.ndim + dim, [_widened(arange(x.shape[dim], device=CPU), *margins, mode)])
     return constant_pad_nd(x, cuts) if any(cuts) and mode != "circular" else x
