@@ -8,19 +8,20 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any, Literal
 
-import numpy as np
-from suites import CASES
-from suites.case import Call, Case
+import check
+from suites import all_suites
+from suites.case import Call, Case, Refused
 
 RIVALS = ("numpy", "torch", "jax")
+ROUNDS, BRIEF_ROUNDS = 7, 1
 TURN_SECONDS = 0.04
 BATCH_SECONDS = 0.002  # long enough to hide the cost of reading the clock
-REST_SECONDS = 0.12  # lets the last contender's idle threads stop spinning
+REST_SECONDS, BRIEF_REST_SECONDS = 0.12, 0.03  # lets the last contender's idle threads stop spinning
 
 
 @dataclass(frozen=True)
 class Result:
-    state: Literal["timed", "unavailable", "failed"]
+    state: Literal["timed", "refused", "unavailable", "failed"]
     seconds: dict[str, float] = field(default_factory=dict)
     why: str = ""
 
@@ -31,19 +32,20 @@ class Result:
 
 
 class Race:
-    def __init__(self, contenders: list[str], rounds: int) -> None:
-        self._contenders, self._rounds = contenders, rounds
+    def __init__(self, contenders: list[str], rounds: int | None, seed: int) -> None:
+        self._contenders, self._rounds, self._seed = contenders, rounds, seed
         self._pipes: dict[str, Connection] = {}
 
     def run(self, case: Case) -> Result:
         names = [name for name in self._contenders if name in case.builders]
+        agree = check.samples_agree if case.brief else check.arrays_agree
+        count, rest = (BRIEF_ROUNDS, BRIEF_REST_SECONDS) if case.brief else (ROUNDS, REST_SECONDS)
         try:
-            ours = self._ask("rushlight", case.name)
-            for name in names[1:]:
-                theirs = self._ask(name, case.name)
-                if name in RIVALS and not _agree(ours, theirs):
+            outputs = {name: self._ask(name, case.name) for name in reversed(names)}  # a rival may refuse the case
+            for name in names:
+                if name in RIVALS and not agree(outputs["rushlight"], outputs[name], case.tolerance):
                     return Result("failed", why=f"the result differs from {name}'s")
-            rounds = [{name: self._ask(name, None) for name in names} for _ in range(self._rounds)]
+            rounds = [{name: self._ask(name, None, rest) for name in names} for _ in range(self._rounds or count)]
         except _Stopped as stopped:
             return stopped.args[0]
         # Ratios within a round outlast a drift in the machine's speed, so the others' times are built from them.
@@ -51,13 +53,13 @@ class Race:
         ratios = {name: statistics.median(times[name] / times["rushlight"] for times in rounds) for name in names}
         return Result("timed", {name: base * ratio for name, ratio in ratios.items()})
 
-    def _ask(self, name: str, question: str | None) -> Any:
+    def _ask(self, name: str, question: str | None, rest: float = 0) -> Any:
         if name not in self._pipes:
             context = multiprocessing.get_context("spawn")
             self._pipes[name], theirs = context.Pipe()
-            context.Process(target=_serve, args=(theirs, name), daemon=True).start()
+            context.Process(target=_serve, args=(theirs, name, self._seed), daemon=True).start()
             theirs.close()
-        time.sleep(REST_SECONDS)
+        time.sleep(rest)
         try:
             self._pipes[name].send(question)
             answer = self._pipes[name].recv()
@@ -73,8 +75,9 @@ class _Stopped(Exception):
     """A contender cannot run the case. The argument is the Result that says why."""
 
 
-def _serve(pipe: Connection, name: str) -> None:
+def _serve(pipe: Connection, name: str, seed: int) -> None:
     """Answer a case's name with its output, and None with a timing of that case."""
+    cases = {case.name: case for suite in all_suites(seed).values() for case in suite}
     while True:
         try:
             question = pipe.recv()
@@ -82,10 +85,12 @@ def _serve(pipe: Connection, name: str) -> None:
             return
         try:
             if question is not None:
-                call = CASES[question].builders[name]()
-                pipe.send(_arrays(call()))
+                call = cases[question].builders[name]()
+                pipe.send((check.sample if cases[question].brief else check.arrays)(call()))
             else:
                 pipe.send(_seconds_per_call(call))
+        except Refused:
+            pipe.send(Result("refused"))
         except Exception as error:
             absent = name == "rushlight" and isinstance(error, (AttributeError, NotImplementedError))
             pipe.send(Result("unavailable", why=str(error)) if absent else Result("failed", why=f"{name}: {error!r}"))
@@ -101,23 +106,3 @@ def _seconds_per_call(call: Call) -> float:
     while len(times) < 3 or time.perf_counter() < end:
         times.append(timer.timeit(batch) / batch)
     return statistics.median(times)
-
-
-def _arrays(output: Any) -> list[np.ndarray]:
-    if isinstance(output, (tuple, list)):
-        return [array for part in output for array in _arrays(part)]
-    if output is None:
-        return []
-    return [output.detach().numpy() if hasattr(output, "detach") else np.asarray(output)]
-
-
-def _agree(ours: list[np.ndarray], theirs: list[np.ndarray]) -> bool:
-    def same(got: np.ndarray, want: np.ndarray) -> bool:
-        if (got.shape, got.dtype) != (want.shape, want.dtype):
-            return False
-        if np.array_equal(got, want):
-            return True
-        # Floats may be summed in another order.
-        return want.dtype.kind == "f" and np.allclose(got, want, rtol=1e-3, atol=1e-3 * np.abs(want).mean())
-
-    return len(ours) == len(theirs) and all(map(same, ours, theirs))

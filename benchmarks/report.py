@@ -9,9 +9,11 @@ from importlib import metadata
 from pathlib import Path
 
 from race import RIVALS, Result
+from suites.case import Case
 
 LABELS = {"rushlight": "rushlight", "numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "copy": "copy"}
 NAME_WIDTH, COLUMN_WIDTH = 42, 11
+BOUNDS = 0.5, 0.2  # the totals count the speed-ups under these
 
 
 def machine(contenders: list[str]) -> str:
@@ -20,8 +22,8 @@ def machine(contenders: list[str]) -> str:
     return f"{versions}; Python {platform.python_version()}; {platform.system()} {platform.machine()}, {cores} cores"
 
 
-def heading(suite: str, columns: list[str]) -> str:
-    line = _line(suite, [*(LABELS[name] for name in columns), "speed-up"])
+def heading(suite: str, columns: list[str], width: int) -> str:
+    line = _line(suite.ljust(width), [*(LABELS[name] for name in columns), "speed-up"])
     return f"{line}\n{'-' * len(line)}"
 
 
@@ -41,6 +43,23 @@ def summary(results: dict[str, Result]) -> str:
         speedups = {name: speedup for name, result in results.items() if (speedup := result.speedup(*rivals))}
         mean, worst = statistics.geometric_mean(speedups.values()), min(speedups, key=speedups.__getitem__)
         lines.append(f"against {label + ':':<12}geometric mean {mean:.2f}x, worst {speedups[worst]:.2f}x ({worst})")
+    return "\n".join(lines)
+
+
+def totals(cases: list[Case], results: dict[str, Result]) -> str:
+    """A line for each group of the timed cases, or nothing if they have no groups."""
+    speedups: dict[str, dict[str, list[float]]] = {}
+    for case in cases:
+        if case.name in results and (speedup := results[case.name].speedup(*RIVALS)):
+            for kind, group in case.groups:
+                speedups.setdefault(kind, {}).setdefault(group, []).append(speedup)
+    lines = ["", _line("", ["cases", "geo. mean", *(f"under {bound}x" for bound in BOUNDS)])] if speedups else []
+    for kind, groups in speedups.items():
+        for group, ratios in groups.items():
+            under = [str(sum(ratio < bound for ratio in ratios)) for bound in BOUNDS]
+            lines.append(
+                _line(f"{kind} {group}", [str(len(ratios)), f"{statistics.geometric_mean(ratios):.2f}x", *under])
+            )
     return "\n".join(lines)
 
 

@@ -1,15 +1,19 @@
 """The work that is timed: a module for each suite."""
 
-from . import general, gpt2, headline, models, overhead, startup, untuned
+from . import general, gpt2, headline, models, overhead, startup, sweep
+from .case import Case
 
-SUITES = {
-    "headline": headline.CASES,
-    "overhead": overhead.CASES,
-    "general": general.CASES,
-    "untuned": untuned.CASES,
-    "models": models.CASES,
-    "gpt2": gpt2.CASES,
-    "startup": startup.CASES,
-}
-CASES = {case.name: case for suite in SUITES.values() for case in suite}
-assert len(CASES) == sum(map(len, SUITES.values())), "two cases share a name"
+
+def all_suites(seed: int = 0) -> dict[str, list[Case]]:
+    suites = {
+        "headline": headline.CASES,
+        "overhead": overhead.CASES,
+        "general": general.CASES,
+        "sweep": sweep.cases(seed),
+        "models": models.CASES,
+        "gpt2": gpt2.CASES,
+        "startup": startup.CASES,
+    }
+    names = [case.name for cases in suites.values() for case in cases]
+    assert len(set(names)) == len(names), "two cases share a name"
+    return suites

@@ -17,6 +17,13 @@ LIBRARIES = ("rushlight", "torch")
 class Case:
     name: str
     builders: dict[str, Callable[[], Call]]  # for each contender, what makes the inputs and returns the call to time
+    brief: bool = False  # one of very many: it gets one short round, and a sample of its result is checked
+    tolerance: float = 1e-3
+    groups: tuple[tuple[str, str], ...] = ()  # the totals that it counts in, such as ("form", "float32")
+
+
+class Refused(Exception):
+    """PyTorch does not take a case's operands, so there is nothing to compare."""
 
 
 def for_libraries(build: Callable[[ModuleType], Call]) -> dict[str, Callable[[], Call]]:
