@@ -21,3 +21,13 @@ def test_it_says_why_it_cannot(tmp_path):
     (blocked := tmp_path / "file").touch()
     assert "RUSHLIGHT_CACHE_DIR" in run(blocked / "cache", "-m", "rushlight", "compile").stderr
     assert "choose from" in run(tmp_path, "-m", "rushlight", "compile", "nonesuch").stderr
+
+
+def test_the_models_need_no_numba_and_serve_an_ordinary_program(tmp_path):
+    command = "from rushlight._precompile import precompile; sys.exit(precompile(['models']))"
+    done = run(tmp_path, "-c", f"import sys; sys.modules['numba'] = None; {command}")
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    files = set(tmp_path.iterdir())
+    program = "import rushlight as t, sys; t.nn.functional.gelu(t.ones(16, 64, 512)); assert 'llvmlite' in sys.modules"
+    assert run(tmp_path, "-c", program).returncode == 0
+    assert files and set(tmp_path.iterdir()) == files
