@@ -15,12 +15,11 @@ from tests.strategies import assert_identical, random_values
 def test_only_large_inputs_load_kernels(run):
     program = """
         torch.set_num_threads(2)
-        x = torch.ones(255, 255).triu()
-        right = len(x.nonzero()[:, 0].bincount()) == 255 and not x.isnan().count_nonzero()
-        print(right, "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
+        print(works(63), "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
+        print(works(255), on_kernels())
         print(works(256), on_kernels())
     """
-    assert run(program) == ["True", "False", "False", "1", "True", "True"]
+    assert run(program) == ["True", "False", "False", "1", "True", "False", "True", "True"]
 
 
 @pytest.mark.parametrize("shape", [(255, 257), (256, 256), (1, 65537)])

@@ -161,3 +161,23 @@ def test_many_bins_with_counts_past_255(on_kernels, set_threads):
     x = (np.random.default_rng(0).zipf(1.2, 2_000_003) % 150_000).astype(np.int32)
     x[: 256 * 3] = 149_999
     np.testing.assert_array_equal(torch.from_numpy(x).bincount().numpy(), np.bincount(x), strict=True)
+
+
+SKEWED = {
+    "long tail": lambda rng, size: np.minimum(rng.zipf(1.5, size), 20000),
+    "tail past the spare room": lambda rng, size: np.minimum(rng.zipf(2, size), 200000),
+    "mostly zero": lambda rng, size: rng.integers(0, 5000, size) * (rng.random(size) < 0.1),
+    "mostly one of many": lambda rng, size: np.where(rng.random(size) < 0.2, rng.integers(0, 60000, size), 41),
+    "sorted": lambda rng, size: np.sort(rng.integers(0, 9000, size)),
+}
+
+
+@pytest.mark.parametrize("kind", SKEWED)
+def test_skewed_values(on_kernels, set_threads, kind):
+    values = SKEWED[kind](np.random.default_rng(0), 300007)
+    weights = np.arange(len(values)) % 9 / 4
+    x, counts, sums = torch.from_numpy(values), reference(values), reference(values, weights)
+    for threads in (1, 3):
+        set_threads(threads)
+        assert_identical(x.bincount(), counts)
+        assert_identical(x.bincount(torch.from_numpy(weights)), sums)

@@ -114,6 +114,22 @@ def test_ragged_shapes_and_far_diagonals(path, name, shape):
 
 
 @both
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((3, 70, 70), "float32"), ((2, 130, 144), "uint8"), ((40, 600), "float64"), ((2, 33, 35), "complex128")],
+)
+def test_rows_through_a_mask_and_past_the_cache(on_kernels, monkeypatch, name, streams, shape, dtype):
+    monkeypatch.setattr("rushlight.kernels.triangular._STREAM_BYTES", 0 if streams else 1 << 60)
+    array = random_values(shape, dtype)
+    x = torch.from_numpy(array)
+    for diagonal, fill in itertools.product([-shape[-2], -17, -1, 0, 1, 16, shape[-1] - 1, shape[-1]], [0, 7]):
+        assert_identical(getattr(x, name)(diagonal, fill_value=fill), reference(name, array, diagonal, fill))
+    unaligned = torch.zeros(array.size + 1, dtype=x.dtype)[1:].view(shape)
+    assert_identical(getattr(torch, name)(x, out=unaligned), reference(name, array))
+
+
+@both
 def test_large_expanded_inputs(path, name):
     for shape in [(1, 70, 90), (3, 1, 90), (3, 70, 1), (1, 1, 1)]:
         x = torch.from_numpy(random_values(shape, "float32", density=1)).expand(3, 70, 90)

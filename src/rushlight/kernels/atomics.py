@@ -26,3 +26,9 @@ def store(emit: Emitter, array: Operand, index: Operand, value: Operand) -> None
 @instruction()
 def add(emit: Emitter, array: Operand, index: Operand, value: Operand) -> None:
     emit.builder.atomic_rmw("add", emit.address(array, emit.integer(index)), emit.integer(value), "acq_rel")
+
+
+@instruction()
+def fence(emit: Emitter) -> None:
+    """Finish all earlier stores, even those that bypass the cache."""
+    emit.builder.fence("seq_cst")

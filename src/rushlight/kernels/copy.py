@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .jit import Array, helper
-from .layout import BITS, at, locate, span, table
+from .layout import BITS, at, locate, table
 from .memo import memoized
 from .memory import empty
 from .simd import VECTOR_BYTES, copy_run, stack_array, transpose_square
@@ -23,7 +23,7 @@ _new_tile = stack_array(np.uint8, TILE * _TILE_BYTES)
 def contiguous(x: Array, out: Array | None = None) -> Array:
     """A row-major copy of `x`, in `out` if there is one: any array whose last stride is 1."""
     out = empty(x.shape, x.dtype) if out is None else out
-    _plan(x.shape, x.strides, out.strides, x.itemsize)(span(x), span(out))
+    _plan(x.shape, x.strides, out.strides, x.itemsize)(x, out)
     return out
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from .atomics import load, store
 from .jit import Array
-from .layout import BITS, at, dims_of, locate, span, table
+from .layout import BITS, at, dims_of, locate, table
 from .memo import memoized
 from .memory import empty
-from .simd import LANES, WANTS_HINTS, prefetch_lanes, test_one, test_to_bits, test_to_bytes
+from .simd import LANES, prefetch_lanes, test_one, test_to_bits, test_to_bytes
 from .strides import inverse, memory_order, merged
 from .threads import Loop, Plan, grain_for
 
@@ -32,7 +32,7 @@ def flags(x: Array, *, nan: bool) -> Array:
         return flags(flags(_parts(x), nan=nan).view(np.uint16)[..., 0], nan=False).reshape(x.shape)
     run, shape, unsort = _plan(_test, x.shape, x.strides, x.dtype, nan)
     out = empty(shape, _BOOL)
-    run(span(x), out.ravel())
+    run(x, out)
     return out if unsort is None else out.transpose(unsort)
 
 
@@ -42,7 +42,7 @@ def hasnan(x: Array) -> bool:
         x = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
     x = _parts(x) if x.dtype.kind == "c" else x
     found = np.zeros(1, np.int64)
-    _plan(_search, x.shape, x.strides, x.dtype, True)[0](span(x), found)
+    _plan(_search, x.shape, x.strides, x.dtype, True)[0](x, found)
     return bool(found[0])
 
 
@@ -66,23 +66,21 @@ def _plan(
     bits = BITS[dtype.itemsize]
     limit = int(np.array(np.inf, dtype).view(bits)) if nan else None
     vectors = bits, np.dtype(np.uint8 if kernel is _test else np.int64)
-    constants = table(outer), length, step, magnitude_mask(dtype), limit, WANTS_HINTS
+    constants = table(outer), length, step, magnitude_mask(dtype), limit
     run = kernel.plan(math.prod(shape), grain_for(dtype.itemsize), vectors, *constants)
     return run, tuple(shape[dim] for dim in order), None if order == sorted(order) else inverse(order)
 
 
 @Loop
 def _test(
-    start: int, stop: int, x: Array, out: Array, rows: Array, length: int, step: int, mask: int, limit: int | None,
-    hints: int,
-) -> None:  # fmt: skip
+    start: int, stop: int, x: Array, out: Array, rows: Array, length: int, step: int, mask: int, limit: int | None
+) -> None:
     row, column = divmod(start, length)
     while start < stop:
         origin, count = locate(rows, row) + column * step, min(length - column, stop - start)
         if step == 1 and count >= LANES:
             for j in range(0, count - LANES, LANES):
-                if hints:
-                    prefetch_lanes(x, origin + j)
+                prefetch_lanes(x, origin + j)
                 test_to_bytes(out, start + j, x, origin + j, mask, limit)
             # A ragged end steps back and overlaps its neighbour.
             test_to_bytes(out, start + count - LANES, x, origin + count - LANES, mask, limit)
@@ -94,16 +92,7 @@ def _test(
 
 @Loop
 def _search(
-    start: int,
-    stop: int,
-    x: Array,
-    found: Array,
-    rows: Array,
-    length: int,
-    step: int,
-    mask: int,
-    limit: int,
-    hints: int,
+    start: int, stop: int, x: Array, found: Array, rows: Array, length: int, step: int, mask: int, limit: int
 ) -> None:
     row, column = divmod(start, length)
     while start < stop and not load(found, 0):
@@ -111,8 +100,7 @@ def _search(
         vectorised = count - count % LANES if step == 1 else 0
         hit = False
         for j in range(0, vectorised, LANES):
-            if hints:
-                prefetch_lanes(x, origin + j)
+            prefetch_lanes(x, origin + j)
             hit |= test_to_bits(x, origin + j, mask, limit) != 0
         for j in range(vectorised, count):
             hit |= bool(test_one(x, origin + j * step, mask, limit))

@@ -24,6 +24,7 @@ class ArrayOf(NamedTuple):
 
     dtype: np.dtype
     ndim: int = 1
+    is_span: bool = False  # it stands for all the memory from the first cell of any array to its last
 
 
 Kind = ArrayOf | type[np.generic] | None  # the type of a value in compiled code

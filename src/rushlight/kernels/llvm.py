@@ -14,6 +14,8 @@ from numba.np.arrayobj import populate_array
 
 from .jit import I32, I64
 
+_LINE_BITS = 512
+
 
 class Operand(NamedTuple):
     """An argument of an instruction, while it is being compiled."""
@@ -24,6 +26,14 @@ class Operand(NamedTuple):
     @property
     def is_none(self) -> bool:
         return isinstance(self.type, types.NoneType)
+
+
+class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    """llvmlite has none."""
+
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("load", "load volatile", 1)
 
 
 class Emitter(NamedTuple):
@@ -50,9 +60,20 @@ class Emitter(NamedTuple):
         vector = ir.VectorType(ir.IntType(array.type.dtype.bitwidth), lanes)
         return self.builder.load(self.builder.bitcast(self.address(array, index, lanes), vector.as_pointer()), align=1)
 
-    def store(self, array: Operand, index: ir.Value, vector: ir.Value) -> None:
+    def scan(self, array: Operand, index: ir.Value, lanes: int) -> ir.Value:
+        """`load`, a cache line at a time and in order. LLVM would shuffle the reads, which misleads the prefetcher."""
+        line = min(lanes, _LINE_BITS // array.type.dtype.bitwidth)
+        parts = [self.load(array, self.builder.add(index, I64(first)), line) for first in range(0, lanes, line)]
+        if len(parts) > 1:
+            for part in parts:
+                part.__class__ = _VolatileLoad
+        while len(parts) > 1:
+            parts = [self.shuffle(a, b, list(range(2 * a.type.count))) for a, b in zip(parts[::2], parts[1::2])]
+        return parts[0]
+
+    def store(self, array: Operand, index: ir.Value, vector: ir.Value) -> ir.StoreInstr:
         pointer = self.builder.bitcast(self.address(array, index, vector.type.count), vector.type.as_pointer())
-        self.builder.store(vector, pointer, align=1)
+        return self.builder.store(vector, pointer, align=1)
 
     def shuffle(self, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
         return self.builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import re
 from collections.abc import Callable, Sequence
 
@@ -21,15 +22,17 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from .jit import I8, I64, ArrayOf, Kind
+from .jit import I64, ArrayOf, Kind
 from .llvm import Emitter, Operand
 from .native import board, machine
 
 _POINTER = I64.as_pointer()
+_DATA, _NDIM, _SHAPE, _STRIDES, _, _DTYPE = range(6)  # the fields of a NumPy array
+_ITEMSIZE = 3  # and one of its dtype's
 _RUNTIME = re.compile(r"^declare .*@\"?(\w*(?:numba|NRT_|svml)\w*)", re.MULTILINE)
 
 
-class _Library(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     """It only links."""
 
     def _optimize_functions(self, module: object) -> None:
@@ -60,26 +63,44 @@ def job_source(body: Callable[..., None], kinds: Sequence[Kind], symbol: str) ->
     return source
 
 
+def _item(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value | int) -> ir.Value:
+    return builder.load(builder.gep(pointer, [I64(index) if isinstance(index, int) else index]))
+
+
+def _fields(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """What follows the header of a Python object."""
+    return builder.inttoptr(builder.add(address, I64(object.__basicsize__)), _POINTER)
+
+
+def _unboxed(emit: Emitter, address: ir.Value, kind: Kind) -> ir.Value:
+    """The float or the array at an address."""
+    builder = emit.builder
+    fields = _fields(builder, address)
+    if not isinstance(kind, ArrayOf):
+        return builder.bitcast(_item(builder, fields, 0), ir.DoubleType())
+    data, shape, strides = (builder.inttoptr(_item(builder, fields, i), _POINTER) for i in (_DATA, _SHAPE, _STRIDES))
+    if not kind.is_span:
+        return emit.array(kind.dtype, data, [_item(builder, shape, dim) for dim in range(kind.ndim)])
+    # Most bodies never ask for the length, and then none of this is left.
+    itemsize = _item(builder, _fields(builder, _item(builder, fields, _DTYPE)), _ITEMSIZE)
+    size = cgutils.alloca_once_value(builder, itemsize)
+    with cgutils.for_range(builder, builder.and_(_item(builder, fields, _NDIM), I64(0xFFFFFFFF))) as loop:
+        reach = builder.mul(builder.sub(_item(builder, shape, loop.index), I64(1)), _item(builder, strides, loop.index))
+        builder.store(builder.add(builder.load(size), reach), size)
+    return emit.array(kind.dtype, data, [builder.sdiv(builder.load(size), I64(kind.dtype.itemsize))])
+
+
 def _write_job(emit: Emitter, compiled: compiler.CompileResult, kinds: Sequence[Kind]) -> None:
     context, builder = emit
     objects, table, start, stop = builder.function.args
-
-    def item(pointer: ir.Value, index: int) -> ir.Value:
-        return builder.load(builder.gep(pointer, [I64(index)]))
-
-    def unpacked(position: int, kind: Kind) -> ir.Value:
+    args, numbers, grain = [], itertools.count(board.HEAD), _item(builder, table, board.GRAIN)
+    for position, kind in enumerate(kinds):
         if kind is None:
-            return context.get_dummy_value()
-        if kind is np.int64:
-            return item(table, board.HEAD + kinds[:position].count(np.int64))
-        header = builder.inttoptr(item(objects, position), I8.as_pointer())
-        fields = builder.bitcast(builder.gep(header, [I64(object.__basicsize__)]), _POINTER)
-        if not isinstance(kind, ArrayOf):
-            return builder.bitcast(item(fields, 0), ir.DoubleType())
-        shape = [item(builder.inttoptr(item(fields, 2), _POINTER), dim) for dim in range(kind.ndim)]
-        return emit.array(kind.dtype, builder.inttoptr(item(fields, 0), _POINTER), shape)
-
-    args, grain = [unpacked(*each) for each in enumerate(kinds)], item(table, board.GRAIN)
+            args.append(context.get_dummy_value())
+        elif kind is np.int64:
+            args.append(_item(builder, table, next(numbers)))
+        else:
+            args.append(_unboxed(emit, _item(builder, objects, position), kind))
     with cgutils.for_range_slice(builder, start, stop, grain) as (first, _):
         end = builder.add(first, grain)
         chunk = first, builder.select(builder.icmp_signed("<", end, stop), end, stop)

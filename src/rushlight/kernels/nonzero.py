@@ -15,7 +15,6 @@ from .layout import BITS, at
 from .memory import empty
 from .simd import (
     LANES,
-    WANTS_HINTS,
     add_eight,
     count_ones,
     lowest_one,
@@ -57,17 +56,16 @@ def _bitmap(x: Array) -> tuple[Array, Array]:
         x = contiguous(x)
     blocks = -(-x.size // _BLOCK)
     bitmap, counts = np.empty(blocks * LANES, np.uint64), np.empty(-(-blocks // _GRAIN), np.int64)
-    _pack(blocks, _GRAIN, x.ravel().view(BITS[x.itemsize]), magnitude_mask(x.dtype), bitmap, counts, WANTS_HINTS)
+    _pack(blocks, _GRAIN, x.ravel().view(BITS[x.itemsize]), magnitude_mask(x.dtype), bitmap, counts)
     return bitmap, counts
 
 
 @Loop
-def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Array, hints: int) -> None:
+def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Array) -> None:
     hits = 0
     whole_words = min(stop * LANES, len(x) // LANES)
     for word in range(start * LANES, whole_words):
-        if hints:
-            prefetch_lanes(x, word * LANES)
+        prefetch_lanes(x, word * LANES)
         bits = test_to_bits(x, word * LANES, mask, None)
         bitmap[at(word)] = bits
         hits += count_ones(bits)

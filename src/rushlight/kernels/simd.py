@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 
 from .jit import I8, I32, I64, Array, ArrayOf, instruction
 
@@ -22,7 +22,7 @@ _BIT, _VOID = ir.IntType(1), ir.VoidType()
 def _test(emit: Emitter, array: Operand, index: Operand, mask: Operand, limit: Operand, lanes: int) -> ir.Value:
     """The test on raw bits: `bits & mask > limit`, or `bits & mask != 0` where the limit is None."""
     builder, bits = emit.builder, array.type.dtype
-    masked = builder.and_(emit.load(array, emit.integer(index), lanes), emit.splat(emit.integer(mask, bits), lanes))
+    masked = builder.and_(emit.scan(array, emit.integer(index), lanes), emit.splat(emit.integer(mask, bits), lanes))
     if limit.is_none:
         return builder.icmp_unsigned("!=", masked, ir.Constant(masked.type, None))
     return builder.icmp_signed(">", masked, emit.splat(emit.integer(limit, bits), lanes))
@@ -49,6 +49,24 @@ def test_to_bytes(
     emit.store(out, emit.integer(to), emit.builder.zext(flags, ir.VectorType(I8, LANES)))
 
 
+@instruction()
+def mask_lanes(
+    emit: Emitter, out: Operand, to: Operand, array: Operand, index: Operand, keep: Operand, fill: Operand, at: Operand,
+    streaming: Operand,
+) -> None:  # fmt: skip
+    """`out[to + i] = array[index + i] & keep[at + i] | fill[at + i]`, for each of the lanes. `fill` may be None.
+
+    Unless `streaming` is None, the store bypasses the cache. It must then be aligned to VECTOR_BYTES, and a `fence`
+    must follow.
+    """
+    kept = emit.builder.and_(emit.load(array, emit.integer(index), LANES), emit.load(keep, emit.integer(at), LANES))
+    filled = kept if fill.is_none else emit.builder.or_(kept, emit.load(fill, emit.integer(at), LANES))
+    store = emit.store(out, emit.integer(to), filled)
+    if not streaming.is_none:
+        store.align = VECTOR_BYTES
+        store.set_metadata("nontemporal", emit.builder.module.add_metadata([I32(1)]))
+
+
 def prefetcher(elements: int) -> Callable[[Array, int], object]:
     """An instruction for a loop that reads so many elements a turn: it asks for those of a later turn."""
 
@@ -65,10 +83,6 @@ def prefetcher(elements: int) -> Callable[[Array, int], object]:
 
 
 prefetch_lanes = prefetcher(LANES)
-
-# AMD's Zen follows a plain scan best by itself: hints made isnan a fifth to a half slower there. Kernels get this as an
-# argument, so that their code is the same on every CPU of an instruction set.
-WANTS_HINTS = not binding.get_host_cpu_name().startswith("znver")
 
 
 @instruction()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,7 @@ __all__ = ["Loop", "Plan", "grain_for"]
 Plan = Callable[..., None]
 _Argument = Array | float | None
 
+_INTEGERS = int, np.integer
 _CHECKS = os.environ.get("NUMBA_BOUNDSCHECK")  # numba reads it, and it changes the code
 
 
@@ -43,7 +45,7 @@ class Loop:
             raise self._failure()
 
     def plan(self, total: int, grain: int, vectors: tuple[np.dtype, ...], *rest: _Argument) -> Plan:
-        """A call that lacks only its first arguments: vectors, whose bits it will read as the given dtypes.
+        """A call that lacks only its first arguments: any arrays, whose spans the body gets as vectors of these dtypes.
 
         A plan is worth caching: on a megabyte, working out the arguments takes as long as the loop.
         """
@@ -59,10 +61,11 @@ class Loop:
     def _launcher(
         self, total: int, grain: int, vectors: tuple[np.dtype, ...], rest: tuple[_Argument, ...]
     ) -> Callable[..., bool]:
-        kinds = (*map(ArrayOf, vectors), *map(_kind, rest))
+        kinds = (*[ArrayOf(dtype, is_span=True) for dtype in vectors], *map(_kind, rest))
         if (job := self._jobs.get(kinds)) is None:
             job = self._jobs[kinds] = build(self._load, kinds)
-        return launcher(job, total, grain, [int(x) for x in rest if isinstance(x, (int, np.integer))])
+        numbers = [int(cast(int, x)) for x in rest if isinstance(x, _INTEGERS)]
+        return launcher(job, total, grain, numbers)
 
     def _load(self, kinds: tuple[Kind, ...]) -> int:
         def write(symbol: str) -> str:
@@ -83,7 +86,7 @@ class Loop:
 def _kind(x: _Argument) -> Kind:
     if isinstance(x, np.ndarray):
         return ArrayOf(x.dtype, x.ndim)
-    if isinstance(x, (int, np.integer)):
+    if isinstance(x, _INTEGERS):
         return np.int64
     if x is None or isinstance(x, float):
         return None if x is None else np.float64

@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
+from .atomics import fence
 from .copy import TILE, contiguous, copy_strip, tiling
 from .jit import Array, helper
-from .layout import BITS, at, dims_of, locate, span, table
+from .layout import BITS, at, dims_of, locate, table
 from .memo import memoized
 from .memory import empty
-from .simd import zero_run
+from .simd import LANES, VECTOR_BYTES, mask_lanes, zero_run
 from .strides import memory_order
 from .threads import Loop, Plan, grain_for
 
@@ -22,18 +23,38 @@ from .threads import Loop, Plan, grain_for
 _SMALL_MATRIX_BYTES = 1 << 14
 _MASK_BYTES = 1 << 11
 _STRIP_BYTES = 1 << 12
+_SHORT_ROW_BYTES = (
+    1 << 11
+)  # up to which masking a row beats a call to copy one part and a call to fill the rest
+_STREAM_BYTES = 1 << 25  # so large a result outgrows the cache, which would only read each line before it is written
 
 
 def band(x: Array, low: int, high: int, fill: bytes, out: Array | None = None) -> Array:
     """The band of `x` with `fill` around it, in a contiguous `out` that shares no memory with `x`."""
     out = empty(x.shape, x.dtype) if out is None else out
-    if not _is_small(x):
-        _plan_strips(x.shape, x.strides, low, high, fill, False)(span(x), out.ravel())
-    elif x.flags.c_contiguous:
-        _plan_mask(x.shape, low, high, fill, False)(out.ravel().view(np.uint8), x.ravel().view(np.uint8))
+    streams = out.nbytes >= _STREAM_BYTES and out.ctypes.data % VECTOR_BYTES == 0
+    if (plan := _plan_copy(x.shape, x.strides, x.flags.c_contiguous, streams, low, high, fill)) is not None:
+        plan(x, out)
     else:
         fill_outside_band(contiguous(x, out), low, high, fill)
     return out
+
+
+@memoized
+def _plan_copy(
+    shape: tuple[int, ...], strides: tuple[int, ...], is_contiguous: bool, streams: bool, low: int, high: int,
+    fill: bytes,
+) -> Plan | None:  # fmt: skip
+    """None for small matrices that are best copied first and masked afterwards."""
+    if _is_small(shape, fill):
+        return _plan_mask(shape, low, high, fill, False) if is_contiguous else None
+    rows, columns = shape[-2:]
+    width = columns * len(fill)
+    streams = streams and width % VECTOR_BYTES == 0
+    # Most rows of a tall matrix are all copy or all fill, which strips do in long runs.
+    if is_contiguous and rows <= 2 * columns and width >= LANES and (streams or width <= _SHORT_ROW_BYTES):
+        return _plan_rows(shape, low, high, fill, streams)
+    return _plan_strips(shape, strides, low, high, fill, False)
 
 
 def band_into(out: Array, x: Array, low: int, high: int, fill: bytes) -> Array:
@@ -49,15 +70,14 @@ def fill_outside_band(x: Array, low: int, high: int, fill: bytes) -> None:
         if x.strides[-1] > x.strides[-2]:
             x, low, high = x.mT, 1 - high, 1 - low
         x = x.transpose(*memory_order(x.shape[:-2], x.strides), -2, -1)
-    if x.flags.c_contiguous and _is_small(x):
-        _plan_mask(x.shape, low, high, fill, True)(x.ravel().view(np.uint8))
+    if x.flags.c_contiguous and _is_small(x.shape, fill):
+        _plan_mask(x.shape, low, high, fill, True)(x)
     else:
-        _plan_strips(x.shape, x.strides, low, high, fill, True)(span(x))
+        _plan_strips(x.shape, x.strides, low, high, fill, True)(x)
 
 
-def _is_small(x: Array) -> bool:
-    shape: tuple[int, ...] = x.shape
-    return shape[-2] * shape[-1] * x.itemsize <= _SMALL_MATRIX_BYTES
+def _is_small(shape: tuple[int, ...], fill: bytes) -> bool:
+    return shape[-2] * shape[-1] * len(fill) <= _SMALL_MATRIX_BYTES
 
 
 @memoized
@@ -134,15 +154,20 @@ def _fill_run(x: Array, origin: int, step: int, count: int, fill: Array | None) 
             x[at(origin + j * step)] = value
 
 
+def _masks(offsets: Array, low: int, high: int, fill: bytes) -> tuple[Array, Array | None]:
+    """For cells with these values of `column - row`, the bits to keep and any to set."""
+    keep = np.repeat((low <= offsets) & (offsets < high), len(fill)) * np.uint8(255)
+    return keep, np.tile(np.frombuffer(fill, np.uint8), len(offsets)) & ~keep if any(fill) else None
+
+
 @memoized
 def _plan_mask(shape: tuple[int, ...], low: int, high: int, fill: bytes, in_place: bool) -> Plan:
     """The mask covers a run of matrices that is, if that keeps it small, a whole number of vectors long."""
     offsets = np.arange(shape[-1]) - np.arange(shape[-2])[:, None]
-    keep = np.repeat((low <= offsets) & (offsets < high), len(fill)) * np.uint8(255)
-    aligned = math.lcm(keep.size, 128)
-    period = aligned if aligned <= _SMALL_MATRIX_BYTES else keep.size
-    keep = np.tile(keep, -(-_MASK_BYTES // period) * period // keep.size)
-    pattern = np.tile(np.frombuffer(fill, np.uint8), keep.size // len(fill)) & ~keep if any(fill) else None
+    size = offsets.size * len(fill)
+    aligned = math.lcm(size, 128)
+    period = aligned if aligned <= _SMALL_MATRIX_BYTES else size
+    keep, pattern = _masks(np.tile(offsets.ravel(), -(-_MASK_BYTES // period) * period // size), low, high, fill)
     total, grain = math.prod(shape) * len(fill), grain_for(keep.size) * keep.size
     if in_place:
         return _mask.plan(total, grain, (BITS[1],), None, keep, pattern)
@@ -150,9 +175,37 @@ def _plan_mask(shape: tuple[int, ...], low: int, high: int, fill: bytes, in_plac
 
 
 @Loop
-def _mask(start: int, stop: int, out: Array, x: Array | None, keep: Array, fill: Array | None) -> None:
-    """Mask the bytes of `x` into `out`, or those of `out` in place."""
+def _mask(start: int, stop: int, x: Array, out: Array | None, keep: Array, fill: Array | None) -> None:
+    """Mask the bytes of `x` into `out`, or else in place."""
+    target = x if out is None else out
     for origin in range(start, stop, len(keep)):
         for j in range(min(len(keep), stop - origin)):
-            byte = (out[at(origin + j)] if x is None else x[at(origin + j)]) & keep[j]
-            out[at(origin + j)] = byte if fill is None else byte | fill[j]
+            byte = x[at(origin + j)] & keep[j]
+            target[at(origin + j)] = byte if fill is None else byte | fill[j]
+
+
+def _plan_rows(shape: tuple[int, ...], low: int, high: int, fill: bytes, streams: bool) -> Plan:
+    """The mask of a row is that of the row above, moved by one cell. So each is a window on one longer mask."""
+    (rows, columns), itemsize = shape[-2:], len(fill)
+    keep, pattern = _masks(np.arange(1 - rows, columns), low, high, fill)
+    constants = rows, columns * itemsize, itemsize, low, high, keep, pattern, streams or None
+    return _mask_rows.plan(math.prod(shape[:-1]), grain_for(columns * itemsize), (BITS[1], BITS[1]), *constants)
+
+
+@Loop
+def _mask_rows(
+    start: int, stop: int, x: Array, out: Array, rows: int, width: int, itemsize: int, low: int, high: int,
+    keep: Array, fill: Array | None, streaming: int | None,
+) -> None:  # fmt: skip
+    row, last = start % rows, width - LANES  # a ragged end steps back and overlaps its neighbour
+    for origin in range(start * width, stop * width, width):
+        window = (rows - 1 - row) * itemsize
+        left, right = _clip((row + low) * itemsize & -LANES, last), _clip((row + high) * itemsize, last)
+        for j in range(0, last, LANES):
+            # Outside the band any bytes will do, so a stream spares the memory bus and reads the nearest inside again.
+            source = j if streaming is None else min(max(j, left), right)
+            mask_lanes(out, origin + j, x, origin + source, keep, fill, window + j, streaming)
+        mask_lanes(out, origin + last, x, origin + last, keep, fill, window + last, streaming)
+        row = row + 1 if row + 1 < rows else 0
+    if streaming is not None:
+        fence()
