@@ -122,10 +122,11 @@ def _translated(function: Callable[..., object], arg_types: tuple[types.Type, ..
 
 def helper_type(function: Callable[..., object]) -> types.Type:
     signature = inspect.signature(function)
+    parameters = signature.parameters
 
     def infer(*args: types.Type, **keywords: types.Type) -> tuple[object, object]:
         given = signature.bind(*args, **keywords).arguments
-        arg_types = [given.get(name) or numba.typeof(each.default) for name, each in signature.parameters.items()]
+        arg_types = [given[name] if name in given else numba.typeof(each.default) for name, each in parameters.items()]
         compiled = _translated(function, tuple(arg_types))
 
         def generate(context: BaseContext, builder: ir.IRBuilder, _: object, values: ir.Value) -> ir.Value:
@@ -134,7 +135,7 @@ def helper_type(function: Callable[..., object]) -> types.Type:
 
         return compiled.signature, generate
 
-    return _function_type(function.__name__, list(signature.parameters.values()), infer)
+    return _function_type(function.__name__, list(parameters.values()), infer)
 
 
 def instruction_type(emit: Callable[..., ir.Value], returns: Kind) -> types.Type:

@@ -28,6 +28,7 @@ from .threads import Loop
 
 _BLOCK = LANES * LANES  # cells whose bitmap one comparison scans for words with hits
 _GRAIN = 16  # blocks in a chunk
+_FEW = 3  # hits in a word, up to which finding each is quicker than the table
 _new_positions = stack_array(np.uint16, _BLOCK + 8)  # `add_eight` may write past the last hit
 
 # For each byte, the positions of its set bits, padded to eight.
@@ -81,8 +82,9 @@ def _pack(start: int, stop: int, x: Array, mask: int, bitmap: Array, counts: Arr
 def _unpack(start: int, stop: int, bitmap: Array, ends: Array, shape: Array, out: Array) -> None:
     positions = _new_positions()
     written = ends[start // _GRAIN - 1] if start else 0
+    is_sparse = ends[start // _GRAIN] - written < (stop - start) * LANES * _FEW // 2
     for block in range(start, stop):
-        hits = _find_positions(bitmap, block, positions)
+        hits = _find_positions(bitmap, block, positions, is_sparse)
         if hits:
             # Add the positions to the block's first cell as one adds to a number whose digits are coordinates.
             origin = block * _BLOCK
@@ -96,7 +98,7 @@ def _unpack(start: int, stop: int, bitmap: Array, ends: Array, shape: Array, out
 
 
 @helper
-def _find_positions(bitmap: Array, block: int, positions: Array) -> int:
+def _find_positions(bitmap: Array, block: int, positions: Array, is_sparse: bool) -> int:
     """List the set bits of a block, and count them. A table, not a branch for each bit, which would mispredict."""
     hits = 0
     words = np.uint64(test_to_bits(bitmap, block * LANES, -1, None))
@@ -104,6 +106,13 @@ def _find_positions(bitmap: Array, block: int, positions: Array) -> int:
         word = lowest_one(words)
         words &= words - at(1)
         bits = bitmap[at(block * LANES + word)]
+        ones = count_ones(bits)
+        if is_sparse and ones <= _FEW:
+            for i in range(_FEW):  # always so many: what lies past the last hit is overwritten
+                positions[at(hits + i)] = word * LANES + lowest_one(bits | at(1) << at(LANES - 1))
+                bits &= bits - at(1)
+            hits += ones
+            continue
         for shift in range(0, LANES, 8):
             byte = np.int64(bits >> at(shift)) & 255
             add_eight(positions, hits, _SET_BITS, byte * 8, word * LANES + shift)

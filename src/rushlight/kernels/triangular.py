@@ -23,9 +23,7 @@ from .threads import Loop, Plan, grain_for
 _SMALL_MATRIX_BYTES = 1 << 14
 _MASK_BYTES = 1 << 11
 _STRIP_BYTES = 1 << 12
-_SHORT_ROW_BYTES = (
-    1 << 11
-)  # up to which masking a row beats a call to copy one part and a call to fill the rest
+_SHORT_ROW_BYTES = 1 << 11  # up to which masking a row beats a call to copy one part and a call to fill the rest
 _STREAM_BYTES = 1 << 25  # so large a result outgrows the cache, which would only read each line before it is written
 
 
