@@ -15,7 +15,7 @@ from tests.strategies import assert_identical, random_values
 def test_only_large_inputs_load_kernels(run):
     program = """
         torch.set_num_threads(2)
-        print(works(63), "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
+        print(works(255), "numba" in sys.modules, "llvmlite" in sys.modules, threading.active_count())
         print(works(255), on_kernels())
         print(works(256), on_kernels())
     """

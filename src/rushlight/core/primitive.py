@@ -130,7 +130,8 @@ class Primitive:
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
         self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
         self.small = small
-        self.is_traced = is_traced = structure in (MAP, REDUCTION, GATHER, OPAQUE)
+        self.is_traced = is_traced = structure is MAP or (structure in (REDUCTION, GATHER, OPAQUE) and kernel is None)
+        # Such a one only moves cells, or adds them in order.
         exact = not widen and structure is not REDUCTION and (structure is GATHER or self.kind is LINEAR)
         self._generated = Generated(self._in_numpy, self.name, self.cells, exact=exact).attempt if is_traced else None
         self._bound: list[BoundRule | None] = []

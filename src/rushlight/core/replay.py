@@ -21,7 +21,7 @@ from ..kernels.tracing import Untraceable, is_symbol
 from . import dtypes
 from .dispatch import Ambient, Level, ambient_anywhere, bind, recording_from, state
 from .meta import hollow
-from .primitive import DRAW, MAP, Primitive
+from .primitive import DRAW, Primitive
 from .tensor import Array, Family, Tensor, wrap
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ class _Tracing(Ambient):
         if primitive.is_view or not any(is_symbol(x._data) for x in _tensors(args)):
             return bind(primitive, *args)
         arrays = [self.symbol.beside(x._data) if isinstance(x, Tensor) else x for x in args]
-        if primitive.is_traced and (primitive.kernel is None or primitive.structure is MAP):
+        if primitive.is_traced:
             self.symbol.trace.cells = primitive.cells(*arrays)
             with contextlib.suppress(Exception):
                 return wrap(primitive.compute(*arrays))

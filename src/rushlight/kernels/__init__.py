@@ -1,7 +1,7 @@
 """Compiled loops over NumPy arrays. Private, and ignorant of Tensor.
 
-The rest of the library only *declares* a `Kernel` beside its NumPy twin. `Kernel.attempt` chooses between the two, and
-is the one place from which numba is loaded.
+Most are generated from NumPy code (`generator/`). The rest of the library only *declares* the others, each a `Kernel`
+beside its NumPy twin, and `Kernel.attempt` chooses between the two.
 """
 
 from __future__ import annotations
@@ -31,23 +31,22 @@ _has_warned = False
 
 
 class Kernel:
-    """A function of this package, such as "rows.softmax", and when it should take the place of its twin.
+    """A function of this package, such as "isnan.hasnan", and when it should take the place of its twin.
 
-    It gets any `fixed` arguments and then the twin's, and may still decline with None.
+    It gets the twin's arguments, and may still decline with None.
 
     work        what the twin has to do: its passes over the first argument, or a function of all the arguments
     takes       the dtypes of the first argument, as NumPy's letters; or None for any
     when        a further test of the arguments
-    deferrable  it gives the twin's very bits, so it can wait until numba is loaded or the program has proved busy.
+    deferrable  it gives the twin's very bits, so it can wait until LLVM is loaded or the program has proved busy.
                 Any other is chosen by its arguments alone, so that the same input always gives the same bits
     """
 
     def __init__(
         self, name: str, work: float | Callable[..., float] = 1, *, takes: str | None = "f",
-        when: Callable[..., object] | None = None, deferrable: bool = False, fixed: tuple[object, ...] = (),
+        when: Callable[..., object] | None = None, deferrable: bool = False,
     ) -> None:  # fmt: skip
         self.name, self.work, self.takes, self.when, self.deferrable = name, work, takes, when, deferrable
-        self.fixed = fixed
         self._function: Callable[..., Any] | None = None
 
     def attempt(self, *args: Any) -> Any:  # the arguments and the result are those of any twin
@@ -61,7 +60,7 @@ class Kernel:
             return None
         try:
             if self._function is None:
-                self._function = functools.partial(loading.load(self.name), *self.fixed)
+                self._function = loading.load(self.name)
             return self._function(*args)
         except loading.Unavailable as error:
             self._function = lambda *args: None
@@ -80,6 +79,7 @@ class Kernel:
 
 
 def is_busy(work: float) -> bool:
+    """Count work that a kernel could have done, and say whether LLVM is loaded or worth loading."""
     global _work_done
     _work_done += work
     return _work_done > _WORK_TO_LOAD * (threshold - 1) or "llvmlite" in sys.modules

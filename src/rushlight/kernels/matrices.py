@@ -24,7 +24,7 @@ from .native.code import (
     select,
     when,
 )
-from .strided import Strided, launch
+from .native.strided import Strided, launch
 
 _STRIP_BYTES = 128  # of a row: enough registers to hide the latency of a subtraction
 

@@ -20,7 +20,7 @@ from .native.code import (
     vector,
     when,
 )
-from .strided import Strided, launch
+from .native.strided import Strided, launch
 
 _LANES = 8
 _SEARCHES = 512  # in a unit of work

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..native import maths
-from ..native.code import BOOL, I16, Value, Variable, constant, intrinsic, repeating, select
+from ..native.code import BOOL, I16, Value, Variable, bits_of, constant, intrinsic, repeating, select
 
 _IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 _MATHS = 16  # about so many instructions make one of its functions
@@ -97,7 +97,7 @@ _EXACT: dict[str, Callable[..., Value]] = {
     "rint": _rounding("rint"),
     "sign": lambda x: select(x != x, x, (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)),
     "copysign": lambda x, y: intrinsic("copysign", x, y),
-    "signbit": lambda x: x.view(np.dtype(f"i{x.dtype.itemsize}")) < 0,
+    "signbit": lambda x: x.view(bits_of(x.dtype)) < 0,
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == math.inf if x.is_floating else x != x,
     "isfinite": lambda x: abs(x) < math.inf if x.is_floating else x == x,

@@ -72,6 +72,11 @@ def type_name(dtype: np.dtype, lanes: int = 1) -> str:
     return scalar if lanes == 1 else f"<{lanes} x {scalar}>"
 
 
+def bits_of(dtype: np.dtype) -> np.dtype:
+    """The signed integer that is as wide."""
+    return np.dtype(f"i{dtype.itemsize}")
+
+
 def mangled(dtype: np.dtype, lanes: int) -> str:
     """A type as the names of LLVM's intrinsics spell it."""
     scalar = f"f{8 * dtype.itemsize}" if dtype.char in "fd" else type_name(dtype)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from .code import (
     I32,
     Pointer,
@@ -74,8 +72,3 @@ def store(at: Pointer, x: Value, stride: Stride = 1, count: Value | None = None)
         (staged := scratch(x.dtype, x.lanes)).store(x)
         for lane in loop(0, count):
             stored[lane * stride] = staged[lane]
-
-
-def bits_of(dtype: np.dtype) -> np.dtype:
-    """The signed integer that is as wide."""
-    return np.dtype(f"i{dtype.itemsize}")

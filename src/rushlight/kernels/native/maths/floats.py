@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..code import F64, Operand, Value, alike, call, constant, either, fma, intrinsic, loop, scratch, select
-from ..lanes import bits_of
+from ..code import F64, Operand, Value, alike, bits_of, call, constant, either, fma, intrinsic, loop, scratch, select
 
 LN2 = Fraction("0.69314718055994530941723212145817656807550013436026")
 LN10 = Fraction("2.30258509299404568401799145468436420760110148862877")

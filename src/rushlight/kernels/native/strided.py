@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from .native import board, jobs
-from .native.code import I64, Pointer, Value
+from . import board, jobs
+from .code import I64, Pointer, Value
 
 
 class Strided:
