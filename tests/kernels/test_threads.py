@@ -4,8 +4,10 @@ import os
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import rushlight as torch
+from rushlight.kernels import cores
 from tests.strategies import assert_identical, random_values
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -142,3 +144,26 @@ def test_fork_while_another_thread_is_in_blas(run, work):
         os._exit(0)
     """
     assert run(program, OPENBLAS_NUM_THREADS=2) == ["0"] * 6
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_a_containers_quota_counts(tmp_path, monkeypatch, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(cores, "_CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(8), raising=False)
+    assert cores._usable_cores() == expected
+
+
+def test_blas_is_limited_too(set_threads):
+    set_threads(1)
+    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"} <= {1}

@@ -1,5 +1,6 @@
 """Each kernel that computes, against its NumPy twin: on ragged sizes, odd strides, NaN and infinity."""
 
+import functools
 import itertools
 import math
 
@@ -9,7 +10,7 @@ import pytest
 import rushlight as torch
 from rushlight import kernels, nn
 from rushlight.kernels import memo
-from rushlight.kernels.native import jobs
+from rushlight.kernels.native import jobs, strided
 from rushlight.nn import functional as F
 
 SPECIAL = [0.0, -0.0, math.nan, math.inf, -math.inf, 1e-42, 88.7, 89.0, -88.0, -103.0, -105.0, 1e30, -1e30]
@@ -41,6 +42,7 @@ def twins(monkeypatch, set_threads):
 
     def check(function, *inputs, gradients=True, tolerance=2e-5):
         memo.forget()
+        strided.launch.cache_clear()
         launches.clear()
         expected, found, again = (run(*how, function, inputs, gradients) for how in [(math.inf, 1), (0.1, 3), (0.1, 1)])
         assert launches
@@ -263,6 +265,36 @@ def test_index_add(twins):
     )
     with pytest.raises(IndexError, match="out of bounds"):
         numbers(4, 19).index_put((positions + 1,), numbers(5, 19), accumulate=True)
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "widths"), [(1, 201, (64, 64)), (3, 7, (5, 19)), (37, 200, (18, 33)), (100, 97, (3, 1))]
+)
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-12), (torch.bfloat16, 1e-2)]
+)
+def test_attention_without_scores(twins, queries, keys, widths, dtype, tolerance):
+    shapes = (2, queries, 6, widths[0]), (2, keys, 2, widths[0]), (1, keys, 3, widths[1])
+    operands = [numbers(*shape).to(dtype).transpose(1, 2) for shape in shapes]
+    masks = numbers(queries, keys) > 0, numbers(2, 1, 1, keys).to(dtype), numbers(6, queries, 1) > 0
+    for options in {"scale": -0.1}, {"is_causal": True}, *[{"attn_mask": mask} for mask in masks]:
+        attend = functools.partial(F.scaled_dot_product_attention, enable_gqa=True, **options)
+        twins(attend, *operands, gradients=False, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attention_that_saves_no_scores_has_the_same_derivatives(monkeypatch, is_causal):
+    def derivatives():
+        x, shared, bias = (numbers(*shape).double().requires_grad_() for shape in [(4, 150, 5), (2, 150, 5), (150,)])
+        out = F.scaled_dot_product_attention(x, shared, shared, bias, is_causal=is_causal, enable_gqa=True)
+        plain = torch.autograd.grad(out.sin().sum(), (x, shared, bias), retain_graph=True)
+        first = torch.autograd.grad(out.sin().sum(), (x, shared, bias), create_graph=True)
+        return [*plain, *torch.autograd.grad(sum(each.square().sum() for each in first), (x, shared, bias))]
+
+    expected = derivatives()
+    monkeypatch.setattr("rushlight.nn.functional._attention._MOST_SAVED", 0)
+    monkeypatch.setattr("rushlight.nn.functional._attention._SCORES_PER_BLOCK", 1)
+    torch.testing.assert_close(derivatives(), expected)
 
 
 @pytest.mark.parametrize(("batch", "size"), [(1, 3), (7, 21)])

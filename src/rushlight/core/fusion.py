@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from ..kernels import Kernel
 from ..kernels.generator import Generated
 from ..kernels.strides import is_dense
-from ..kernels.tracing import is_symbol
+from ..kernels.tracing import Untraceable, is_symbol
 from .dispatch import unobserved
 from .primitive import quiet
 from .tensor import Array, Tensor, storage_of, wrap
@@ -24,6 +24,8 @@ def fused_by(kernel: Kernel, composition: _Composition) -> _Composition:
     def either(*args: Any) -> object:
         if unobserved(*args) and (result := quiet().run(kernel.attempt, *_arrays(args))) is not None:
             return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
+        if is_symbol(args[0]._data) and kernel.suits(*_arrays(args)):
+            raise Untraceable  # a plan of the composition would not give the kernel's bits
         return composition(*args)
 
     return cast(_Composition, either)

@@ -49,12 +49,15 @@ class Kernel:
         self.name, self.work, self.takes, self.when, self.deferrable = name, work, takes, when, deferrable
         self._function: Callable[..., Any] | None = None
 
-    def attempt(self, *args: Any) -> Any:  # the arguments and the result are those of any twin
-        """The kernel's result, or None if the twin should run."""
+    def suits(self, *args: Any) -> bool:  # the arguments are those of any twin
         work = self.work(*args) if callable(self.work) else self.work * args[0].size
         if work < threshold or (self.takes and args[0].dtype.char not in self.takes):
-            return None
-        if (self.when and not self.when(*args)) or (self.deferrable and not is_busy(work)):
+            return False
+        return (not self.when or bool(self.when(*args))) and (not self.deferrable or is_busy(work))
+
+    def attempt(self, *args: Any) -> Any:
+        """The kernel's result, or None if the twin should run."""
+        if not self.suits(*args):
             return None
         if any(map(is_symbol, args)) or sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
             return None

@@ -24,6 +24,10 @@ class Strided:
         """Dims that are left out are at 0. To go on from there, the last stride must be one element."""
         return Pointer.at(sum([stride * i for stride, i in zip(self._strides, place)], self._data), self._dtype)
 
+    def step(self, dim: int) -> Value:
+        """A stride, in elements."""
+        return self._strides[dim] // self._dtype.itemsize
+
     def __getitem__(self, place: tuple[int | Value, ...]) -> Value:
         return self.at(*place).load()
 

@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 
+from ...autograd.function import Function
+from ...autograd.gradients import grad as gradient
+from ...autograd.modes import enable_grad
 from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
-from ...core.dispatch import bind, unobserved
+from ...core.attributes import contiguous_format
+from ...core.dispatch import bind, is_recording, outermost, unobserved
+from ...core.fusion import fused_by
+from ...core.precision import widened_all
 from ...core.primitive import OPAQUE, primitive
 from ...core.replay import replayed
 from ...core.shapes import same
-from ...core.tensor import Array, Tensor
+from ...core.tensor import Array, Shape, Tensor
+from ...kernels import Kernel
 from ...kernels.parts import cut
 from ...kernels.tracing import positions_along
+from ...levels.reverse import TAPE
 from ...ops.join import cat
+from ...ops.like import zeros_like
 from ...ops.reduce import add_up
+from ...ops.slicing import ALL
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
 
 __all__ = ["scaled_dot_product_attention"]
 
 _SCORES_PER_BLOCK = 1 << 19
+_MOST_SAVED = 1 << 22  # scores that are kept for the backward pass
 _LEAST_QUERIES = 64  # fewer make the matrix products slow
 
 
@@ -59,12 +72,15 @@ def _check(name: str, query: Tensor, key: Tensor, value: Tensor) -> None:
         )
 
 
-def _shared_heads(name: str, x: Tensor, query: Tensor) -> Tensor:
-    if min(x.ndim, query.ndim) < 3 or query.shape[-3] % x.shape[-3]:
-        raise RuntimeError(
-            f"{name}: enable_gqa needs heads in dim -3 that divide those of the query, {list(query.shape)}"
-        )
-    return x.repeat_interleave(query.shape[-3] // x.shape[-3], -3)
+def _batch(name: str, query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> Shape:
+    shapes = [x._data.shape[:-2] for x in (query, key, value)]
+    if enable_gqa:
+        if not all(shapes) or any(shapes[0][-1] % (shape[-1] or math.inf) for shape in shapes):
+            raise RuntimeError(
+                f"{name}: enable_gqa needs heads in dim -3 that divide those of the query, {list(query.shape)}"
+            )
+        shapes = [shape[:-1] + shapes[0][-1:] for shape in shapes]
+    return shapes[0] if shapes[0] == shapes[1] == shapes[2] else broadcast(name, *shapes)
 
 
 @replayed
@@ -81,8 +97,10 @@ def scaled_dot_product_attention(
     # PyTorch's fused kernel lays its result out like the query, so programs `view` it once the heads are moved back.
     strides = query._data.strides
     if len(strides) != 4 or strides[0] >= strides[1] >= strides[2] or strides[3] != query.itemsize:
-        return out
+        return out.contiguous()
     if dropout_p or out.shape != query.shape or (attn_mask is not None and attn_mask.requires_grad):
+        return out.contiguous()
+    if out._data.strides == strides:
         return out
     order = sorted(range(3), key=lambda dim: -strides[dim])
     return out.movedim(order, (0, 1, 2)).contiguous().movedim((0, 1, 2), order)
@@ -92,34 +110,64 @@ def attention(
     query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None, dropout_p: float, is_causal: bool,
     scale: float | None = None, enable_gqa: bool = False,
 ) -> Tensor:  # fmt: skip
-    """`scaled_dot_product_attention` with a row-major result."""
+    """`scaled_dot_product_attention` with a result in any layout."""
     name = "scaled_dot_product_attention"
     _check(name, query, key, value)
-    dtype, (queries, width), keys = query.dtype, query.shape[-2:], key.shape[-2]
-    if enable_gqa:
-        key, value = _shared_heads(name, key, query), _shared_heads(name, value, query)
-    if dtype.itemsize == 2:
-        query, key, value = query.float(), key.float(), value.float()
-    batch = broadcast(name, query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    batch, (queries, width) = _batch(name, query, key, value, enable_gqa), query._data.shape[-2:]
+    scores = (*batch, queries, key._data.shape[-2])
     if attn_mask is not None:
-        if require_tensor(name, attn_mask, "attn_mask").dtype not in (dtypes.bool_, dtypes.float32, dtype):
-            raise RuntimeError(f"{name}: expected a mask of bool or {dtype}, but got {attn_mask.dtype}")
-        require_broadcasts_to(name, attn_mask.shape, (*batch, queries, keys))
+        if require_tensor(name, attn_mask, "attn_mask").dtype not in (dtypes.bool_, dtypes.float32, query.dtype):
+            raise RuntimeError(f"{name}: expected a mask of bool or {query.dtype}, but got {attn_mask.dtype}")
+        require_broadcasts_to(name, attn_mask.shape, scores)
     factor = 1 / math.sqrt(width or 1) if scale is None else scale
-    if attn_mask is not None or factor <= 0:  # the mask applies after the scale
-        query, factor = query * factor, 1.0
+    if dropout_p:  # a seed draws one mask for all the scores
+        operands = _prepared(query, key, value, attn_mask, factor)
+        return _attend(*operands, 0 if is_causal else None, dropout_p).to(query.dtype)
+    args = query, key, value, attn_mask, factor, bool(is_causal)
+    if math.prod(scores) > _MOST_SAVED and outermost(args) is TAPE and not (unobserved(*args) or query.is_meta):
+        return cast(Tensor, _Recomputed.apply(*args))
+    return _in_blocks(*args)
 
-    mask = None if attn_mask is None else attn_mask.expand(*attn_mask.shape[:-2], queries, keys)
-    is_small = query.is_meta or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK
-    if is_small or dropout_p:  # a seed draws one mask for all
-        return _attend(query, key, value, mask, factor, 0 if is_causal else None, dropout_p).to(dtype)
+
+def _prepared(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, float]:
+    """Operands that are no half types, and whose heads broadcast."""
+    heads = query.shape[-3] if query.ndim > 2 else 1
+    key, value = (
+        x.repeat_interleave(heads // x.shape[-3], -3) if x.ndim > 2 and 1 < x.shape[-3] < heads else x
+        for x in (key, value)
+    )
+    query, key, value = widened_all([query, key, value])
+    if mask is not None or scale <= 0:  # the mask applies after the scale
+        query, scale = query * scale, 1.0
+    mask = None if mask is None else mask.expand(*mask.shape[:-2], query.shape[-2], key.shape[-2])
+    return query, key, value, mask, scale
+
+
+def _blocks(batch: Shape, queries: int, keys: int, is_causal: bool) -> Iterator[tuple[slice, slice, int | None]]:
+    """Some queries, the keys that they may see, and the diagonal among those."""
+    step = max(_SCORES_PER_BLOCK // (math.prod(batch) * keys), _LEAST_QUERIES)
+    for start in range(0, queries, step):
+        yield slice(start, start + step), slice(start + step if is_causal else None), start if is_causal else None
+
+
+def _work(query: Array, key: Array, value: Array, *others: object) -> float:
+    return value.size and 4 * query.size * key.shape[-2]
+
+
+@functools.partial(fused_by, Kernel("attention.attention", _work, takes="fdeE"))
+def _in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool) -> Tensor:
+    dtype, queries, keys = query.dtype, query.shape[-2], key.shape[-2]
+    query, key, value, mask, scale = _prepared(query, key, value, mask, scale)
+    batch = broadcast("attention", query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    if query.is_meta or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK:
+        return _attend(query, key, value, mask, scale, 0 if is_causal else None, 0.0).to(dtype)
 
     def by_queries(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Iterator[tuple[slice, Tensor]]:
-        step = max(_SCORES_PER_BLOCK // (math.prod(q.shape[:-2]) * keys), _LEAST_QUERIES)
-        for start in range(0, queries, step):
-            rows, seen = slice(start, start + step), slice(start + step if is_causal else None)
+        for rows, seen, diagonal in _blocks(q.shape[:-2], queries, keys, is_causal):
             parts = q[..., rows, :], k[..., seen, :], v[..., seen, :], None if mask is None else mask[..., rows, seen]
-            yield rows, _attend(*parts, factor, start if is_causal else None, 0.0)
+            yield rows, _attend(*parts, scale, diagonal, 0.0)
 
     query, key, value = (x.expand(*batch, -1, -1) for x in (query, key, value))
     if not unobserved(query, key, value, mask):
@@ -130,6 +178,43 @@ def attention(
         for rows, block in by_queries(query[heads], key[heads], value[heads], own_mask):
             out[heads][..., rows, :] = block
     return out
+
+
+def _as_leaf(x: Tensor) -> Tensor:
+    return x.detach().requires_grad_(x.requires_grad)
+
+
+class _Recomputed(Function):
+    """Attention that saves no scores. Its backward pass works them out again, for a block of queries at a time."""
+
+    @staticmethod
+    def forward(ctx: Any, *args: Any) -> Tensor:  # as for any Function
+        ctx.save_for_backward(*args[:4])
+        ctx.settings = args[4:]
+        return _in_blocks(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        (scale, is_causal), (grad,), is_recorded = ctx.settings, grads, is_recording()
+        given = [x if x is None or is_recorded else _as_leaf(x) for x in ctx.saved_tensors]
+        with enable_grad():
+            given = [x if x is None else x.view(x.shape) for x in given]  # a tensor may have been passed twice
+            q, k, v, mask, scale = _prepared(given[0], given[1], given[2], given[3], scale)
+            wanted = [x for x in (q, k, v, mask) if x is not None and x.requires_grad]
+        totals = [zeros_like(x, memory_format=contiguous_format) for x in wanted]
+        for rows, seen, diagonal in _blocks(grad.shape[:-2], q.shape[-2], k.shape[-2], is_causal):
+            keys = (..., rows, ALL), (..., seen, ALL), (..., seen, ALL), (..., rows, seen)
+            with enable_grad():
+                parts = [None if x is None else x[key] for x, key in zip((q, k, v, mask), keys)]
+                block = _attend(parts[0], parts[1], parts[2], parts[3], scale, diagonal, 0.0)  # type: ignore[arg-type]
+            needed = [(part, key) for part, key in zip(parts, keys) if part is not None and part.requires_grad]
+            flow = grad[..., rows, :].to(q.dtype)
+            found = gradient(block, [part for part, _ in needed], flow, create_graph=is_recorded)
+            for total, (_, key), each in zip(totals, needed, found):
+                total[key].add_(cast(Tensor, each))
+        inputs = [x for x in given if x is not None and x.requires_grad]
+        results = iter(gradient(wanted, inputs, totals, create_graph=is_recorded))
+        return (*[next(results) if x is not None and x.requires_grad else None for x in given], None, None)
 
 
 def _attend(
