@@ -14,6 +14,7 @@ from ..core.arguments import as_int, require_tensor
 from ..core.forms import owning
 from ..core.precision import widened
 from ..core.promotion import promote_types
+from ..core.replay import replayed
 from ..core.tensor import Tensor
 
 __all__ = ["einsum"]
@@ -130,6 +131,7 @@ def _spelled(sublist: object) -> str:
     return "".join(["..." if item is ... else _LETTERS[item] for item in sublist])
 
 
+@replayed
 def einsum(*args: str | Tensor | Sequence[Tensor] | Sequence[int | EllipsisType]) -> Tensor:
     """Multiply tensors whose dims are named by letters, and sum over the letters that the result lacks.
 

@@ -24,6 +24,7 @@ from ..core.geometry import contiguous_strides, may_overlap
 from ..core.precision import is_narrow
 from ..core.primitive import GATHER, Primitive, primitive, quiet
 from ..core.promotion import fit_or_saturate
+from ..core.replay import replayed
 from ..core.shapes import batch_shape, like, same
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
 from ..kernels.generator import generated
@@ -205,6 +206,11 @@ def getitem(input: Tensor, key: Item) -> Tensor:
         view := quick_view(input, _take, basic)
     ) is not None:
         return view
+    return _gathered(input, key)
+
+
+@replayed
+def _gathered(input: Tensor, key: Item) -> Tensor:
     x, start, indices = parse(input, key, merge_masks=True)
     return index(x, start, indices) if indices else x
 

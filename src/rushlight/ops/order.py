@@ -13,7 +13,7 @@ from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.precision import widened
 from ..core.primitive import OPAQUE, primitive, quiet
-from ..core.replay import fused
+from ..core.replay import fused, replayed
 from ..core.shapes import one_position
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..kernels.parts import in_parts
@@ -77,6 +77,7 @@ def median_p(x: Array, dims: Shape, keepdim: bool, skip_nan: bool) -> Array:
     return np.take_along_axis(x, median_position_p.body(x, -1, skip_nan), -1).reshape(reduced(x.shape, dims, keepdim))
 
 
+@replayed
 def _median(name: str, input: Tensor, dim: int | None, keepdim: bool, out: Tensor | Pair | None) -> Tensor | Selection:
     skip_nan = name == "nanmedian"
 

@@ -10,6 +10,7 @@ from ..core.arguments import as_int, numpy_names
 from ..core.dispatch import bind, unobserved
 from ..core.forms import deliver
 from ..core.primitive import OPAQUE, primitive
+from ..core.replay import replayed
 from ..core.shapes import like, positions, resized
 from ..core.tensor import Array, Tensor, wrap
 from ..kernels import Kernel
@@ -73,6 +74,7 @@ def _order(name: str, x: Tensor, dim: int, descending: bool) -> Tensor:
     return bind(argsort_p, x, dim, descending)
 
 
+@replayed
 @numpy_names
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False, out: Pair | None = None
@@ -111,6 +113,10 @@ def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     kernel=Kernel("searching.top_positions", takes=ORDERED, when=lambda x, dim, k, _: 0 < k * k <= x.shape[dim] > 1),
 )  # fmt: skip
 def topk_p(x: Array, dim: int, k: int, largest: bool) -> Array:
+    return np.ascontiguousarray(in_parts(_top_positions, x, dim, k, largest, whole=-dim))
+
+
+def _top_positions(x: Array, dim: int, k: int, largest: bool) -> Array:
     """Partition first, so that only `k` elements need sorting."""
     rows = x.swapaxes(dim, -1)
     size = rows.shape[-1]
@@ -123,6 +129,7 @@ def topk_p(x: Array, dim: int, k: int, largest: bool) -> Array:
     return np.asarray(found.swapaxes(dim, -1), np.int64, "C")
 
 
+@replayed
 @numpy_names
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Pair | None = None

@@ -153,7 +153,8 @@ def _blocks(batch: Shape, queries: int, keys: int, is_causal: bool) -> Iterator[
 
 
 def _work(query: Array, key: Array, value: Array, *others: object) -> float:
-    return value.size and 4 * query.size * key.shape[-2]
+    is_copied = query.itemsize == 2 or query.shape[:-2] != key.shape[:-2]  # the twin would widen or repeat the keys
+    return value.size and (128 if is_copied else 4) * query.size * key.shape[-2]
 
 
 @functools.partial(fused_by, Kernel("attention.attention", _work, takes="fdeE"))
