@@ -32,7 +32,8 @@ def fused_by(kernel: Kernel, composition: _Composition) -> _Composition:
 def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Callable[..., None]:
     """For one that gives new values for its first `count` arguments. A generated kernel writes them in place.
 
-    While it is traced its floats are 0-d tensors, so that one plan serves all their values.
+    While it is traced its floats are 0-d tensors, so that one plan serves all their values. Those would promote a
+    0-d destination, which therefore gets no kernel.
     """
 
     def write_all(*args: Array) -> Array:
@@ -45,7 +46,7 @@ def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Ca
 
     def update(*args: Any) -> None:
         dests: Sequence[Tensor] = args[:count]
-        if unobserved(*args) and all(x._data.flags.writeable and is_dense(x._data) for x in dests):
+        if unobserved(*args) and all(x._data.ndim and x._data.flags.writeable and is_dense(x._data) for x in dests):
             for dest in dests:
                 storage_of(dest).version += 1
             if quiet().run(attempt, *_arrays(args)) is not None:

@@ -22,7 +22,11 @@ def _adam_update(
 ) -> tuple[Tensor, ...]:  # fmt: skip
     """One step. `peak` is AMSGrad's."""
     grad = grad if decay is None else grad + param * decay
-    mean, square = mean.lerp(grad, 1 - beta1), square * beta2 + grad * (1 - beta2) * grad
+    if mean.itemsize == 2:  # in a kernel the weight is a tensor, which `lerp` would round to the half type
+        mean = mean.float().lerp(grad.float(), 1 - beta1).to(mean.dtype)
+    else:
+        mean = mean.lerp(grad, 1 - beta1)
+    square = square * beta2 + grad * (1 - beta2) * grad
     size = (square if peak is None else peak.clamp_min(square)).sqrt() / root + eps
     return (param if shrink is None else param * shrink) + mean * rate / size, mean, square
 
