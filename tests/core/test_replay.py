@@ -1,9 +1,17 @@
 """A hot operator runs as a plan, and nothing else about it changes."""
 
+import sys
+import threading
+import warnings
+
+import numpy as np
 import pytest
 
 import rushlight as torch
-from rushlight.core.replay import replayed
+from rushlight import kernels
+from rushlight.core import replay
+from rushlight.core.replay import fused, replayed
+from rushlight.kernels import generator
 from rushlight.nn import functional as F
 
 pytestmark = pytest.mark.usefixtures("warming_up")
@@ -89,3 +97,67 @@ def test_results_keep_their_kind_and_out_is_written():
 def test_arguments_too_many_to_describe():
     pieces = list(torch.arange(300.0).split(1))
     assert all(torch.cat(pieces).tolist() == list(range(300)) for _ in range(80))
+
+
+def test_every_call_warns_once():
+    x = torch.ones(4, 3)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for count in range(1, 101):
+            F.mse_loss(x, x[0])
+            assert len(caught) == count
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_a_numpy_zero_keeps_its_sign(kind):
+    hot, _ = heated(torch.mul, x := torch.ones(3), kind(0.0))
+    assert hot(x, kind(-0.0)).signbit().all()
+
+
+@pytest.mark.parametrize("operator", [torch.erfinv, torch.fliplr])
+def test_the_result_for_an_expanded_tensor_keeps_its_strides(operator):
+    x = torch.zeros(3).expand(2, 3)
+    assert len({operator(x).stride() for _ in range(150)}) == 1
+
+
+@pytest.mark.parametrize("part", [lambda z: z.real, lambda z: z.conj()])
+def test_a_complex_symbol_is_not_taken_for_a_real_one(part):
+    def function(z):
+        return z.called(np.copy, [part(z)], np.empty(3, complex))
+
+    assert generator.trace_of(function, (np.ones(3, complex),), faithful=True) is None
+
+
+def test_a_level_in_another_thread_changes_no_bits():
+    x, found = torch.linspace(-3, 3, 18000).view(2000, 9), []
+    thread = threading.Thread(target=lambda: found.append(F.tanhshrink(x)))
+    with torch.device("meta"):
+        thread.start()
+        thread.join()
+    assert torch.equal(found[0], F.tanhshrink(x))
+
+
+def test_a_large_keyword_argument_gets_a_plan_from_the_first_call(monkeypatch):
+    monkeypatch.setattr(replay, "_describe", None)
+    monkeypatch.setattr(kernels, "is_busy", lambda work: False)
+    runs = []
+    operator = fused(lambda x: runs.append(1) or x.exp() + 1)
+    assert all(operator(x=torch.zeros(10000)).eq(2).all() for _ in range(3))
+    assert len(runs) == (1 if generator.is_possible() else 3)
+
+
+@pytest.mark.parametrize("shape", [(), (50,), (9000,)])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_adam_takes_the_same_steps_hot_and_cold(monkeypatch, dtype, shape):
+    def trained():
+        torch.manual_seed(0)
+        weight = torch.rand(shape).to(dtype).requires_grad_()
+        optimizer = torch.optim.Adam([weight], lr=0.01, eps=1e-4, weight_decay=0.1)
+        for _ in range(80):
+            weight.grad = torch.rand(shape).to(dtype)
+            optimizer.step()
+        return [x.tolist() for x in (weight, *optimizer.state[weight].values())]
+
+    hot = trained()
+    monkeypatch.setattr(kernels, "threshold", sys.maxsize)
+    assert trained() == hot

@@ -11,6 +11,7 @@ from typing import SupportsIndex, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from ..kernels.tracing import Untraceable, is_tracing
 from .tensor import Number, Shape, Tensor
 
 Dims: TypeAlias = int | Sequence[int]
@@ -181,6 +182,8 @@ def require_broadcasts_to(name: str, shape: Shape, target: Shape) -> None:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however deep in the library the cause was found."""
+    if is_tracing.get():
+        raise Untraceable  # a plan would keep silent
     frame, depth = sys._getframe(), 1
     while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "rushlight":
         frame, depth = frame.f_back, depth + 1

@@ -42,7 +42,7 @@ def replayed(operator: _Operator, *, fuses: bool = False) -> _Operator:
 
     @functools.wraps(operator)
     def replay(*args: object, **kwargs: object) -> object:
-        if not ambient_anywhere and (_describe is not None or _has_started(fuses, args)):
+        if not (ambient_anywhere and state.ambient) and (_describe or _has_started(fuses, (*args, *kwargs.values()))):
             tape = Level.tape if state.recording_from else None
             if kwargs:
                 found = _describe(tape, kernels.threshold, dtypes._default, args, *kwargs.items())  # type: ignore[misc]
@@ -96,6 +96,8 @@ def _choose(
     kwargs: dict[str, object],
 ) -> Plan:  # fmt: skip
     key, *arrays = found
+    if any(isinstance(x, (float, complex, np.inexact)) and _has_signed_zero(x) for x in key):
+        return plans.keep(key, generator.declines, 0)
     is_large = generator.is_large(generator.largest(*arrays))
     if faithful := not (fuses and is_large):
         if len(_calls) > _MOST_COUNTED:
@@ -122,6 +124,11 @@ def _choose(
     if faithful and trace and not _lies_alike(plan(*found), operator(*args, **kwargs)):
         plan = generator.declines
     return plans.keep(key, plan, trace.nbytes if trace else 0)
+
+
+def _has_signed_zero(x: complex | np.inexact) -> bool:
+    """A key holds a plain float by its bits, but any other number by `==`, which takes -0.0 for 0.0."""
+    return bool(x.real == 0 or (np.iscomplexobj(x) and x.imag == 0))
 
 
 def _with_arrays(x: Any, arrays: Iterator[object]) -> Any:  # any argument

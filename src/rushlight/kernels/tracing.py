@@ -17,6 +17,8 @@ _quiet = contextvars.Context()
 _quiet.run(np.seterr, all="ignore")
 quiet = _quiet.copy
 
+is_tracing = contextvars.ContextVar("is_tracing", default=False)
+
 
 class Untraceable(Exception):
     """The function does something to its arrays that the generator cannot follow."""

@@ -86,13 +86,28 @@ class Generated:
             heat += (work := CALL + cells)
             if not (kernels.is_busy(work) and heat >= WORK_TO_COMPILE * (kernels.threshold - 1)):
                 return None
-            return self._compile(key, trace or trace_of(self.function, args, faithful=True))(*args)
+            traced = trace or trace_of(self.function, args, faithful=True)
+            result = self._compile(key, traced)(*args)
+            if traced is None or result is None or traced.writes_arguments or not any(map(_is_expanded, args)):
+                return result
+            if _layouts(result) != _layouts(expected := self.function(*args)):
+                self._plans.keep(key, declines, 0)
+            return expected
 
         return self._plans.keep(key, warming, trace.nbytes if trace else 0)
 
     def _compile(self, key: tuple[object, ...], trace: Trace | None) -> Plan:
         plan = plan_for(trace if trace and trace.has_kernels else None, self.name)
         return self._plans.keep(key, plan, trace.nbytes if trace else 0)
+
+
+def _is_expanded(x: object) -> bool:
+    """Some of NumPy's functions lay such an array's dims out as a symbol does not, and a program might notice."""
+    return is_array(x) and any(size > 1 and not stride for size, stride in zip(x.shape, x.strides))
+
+
+def _layouts(result: np.ndarray | tuple[np.ndarray, ...]) -> list[tuple[int, ...]]:
+    return [x.squeeze().strides for x in (result if isinstance(result, tuple) else [result])]
 
 
 def trace_of(function: Callable[..., object], args: tuple[object, ...], faithful: bool) -> Trace | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..strides import is_dense_layout
-from ..tracing import Untraceable
+from ..tracing import Untraceable, is_tracing
 from .graph import Cells, Node
 from .symbols import FLOAT64, Symbol
 from .trace import Trace
@@ -18,7 +18,7 @@ _log = logging.getLogger("rushlight.generator")
 
 def trace_of(function: Callable[..., object], args: Sequence[object], faithful: bool) -> Trace | None:
     """None if the function cannot be traced. If that is for an error of its own, the twin will raise it."""
-    trace = Trace(len(args), faithful)
+    trace, token = Trace(len(args), faithful), is_tracing.set(True)
     try:
         with np.errstate(all="ignore"):
             result = function(*[_argument(trace, arg, slot) for slot, arg in enumerate(args)])
@@ -28,6 +28,8 @@ def trace_of(function: Callable[..., object], args: Sequence[object], faithful: 
     except Exception:
         _log.debug("%s is left to NumPy", getattr(function, "__name__", function), exc_info=True)
         return None
+    finally:
+        is_tracing.reset(token)
     return trace if trace.stages else None
 
 

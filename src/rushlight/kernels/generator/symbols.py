@@ -168,10 +168,12 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def real(self) -> Symbol:
+        if self.dtype.kind == "c":
+            raise Untraceable
         return self
 
     def conj(self) -> Symbol:
-        return self
+        return self.real
 
     # Reductions
 

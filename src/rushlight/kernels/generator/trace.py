@@ -57,6 +57,11 @@ class Trace:
         return any(isinstance(stage, Group) for stage in self.stages)
 
     @property
+    def writes_arguments(self) -> bool:
+        sinks = [sink for stage in self.stages if isinstance(stage, Group) for sink in stage.sinks]
+        return any(sink.slot is not None and sink.slot < self.arguments for sink in sinks)
+
+    @property
     def nbytes(self) -> int:
         return 2048 * len(self.stages) + sum([x.nbytes for x in self.extras if isinstance(x, np.ndarray)])
 
