@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -13,8 +14,9 @@ from . import dots
 from .generator import Generated
 from .memo import memoized
 from .memory import empty
+from .native.code import F32, I8
 from .parts import assign
-from .product import Product, offsets
+from .product import Plan, Product, offsets
 from .strides import dense_strides, joint_shape
 from .tiles import Grain, computed_in, lanes_of
 
@@ -35,6 +37,25 @@ def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.nda
         return None if out is None else out.reshape(*x.shape[:-1], -1)
     multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None)[0]
     return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
+
+
+def int8_linear(x: np.ndarray, weight: np.ndarray, scales: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+    """`x @ weight.T * scales + bias`. All but `x` are contiguous, and the last two are float32."""
+    plan, left, shape = _int8_method(x.shape, len(weight), x.dtype, bias is not None)
+    out = empty(shape, x.dtype)
+    plan(x if x.dtype == left and x.flags.c_contiguous else copied(x, left), weight, out, bias, scales)
+    return out
+
+
+@memoized
+def _int8_method(x_shape: Shape, n: int, dtype: np.dtype, has_bias: bool) -> tuple[Plan, np.dtype, Shape]:
+    """A plan, the dtype in which it reads `x`, and the result's shape. The weights are on the right, to be widened."""
+    m, k, starts, shape = math.prod(x_shape[:-1]), x_shape[-1], np.zeros((1, 4), np.int64), (*x_shape[:-1], n)
+    bias: Grain | None = "rows" if has_bias else None
+    if min(m, n) <= _FEW_ROWS:
+        left = dtype if m < 4 else F32
+        return dots.plan(starts, (m, n, k), (k, k), (left, I8, dtype), bias), left, shape
+    return Product(starts, np.arange(m) * k, np.arange(k), n, (1, k), n, False, bias).plan(I8, dtype), F32, shape
 
 
 def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -97,7 +118,7 @@ def _method(
     starts = np.stack([a.starts, b.starts, np.arange(len(a.starts)) * m * n, 0 * a.starts], 1)
     bias: Grain | None = None if not has_bias else "columns" if swapped else "rows"
     if is_dots:
-        plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype), bias)
+        plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype, dtype), bias)
     else:
         rows, depth = np.arange(a.lines) * a.line_step, np.arange(k) * a.term_step
         plan = Product(starts, rows, depth, b.lines, (b.term_step, b.line_step), n, swapped, bias).plan(dtype, dtype)

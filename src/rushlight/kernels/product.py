@@ -4,6 +4,7 @@
 
 So the left factor is never copied, and can be the windows of a convolution as well as a matrix. The right factor is
 copied, and widened, a panel at a time. A tile of the result stays in registers while `k` runs.
+If the right factor is int8, each of its columns has a scale, which multiplies the finished sum.
 """
 
 from __future__ import annotations
@@ -14,8 +15,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .native import board, jobs, lanes
-from .native.code import I64, Pointer, Value, either, least, loop, scratch, when
-from .tiles import TILES, Grain, columns_of, computed_in, for_each_vector, grain_of, lanes_of, multiply, pack
+from .native.code import F32, I8, I64, Pointer, Value, either, least, loop, scratch, when
+from .tiles import (
+    TILES,
+    Grain,
+    bias_dtype,
+    columns_of,
+    computed_in,
+    for_each_vector,
+    grain_of,
+    lanes_of,
+    multiply,
+    pack,
+)
 
 _PANEL_BYTES = 1 << 14  # half the first cache
 _HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
@@ -33,10 +45,8 @@ class Settings(NamedTuple):
 
 def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
     dtype, (height, vectors), width = computed_in(settings.right), settings.tile, lanes_of(settings.right)
-    a, b, out, bias, starts, rows, offsets = [
-        board.data(arguments[i], each)
-        for i, each in enumerate([dtype, settings.right, settings.out, settings.out, I64, I64, I64])
-    ]
+    dtypes = dtype, settings.right, settings.out, bias_dtype(settings.right, settings.out), F32, I64, I64, I64
+    a, b, out, bias, scales, starts, rows, offsets = [board.data(arguments[i], each) for i, each in enumerate(dtypes)]
     m, n, depth, strip, span, slab, terms, a_term, b_term, out_step, *b_steps = [table[i] for i in range(12)]
     pitch, wide_panel = _SPAN_BYTES // dtype.itemsize + width, vectors * width  # off a power of two, for the cache
     panel, block = scratch(dtype, _PANEL_BYTES // dtype.itemsize), scratch(dtype, (_HEIGHT + width) * pitch)
@@ -62,6 +72,8 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
                         _add_or_set(term + k > 0, places, sums)
 
         def finished(x: Value, along: Grain, line: Value, place: Value, count: Value | None) -> Value:
+            if settings.right == I8:
+                x *= lanes.load(scales + left + place, width, 1, count) if along == "rows" else scales[left + line]  # noqa: B023
             if settings.bias is None:
                 return x.astype(out.dtype)
             first = bias + origin[3] + (left if settings.bias == "rows" else top)  # noqa: B023
@@ -99,9 +111,11 @@ class Plan(NamedTuple):
     launch: jobs.Launch
     tables: tuple[np.ndarray, ...]
 
-    def __call__(self, a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None) -> None:
-        """`a` is float32 or float64. The bias is contiguous, and has the dtype of `out`."""
-        self.launch(a, b, out, out if bias is None else bias, *self.tables)
+    def __call__(
+        self, a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None, scales: np.ndarray | None = None
+    ) -> None:
+        """`a` is float32 or float64. The bias, in `bias_dtype`, and the float32 scales are contiguous."""
+        self.launch(a, b, out, out if bias is None else bias, out if scales is None else scales, *self.tables)
 
 
 class Product(NamedTuple):

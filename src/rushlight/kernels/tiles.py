@@ -9,7 +9,7 @@ import numpy as np
 
 from .loading import Unavailable
 from .native import lanes
-from .native.code import F32, F64, Pointer, Value, Variable, constant, either, fma, least, loop, shuffle, when
+from .native.code import F32, F64, I8, I32, Pointer, Value, Variable, constant, either, fma, least, loop, shuffle, when
 from .native.machine import TARGET
 
 if not (TARGET.has_avx2 or TARGET.is_arm):
@@ -23,6 +23,11 @@ Grain = Literal["rows", "columns", "neither"]  # what is contiguous in a block
 
 def computed_in(dtype: np.dtype) -> np.dtype:
     return F64 if dtype == F64 else F32
+
+
+def bias_dtype(right: np.dtype, out: np.dtype) -> np.dtype:
+    """Int8 weights serve inputs of several dtypes, with one bias."""
+    return F32 if right == I8 else out
 
 
 def lanes_of(dtype: np.dtype) -> int:
@@ -77,6 +82,12 @@ def columns_of(rows: Sequence[Pointer], dtype: np.dtype) -> list[Value]:
     return vectors
 
 
+def _byte_columns_of(rows: Sequence[Pointer], dtype: np.dtype) -> list[Value]:
+    """`columns_of` for 16 columns of int8. They move four to a word, which takes a quarter of the shuffles."""
+    words = columns_of([row.view(I32) for row in rows], I32)
+    return [(word << shift >> 24).astype(dtype) for word in words for shift in (24, 16, 8, 0)]
+
+
 def _joined(parts: list[Value]) -> Value:
     while len(parts) > 1:
         parts = [shuffle(a, range(2 * a.lanes), b) for a, b in zip(parts[::2], parts[1::2])]
@@ -88,7 +99,8 @@ def pack(
 ) -> None:
     """Copy a block into a panel, and widen it. Columns past `wide` get zeros, or the last one again."""
     dtype, width = panel.dtype, lanes_of(panel.dtype)
-    side, span = 16 // dtype.itemsize, vectors * width
+    side, transpose = (16, _byte_columns_of) if x.dtype == I8 else (16 // dtype.itemsize, columns_of)
+    span = vectors * width
 
     def by_rows(is_whole: bool) -> None:
         for k in loop(0, depth):
@@ -103,7 +115,7 @@ def pack(
     for j in loop(0, span, width):
         columns = [x + least(j + lane, wide - 1) * steps[1] for lane in range(width)]
         for k in loop(0, depth & -side, side):
-            for i, row in enumerate(columns_of([column + k for column in columns], dtype)):
+            for i, row in enumerate(transpose([column + k for column in columns], dtype)):
                 (panel + (k + i) * span + j).store(row)
     for k in loop(depth & -side, depth):
         for j in loop(0, span):

@@ -206,8 +206,17 @@ row("onnx.symbolic_opset11", "For rules of export, which never run.")
 row("utils.cpp_extension", "Operators in C++ or CUDA, which rushlight cannot build.", {
     "load": refuses("rushlight has no C++ interface; write the operator in Python, with library.custom_op"),
 }, needs_import=True)
-row("ao", "The path to `quantization`.")
-row("ao.quantization", "The marks in a model that can be quantized.", {"QuantStub DeQuantStub": defined_in("stubs")})
+row("ao", "The path to `quantization` and the quantized layers.")
+row("ao.quantization", "Int8 weights for linear layers. There is no static quantization, and none in training.", {
+    "quantize_dynamic default_dynamic_qconfig per_channel_dynamic_qconfig": same_as("_quantization.convert"),
+    "QuantStub DeQuantStub": defined_in("stubs"),
+})
+row("quantization", "The older name of `ao.quantization`.", also="ao.quantization")
+row("ao.nn", "The path to `quantized`.")
+row("ao.nn.quantized", "The path to `dynamic`. There are no layers for quantized inputs.")
+row("ao.nn.quantized.dynamic", "The one layer with int8 weights: `Linear`.", {
+    "Linear": same_as("_quantization.linear"),
+})
 row("nn.attention.flex_attention", "Attention from compiled score functions, which rushlight lacks.", {
     "AuxRequest BlockMask": empty_class,
     "_DEFAULT_SPARSE_BLOCK_SIZE": 128,

@@ -1,0 +1,1 @@
+"""Int8 weights. Their public paths, under `ao`, are rows of `compat/stand_ins/table.py`."""
