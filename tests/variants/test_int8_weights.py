@@ -7,8 +7,10 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
-from rushlight.ao.nn.quantized.dynamic import Linear
-from rushlight.ao.quantization import default_dynamic_qconfig, per_channel_dynamic_qconfig, quantize_dynamic
+
+Linear, quantize_dynamic = torch.ao.nn.quantized.dynamic.Linear, torch.ao.quantization.quantize_dynamic
+default_dynamic_qconfig = torch.ao.quantization.default_dynamic_qconfig
+per_channel_dynamic_qconfig = torch.ao.quantization.per_channel_dynamic_qconfig
 
 
 def model():
@@ -21,13 +23,25 @@ def quantized_names(net):
 
 @pytest.mark.parametrize(("dtype", "bias"), [(torch.float32, True), (torch.bfloat16, False), (torch.float16, True)])
 @pytest.mark.parametrize(
-    ("batch", "k", "n"), [((), 67, 9), ((2,), 5, 3), ((7,), 130, 21), ((3, 9), 601, 147), ((20,), 3, 17), ((0,), 4, 2)]
+    ("batch", "k", "n"),
+    [((), 67, 9), ((2,), 5, 3), ((7,), 130, 21), ((1,), 4500, 6), ((9, 9), 601, 147), ((70,), 3, 17), ((0,), 4, 2)],
 )
 def test_the_product(path, dtype, bias, batch, k, n):
     layer = Linear.from_float(nn.Linear(k, n, bias, dtype=dtype))
     for x in torch.randn(*batch, k).to(dtype), torch.randn(*batch, 2 * k).to(dtype)[..., ::2]:
         expected = x.double() @ layer.weight().dequantize().double().T + (layer.bias() if bias else 0)
-        torch.testing.assert_close(layer(x), expected.to(dtype))
+        rtol = torch.finfo(dtype).eps  # and the kernel for few rows rounds them to 16 bits
+        torch.testing.assert_close(layer(x), expected.to(dtype), rtol=rtol, atol=2e-4)
+
+
+def test_extreme_rows(path):
+    source = nn.Linear(20000, 2, bias=False)
+    nn.init.constant_(source.weight, -1)
+    layer, x = Linear.from_float(source), torch.tensor([1, 0, 1e-20, 1e30, 1, 1])[:, None].repeat(1, 20000)
+    x[4, 7], x[5, 7] = np.nan, np.inf
+    expected = x[:4].double() @ layer.weight().dequantize().double().T
+    torch.testing.assert_close(layer(x)[:4].double(), expected, rtol=1e-3, atol=0)
+    assert not layer(x)[4:].isfinite().any()
 
 
 def test_each_weight_is_within_half_a_step_of_its_row():

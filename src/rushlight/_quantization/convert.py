@@ -23,7 +23,7 @@ class _QConfig(enum.Enum):
     default_dynamic_qconfig = enum.auto()
     per_channel_dynamic_qconfig = enum.auto()
 
-    def __reduce_ex__(self, protocol: object) -> str:
+    def __reduce_ex__(self, protocol: object) -> str:  # type: ignore[override]  # pickles name it by its public path
         return self.name
 
 

@@ -3,16 +3,105 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
 from .native import board, jobs, lanes
-from .native.code import F32, I8, I64, Pointer, Value, Variable, constant, fma, fold, least, loop
+from .native.code import (
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    fma,
+    fold,
+    greatest,
+    intrinsic,
+    least,
+    loop,
+    select,
+    shuffle,
+)
 from .product import Plan
 from .tiles import Grain, bias_dtype, computed_in, for_each_vector, lanes_of
 
 _COLUMNS = 4  # of the result, at a time
 _ROWS = 3
+
+
+def _sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> list[list[Value]]:
+    """For each column and row, a vector whose lanes add up to their dot product."""
+    dtype = computed_in(columns[0].dtype)
+    width = lanes_of(dtype) * (2 if len(rows) == 1 else 1)  # enough sums to hide their latency
+    return _accumulated(rows, columns, depth, width, dtype, constant(0, dtype).spread(width), fma)
+
+
+def _integer_sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> list[list[Value]]:
+    """`_sums` for int8 columns, and rows from `rounding_rows`. Integers take half the instructions that floats do."""
+    width = lanes_of(F32)
+    zero, slab = constant(0, I32).spread(width), 2 * width * 128  # a pair of terms is under 2**23, so no sum overflows
+    sums = [[Variable(constant(0, F32).spread(width)) for _ in rows] for _ in columns]
+    for k in loop(0, depth, slab):
+        here = [row + k for row in rows], [column + k for column in columns]
+        for parts, totals in zip(_accumulated(*here, least(slab, depth - k), 2 * width, I32, zero, _add_pairs), sums):
+            for part, total in zip(parts, totals):
+                total.value += part.astype(F32)
+    steps = [(row + depth).view(F32).load() for row in rows]
+    return [[total.value * step for total, step in zip(totals, steps)] for totals in sums]
+
+
+def _add_pairs(x: Value, y: Value, total: Value) -> Value:
+    """LLVM makes one instruction of multiplying 16-bit integers and adding the neighbours."""
+    terms = x * y
+    return total + (shuffle(terms, range(0, x.lanes, 2)) + shuffle(terms, range(1, x.lanes, 2)))
+
+
+def _accumulated(
+    rows: list[Pointer], columns: list[Pointer], depth: Value, width: int, dtype: np.dtype, zero: Value,
+    multiply_add: Callable[[Value, Value, Value], Value],
+) -> list[list[Value]]:  # fmt: skip
+    sums = [[Variable(zero) for _ in rows] for _ in columns]
+
+    def add_terms(k: Value, count: Value | None) -> None:
+        xs = [lanes.load(row + k, width, 1, count).astype(dtype) for row in rows]
+        for column, totals in zip(columns, sums):
+            weights = lanes.load(column + k, width, 1, count).astype(dtype)
+            for x, total in zip(xs, totals):
+                total.value = multiply_add(x, weights, total.value)
+
+    for_each_vector(depth, width, add_terms)
+    return [[total.value for total in totals] for totals in sums]
+
+
+def _round_rows(dtype: np.dtype, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
+    depth, pitch, width = table[0], table[1], lanes_of(dtype)
+    for line in loop(start, stop):
+        row, out = board.data(arguments[0], dtype) + line * depth, board.data(arguments[1], I16) + line * pitch
+        largest = Variable(constant(2**-100, F32).view(I32).spread(width))  # as bits, among which NaN is the largest
+
+        def look(k: Value, count: Value | None) -> None:
+            sizes = abs(lanes.load(row + k, width, 1, count).astype(F32))  # noqa: B023
+            largest.value = greatest(sizes.view(I32), largest.value)  # noqa: B023
+
+        def store(k: Value, count: Value | None) -> None:
+            x = lanes.load(row + k, width, 1, count).astype(F32) * (1 / step)  # noqa: B023
+            lanes.store(out + k, intrinsic("rint", x).astype(I16), 1, count)  # noqa: B023
+
+        for_each_vector(depth, width, look)
+        step = fold(greatest, largest.value).view(F32) / 32767
+        for_each_vector(depth, width, store)
+        (out + depth).view(F32).store(select(step < np.inf, step, np.nan))
+
+
+def rounding_rows(m: int, depth: int, dtype: np.dtype) -> tuple[jobs.Launch, int]:
+    """A job that writes each row as int16, followed by the float32 that 1 stands for; and how long to make its rows."""
+    pitch = -(-(depth + 2) // 32) * 32
+    return jobs.launcher(jobs.compiled(_round_rows, dtype), m, max(jobs.grain_for(depth), 16), (depth, pitch)), pitch
 
 
 def _dots(
@@ -24,8 +113,7 @@ def _dots(
         for i, each in enumerate([left, right, result, bias_dtype(right, result), F32, I64])
     ]
     m, n, depth, a_step, b_step = [table[i] for i in range(5)]
-    dtype, width = computed_in(right), lanes_of(right) * (2 if height == 1 else 1)  # enough sums to hide their latency
-    blocks = (n + _COLUMNS - 1) // _COLUMNS
+    dtype, blocks = computed_in(right), (n + _COLUMNS - 1) // _COLUMNS
     for unit in loop(start, stop):
         first, origin = unit % blocks * _COLUMNS, starts + unit // blocks * 4
         places = [least(first + j, n - 1) for j in range(_COLUMNS)]  # a ragged end does its last one again
@@ -33,19 +121,10 @@ def _dots(
         for top in loop(0, m, height):
             lines = [least(top + i, m - 1) for i in range(height)]
             rows = [a + origin[0] + line * a_step for line in lines]
-            sums = [[Variable(constant(0, dtype).spread(width)) for _ in rows] for _ in columns]
-
-            def add_terms(k: Value, count: Value | None) -> None:
-                xs = [lanes.load(row + k, width, 1, count).astype(dtype) for row in rows]  # noqa: B023
-                for column, totals in zip(columns, sums):  # noqa: B023
-                    weights = lanes.load(column + k, width, 1, count).astype(dtype)
-                    for x, total in zip(xs, totals):
-                        total.value = fma(x, weights, total.value)
-
-            for_each_vector(depth, width, add_terms)
+            sums = (_integer_sums if left == I16 else _sums)(rows, columns, depth)
             for place, totals in zip(places, sums):
                 for line, total in zip(lines, totals):
-                    x = fold(operator.add, total.value)
+                    x = fold(operator.add, total)
                     x = x * scales[place] if right == I8 else x
                     x = x if shift is None else x + bias[place if shift == "rows" else line].astype(dtype)
                     out[origin[2] + line * n + place] = x.astype(result)

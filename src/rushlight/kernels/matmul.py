@@ -14,7 +14,8 @@ from . import dots
 from .generator import Generated
 from .memo import memoized
 from .memory import empty
-from .native.code import F32, I8
+from .native.code import F32, I8, I16
+from .native.jobs import Launch
 from .parts import assign
 from .product import Plan, Product, offsets
 from .strides import dense_strides, joint_shape
@@ -24,6 +25,7 @@ Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
 
 _FEW_ROWS = 12
+_FEW_INTEGER_ROWS = 24
 
 
 def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
@@ -41,21 +43,24 @@ def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.nda
 
 def int8_linear(x: np.ndarray, weight: np.ndarray, scales: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
     """`x @ weight.T * scales + bias`. All but `x` are contiguous, and the last two are float32."""
-    plan, left, shape = _int8_method(x.shape, len(weight), x.dtype, bias is not None)
-    out = empty(shape, x.dtype)
-    plan(x if x.dtype == left and x.flags.c_contiguous else copied(x, left), weight, out, bias, scales)
+    plan, rounding, pitched = _int8_method(x.shape, len(weight), x.dtype, bias is not None)
+    out, left = empty((*x.shape[:-1], len(weight)), x.dtype), F32 if rounding is None else x.dtype
+    rows = x if x.dtype == left and x.flags.c_contiguous else copied(x, left)
+    if rounding is not None:
+        rounding(rows, rows := empty(pitched, I16))
+    plan(rows, weight, out, bias, scales)
     return out
 
 
 @memoized
-def _int8_method(x_shape: Shape, n: int, dtype: np.dtype, has_bias: bool) -> tuple[Plan, np.dtype, Shape]:
-    """A plan, the dtype in which it reads `x`, and the result's shape. The weights are on the right, to be widened."""
-    m, k, starts, shape = math.prod(x_shape[:-1]), x_shape[-1], np.zeros((1, 4), np.int64), (*x_shape[:-1], n)
+def _int8_method(x_shape: Shape, n: int, dtype: np.dtype, has_bias: bool) -> tuple[Plan, Launch | None, Shape]:
+    """A plan; and if it wants `x` as int16, the job that rounds it and the shape that this fills."""
+    m, k, starts = math.prod(x_shape[:-1]), x_shape[-1], np.zeros((1, 4), np.int64)
     bias: Grain | None = "rows" if has_bias else None
-    if min(m, n) <= _FEW_ROWS:
-        left = dtype if m < 4 else F32
-        return dots.plan(starts, (m, n, k), (k, k), (left, I8, dtype), bias), left, shape
-    return Product(starts, np.arange(m) * k, np.arange(k), n, (1, k), n, False, bias).plan(I8, dtype), F32, shape
+    if m <= _FEW_INTEGER_ROWS:
+        rounding, pitch = dots.rounding_rows(m, k, dtype)
+        return dots.plan(starts, (m, n, k), (pitch, k), (I16, I8, dtype), bias), rounding, (m, pitch)
+    return Product(starts, np.arange(m) * k, np.arange(k), n, (1, k), n, False, bias).plan(I8, dtype), None, ()
 
 
 def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
