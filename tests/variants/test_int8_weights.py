@@ -24,7 +24,7 @@ def quantized_names(net):
 @pytest.mark.parametrize(("dtype", "bias"), [(torch.float32, True), (torch.bfloat16, False), (torch.float16, True)])
 @pytest.mark.parametrize(
     ("batch", "k", "n"),
-    [((), 67, 9), ((2,), 5, 3), ((7,), 130, 21), ((1,), 4500, 6), ((9, 9), 601, 147), ((70,), 3, 17), ((0,), 4, 2)],
+    [((), 67, 9), ((2,), 5, 3), ((7,), 130, 21), ((1,), 4500, 61), ((9, 9), 601, 147), ((70,), 3, 17), ((0,), 4, 2)],
 )
 def test_the_product(path, dtype, bias, batch, k, n):
     layer = Linear.from_float(nn.Linear(k, n, bias, dtype=dtype))

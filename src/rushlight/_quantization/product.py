@@ -49,9 +49,10 @@ def _is_dense(x: Array, *others: Array | None) -> bool:
 )  # fmt: skip
 def int8_linear_p(x: Array, weight: Array, scales: Array, bias: Array | None) -> Array:
     flat = x.reshape(math.prod(x.shape[:-1]), x.shape[-1]).astype(np.float32, copy=False)
-    out = np.empty((len(flat), len(weight)), np.float32)
-    for rows in _blocks(weight):
-        out[:, rows] = flat @ weight[rows].astype(np.float32).T
+    if weight.size <= _BLOCK:
+        out = flat @ weight.astype(np.float32).T
+    else:
+        out = np.concatenate([flat @ weight[rows].astype(np.float32).T for rows in _blocks(weight)], 1)
     out *= scales
     if bias is not None:
         out += bias

@@ -28,7 +28,7 @@ from .native.code import (
     shuffle,
 )
 from .product import Plan
-from .tiles import Grain, bias_dtype, computed_in, for_each_vector, lanes_of
+from .tiles import Grain, bias_dtype, computed_in, for_each_vector, lanes_of, prefetch
 
 _COLUMNS = 4  # of the result, at a time
 _ROWS = 3
@@ -48,7 +48,9 @@ def _integer_sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> 
     sums = [[Variable(constant(0, F32).spread(width)) for _ in rows] for _ in columns]
     for k in loop(0, depth, slab):
         here = [row + k for row in rows], [column + k for column in columns]
-        for parts, totals in zip(_accumulated(*here, least(slab, depth - k), 2 * width, I32, zero, _add_pairs), sums):
+        ahead = columns[-1] + depth + k * _COLUMNS  # the next columns, which follow these in memory
+        found = _accumulated(*here, least(slab, depth - k), 2 * width, I32, zero, _add_pairs, ahead)
+        for parts, totals in zip(found, sums):
             for part, total in zip(parts, totals):
                 total.value += part.astype(F32)
     steps = [(row + depth).view(F32).load() for row in rows]
@@ -63,11 +65,13 @@ def _add_pairs(x: Value, y: Value, total: Value) -> Value:
 
 def _accumulated(
     rows: list[Pointer], columns: list[Pointer], depth: Value, width: int, dtype: np.dtype, zero: Value,
-    multiply_add: Callable[[Value, Value, Value], Value],
+    multiply_add: Callable[[Value, Value, Value], Value], ahead: Pointer | None = None,
 ) -> list[list[Value]]:  # fmt: skip
     sums = [[Variable(zero) for _ in rows] for _ in columns]
 
     def add_terms(k: Value, count: Value | None) -> None:
+        if ahead is not None:
+            prefetch(ahead + k * _COLUMNS)
         xs = [lanes.load(row + k, width, 1, count).astype(dtype) for row in rows]
         for column, totals in zip(columns, sums):
             weights = lanes.load(column + k, width, 1, count).astype(dtype)
@@ -139,6 +143,7 @@ def plan(
 ) -> Plan:
     """For rows of `a` and columns of `b` that are contiguous, and so many steps apart. The dtypes end with `out`'s."""
     m, n, depth = sizes
-    job = jobs.compiled(_dots, *dtypes, min(m, _ROWS) if m != 4 else 2, shift)
+    in_pairs = m % 2 == 0 if dtypes[0] == I16 else m == 4  # then no row is done twice
+    job = jobs.compiled(_dots, *dtypes, 2 if in_pairs else min(m, _ROWS), shift)
     grain = max((1 << 16) // (_COLUMNS * depth * -(-m // _ROWS)), 1)
     return Plan(jobs.launcher(job, len(starts) * -(-n // _COLUMNS), grain, (*sizes, *steps)), (starts,))

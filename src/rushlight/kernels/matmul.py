@@ -25,7 +25,7 @@ Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
 
 _FEW_ROWS = 12
-_FEW_INTEGER_ROWS = 24
+_FEW_INTEGER_ROWS = 48
 
 
 def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:

@@ -9,7 +9,23 @@ import numpy as np
 
 from .loading import Unavailable
 from .native import lanes
-from .native.code import F32, F64, I8, I32, Pointer, Value, Variable, constant, either, fma, least, loop, shuffle, when
+from .native.code import (
+    F32,
+    F64,
+    I8,
+    I32,
+    Pointer,
+    Value,
+    Variable,
+    call,
+    constant,
+    either,
+    fma,
+    least,
+    loop,
+    shuffle,
+    when,
+)
 from .native.machine import TARGET
 
 if not (TARGET.has_avx2 or TARGET.is_arm):
@@ -59,6 +75,11 @@ def multiply(
     with when((depth & 1) != 0):
         add_term(depth - 1)
     return [total.value for total in sums]
+
+
+def prefetch(at: Pointer) -> None:
+    """Start to read a line into the cache. Any address will do."""
+    call("llvm.prefetch.p0", None, 0, at, *[constant(flag, I32) for flag in (0, 3, 1)])
 
 
 def for_each_vector(count: Value, width: int, do: Callable[[Value, Value | None], object]) -> None:
