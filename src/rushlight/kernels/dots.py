@@ -112,9 +112,9 @@ def _dots(
     left: np.dtype, right: np.dtype, result: np.dtype, height: int, shift: Grain | None, arguments: Pointer,
     table: Pointer, start: Value, stop: Value,
 ) -> None:  # fmt: skip
-    a, b, out, bias, scales, starts = [
+    a, b, out, bias, starts, scales = [
         board.data(arguments[i], each)
-        for i, each in enumerate([left, right, result, bias_dtype(right, result), F32, I64])
+        for i, each in enumerate([left, right, result, bias_dtype(right, result), I64, F32])
     ]
     m, n, depth, a_step, b_step = [table[i] for i in range(5)]
     dtype, blocks = computed_in(right), (n + _COLUMNS - 1) // _COLUMNS

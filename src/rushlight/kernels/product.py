@@ -45,8 +45,8 @@ class Settings(NamedTuple):
 
 def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
     dtype, (height, vectors), width = computed_in(settings.right), settings.tile, lanes_of(settings.right)
-    dtypes = dtype, settings.right, settings.out, bias_dtype(settings.right, settings.out), F32, I64, I64, I64
-    a, b, out, bias, scales, starts, rows, offsets = [board.data(arguments[i], each) for i, each in enumerate(dtypes)]
+    dtypes = dtype, settings.right, settings.out, bias_dtype(settings.right, settings.out), I64, I64, I64, F32
+    a, b, out, bias, starts, rows, offsets, scales = [board.data(arguments[i], each) for i, each in enumerate(dtypes)]
     m, n, depth, strip, span, slab, terms, a_term, b_term, out_step, *b_steps = [table[i] for i in range(12)]
     pitch, wide_panel = _SPAN_BYTES // dtype.itemsize + width, vectors * width  # off a power of two, for the cache
     panel, block = scratch(dtype, _PANEL_BYTES // dtype.itemsize), scratch(dtype, (_HEIGHT + width) * pitch)
@@ -115,7 +115,7 @@ class Plan(NamedTuple):
         self, a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None, scales: np.ndarray | None = None
     ) -> None:
         """`a` is float32 or float64. The bias, in `bias_dtype`, and the float32 scales are contiguous."""
-        self.launch(a, b, out, out if bias is None else bias, out if scales is None else scales, *self.tables)
+        self.launch(a, b, out, out if bias is None else bias, *self.tables, out if scales is None else scales)
 
 
 class Product(NamedTuple):
