@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -13,8 +14,10 @@ from . import dots
 from .generator import Generated
 from .memo import memoized
 from .memory import empty
+from .native.code import F32, I8, I16
+from .native.jobs import Launch
 from .parts import assign
-from .product import Product, offsets
+from .product import Plan, Product, offsets
 from .strides import dense_strides, joint_shape
 from .tiles import Grain, computed_in, lanes_of
 
@@ -22,6 +25,7 @@ Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
 
 _FEW_ROWS = 12
+_FEW_INTEGER_ROWS = 48
 
 
 def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
@@ -35,6 +39,28 @@ def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.nda
         return None if out is None else out.reshape(*x.shape[:-1], -1)
     multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None)[0]
     return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
+
+
+def int8_linear(x: np.ndarray, weight: np.ndarray, scales: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+    """`x @ weight.T * scales + bias`. All but `x` are contiguous, and the last two are float32."""
+    plan, rounding, pitched = _int8_method(x.shape, len(weight), x.dtype, bias is not None)
+    out, left = empty((*x.shape[:-1], len(weight)), x.dtype), F32 if rounding is None else x.dtype
+    rows = x if x.dtype == left and x.flags.c_contiguous else copied(x, left)
+    if rounding is not None:
+        rounding(rows, rows := empty(pitched, I16))
+    plan(rows, weight, out, bias, scales)
+    return out
+
+
+@memoized
+def _int8_method(x_shape: Shape, n: int, dtype: np.dtype, has_bias: bool) -> tuple[Plan, Launch | None, Shape]:
+    """A plan; and if it wants `x` as int16, the job that rounds it and the shape that this fills."""
+    m, k, starts = math.prod(x_shape[:-1]), x_shape[-1], np.zeros((1, 4), np.int64)
+    bias: Grain | None = "rows" if has_bias else None
+    if m <= _FEW_INTEGER_ROWS:
+        rounding, pitch = dots.rounding_rows(m, k, dtype)
+        return dots.plan(starts, (m, n, k), (pitch, k), (I16, I8, dtype), bias), rounding, (m, pitch)
+    return Product(starts, np.arange(m) * k, np.arange(k), n, (1, k), n, False, bias).plan(I8, dtype), None, ()
 
 
 def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -97,7 +123,7 @@ def _method(
     starts = np.stack([a.starts, b.starts, np.arange(len(a.starts)) * m * n, 0 * a.starts], 1)
     bias: Grain | None = None if not has_bias else "columns" if swapped else "rows"
     if is_dots:
-        plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype), bias)
+        plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype, dtype), bias)
     else:
         rows, depth = np.arange(a.lines) * a.line_step, np.arange(k) * a.term_step
         plan = Product(starts, rows, depth, b.lines, (b.term_step, b.line_step), n, swapped, bias).plan(dtype, dtype)
