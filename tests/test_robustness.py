@@ -103,7 +103,7 @@ def test_an_interrupted_write_is_counted(path, change):
         signal.signal(signal.SIGALRM, before)
 
 
-def test_10_000_training_steps_keep_memory_flat():
+def test_10_000_training_steps_keep_memory_flat(warming_up):
     model = nn.Sequential(nn.Linear(4, 2, bias=False), nn.ReLU(inplace=True))
     optimizer = torch.optim.Adam(model.parameters())
     x, labels = torch.ones(4, 4), torch.tensor([0, 1, 0, 1])

@@ -57,7 +57,10 @@ def _run(transform: np.ufunc, x: Array, size: int, dim: int, norm: _Scaling) -> 
 @functools.lru_cache(256)
 def _plan(transform: np.ufunc, dtype: np.dtype, size: int, norm: _Scaling) -> tuple[Array, int, np.dtype]:
     """The factor of a transform, and the length and dtype of its result."""
-    is_inverse, real = transform in (pocketfft.ifft, pocketfft.irfft), np.finfo(dtype).dtype
+    is_inverse, real = (
+        transform in (pocketfft.ifft, pocketfft.irfft),
+        np.finfo(np.promote_types(dtype, np.float32)).dtype,
+    )
     factor = np.array(size**-0.5 if norm == "ortho" else 1 / size if is_inverse == (norm == "backward") else 1, real)
     length = size if dtype.kind == "c" else size // 2 + 1
     return factor, length, real if transform is pocketfft.irfft else np.promote_types(real, np.complex64)

@@ -173,7 +173,7 @@ def test_backward_frees_saved_tensors_as_it_goes(no_collector):
     assert alive == [False]
 
 
-def test_a_training_loop_leaves_no_garbage(no_collector):
+def test_a_training_loop_leaves_no_garbage(no_collector, warming_up):
     w, x = torch.ones(50, 50, requires_grad=True), torch.ones(20, 50)
 
     def steps(count):

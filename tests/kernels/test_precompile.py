@@ -12,7 +12,7 @@ def test_a_later_process_compiles_nothing(tmp_path):
     done = run(tmp_path, "-m", "rushlight", "compile", "bincount")
     assert done.returncode == 0 and "27/27" in done.stderr and str(tmp_path) in done.stdout
     files = set(tmp_path.iterdir())
-    program = "import rushlight as t, sys; t.randint(99, (10**6,)).bincount(); assert 'numba' in sys.modules"
+    program = "import rushlight as t, sys; t.randint(99, (10**6,)).bincount(); assert 'numba' not in sys.modules"
     assert run(tmp_path, "-c", program).returncode == 0
     assert files and set(tmp_path.iterdir()) == files
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _Operator = TypeVar("_Operator", bound=Callable[..., object])
 Plan = Callable[..., Any]  # from the key and the arrays to the operator's result, or to None if the operator should run
 
+_USUAL_PLANS = 32  # for one operator
 _MOST_COUNTED = 1 << 12
 _describe: Describe | None = None
 _calls: dict[object, int] = {}
@@ -103,7 +104,8 @@ def _choose(
         if len(_calls) > _MOST_COUNTED:
             _calls.clear()
         calls = _calls[operator, key] = _calls.get((operator, key), 0) + 1
-        if calls * generator.CALL < generator.WORK_TO_COMPILE * (kernels.threshold - 1):
+        patience = 1 + len(plans) // _USUAL_PLANS  # a cache of keys that grows with each token would get one for each
+        if calls * generator.CALL < generator.WORK_TO_COMPILE * (kernels.threshold - 1) * patience:
             return generator.declines
     kinds: list[type] = []
 

@@ -110,7 +110,7 @@ class Generator:
         wide, ragged = dtype == np.float64, count % 16
         whole = self._uniform(count - ragged if dtype.itemsize == 2 else count, wide=wide)[: count - ragged]
         blocks = np.concatenate([whole, self._uniform(16, wide=wide)]) if ragged else whole
-        numbers = _normal_blocks(blocks.reshape(-1, 2, 8)).ravel()
+        numbers = in_parts(_box_muller, blocks.reshape(-1, 2, 8), whole=2).ravel()
         return np.concatenate([numbers[: count - 16], numbers[-16:]]) if ragged else numbers
 
 
@@ -129,11 +129,6 @@ def _fractions(words: Array, wide: bool) -> Array:
 
 def _joined(halves: Array) -> Array:
     return halves[::2].astype(np.uint64) << 32 | halves[1::2]
-
-
-@functools.partial(generated, exact=False)
-def _normal_blocks(blocks: Array) -> Array:
-    return in_parts(_box_muller, blocks, whole=2)
 
 
 def _box_muller(blocks: Array) -> Array:

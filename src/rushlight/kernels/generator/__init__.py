@@ -136,9 +136,9 @@ def is_possible() -> bool:
     return kernels.threshold < sys.maxsize and not sys.is_finalizing() and loading.has_llvm()
 
 
-def generated(function: _Function, *, exact: bool = True) -> _Function:
-    """For a routine that bodies share. It must give something: one that only writes gives its destination."""
-    attempt = Generated(function, function.__name__.strip("_"), exact=exact).attempt
+def generated(function: _Function) -> _Function:
+    """For an exact routine that bodies share. It must give something: one that only writes gives its destination."""
+    attempt = Generated(function, function.__name__.strip("_"), exact=True).attempt
 
     @functools.wraps(function)
     def either(*args: object) -> object:
