@@ -7,7 +7,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from race import Result
 from report import LABELS
 
-MARKS = {"numpy": ("o", "#0072b2"), "torch": ("D", "#d55e00"), "jax": ("s", "#009e73"), "copy": ("|", "#555555")}
+MARKS = {
+    "numpy": ("o", "#0072b2"),
+    "torch": ("D", "#d55e00"),
+    "jax": ("s", "#009e73"),
+    "onnxruntime": ("^", "#cc79a7"),
+    "copy": ("|", "#555555"),
+}
 
 
 def draw(path: Path, machine: str, results: dict[str, dict[str, Result]]) -> None:

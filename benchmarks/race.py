@@ -12,7 +12,7 @@ import check
 from suites import all_suites
 from suites.case import Call, Case, Refused
 
-RIVALS = ("numpy", "torch", "jax")
+RIVALS = ("numpy", "torch", "jax", "onnxruntime")
 ROUNDS, BRIEF_ROUNDS = 7, 1
 TURN_SECONDS = 0.04
 BATCH_SECONDS = 0.002  # long enough to hide the cost of reading the clock

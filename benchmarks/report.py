@@ -11,7 +11,14 @@ from pathlib import Path
 from race import RIVALS, Result
 from suites.case import Case
 
-LABELS = {"rushlight": "rushlight", "numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "copy": "copy"}
+LABELS = {
+    "rushlight": "rushlight",
+    "numpy": "NumPy",
+    "torch": "PyTorch",
+    "jax": "JAX",
+    "onnxruntime": "ONNX",
+    "copy": "copy",
+}
 NAME_WIDTH, COLUMN_WIDTH = 42, 11
 BOUNDS = 0.5, 0.2  # the totals count the speed-ups under these
 

@@ -82,7 +82,7 @@ def progress(text: str) -> None:
 
 def main() -> int:
     options = parse()
-    contenders = ["rushlight", "numpy", *(["torch"] if installed("torch") else []), *["jax"] * options.jax, "copy"]
+    contenders = ["rushlight", "numpy", *filter(installed, ["torch", "onnxruntime"]), *["jax"] * options.jax, "copy"]
     machine = report.machine(contenders)
     print(machine)
     if "torch" not in contenders:

@@ -1,6 +1,6 @@
 """The work that is timed: a module for each suite."""
 
-from . import general, gpt2, headline, models, overhead, startup, sweep
+from . import general, gpt2, headline, models, overhead, pretrained, startup, sweep
 from .case import Case
 
 
@@ -12,6 +12,7 @@ def all_suites(seed: int = 0) -> dict[str, list[Case]]:
         "sweep": sweep.cases(seed),
         "models": models.CASES,
         "gpt2": gpt2.CASES,
+        "pretrained": pretrained.CASES,
         "startup": startup.CASES,
     }
     names = [case.name for cases in suites.values() for case in cases]

@@ -116,6 +116,13 @@ def test_simple_functions_give_numpys_bits(twins, function):
     twins(lambda x: 1 / function(x), torch.tensor(SPECIAL), gradients=False, tolerance=0)  # shows the sign of a zero
 
 
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_gradients_that_are_carried_back_along_a_dim(twins, dim):
+    x = numbers(9, 1, 70) * 0.1 + 1
+    x[2, 0, 5] = 0
+    twins(lambda x: x.cumprod(dim) + x.logcumsumexp(dim), x, tolerance=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(4096,), (3, 4099), (2, 70, 129)])
 def test_the_sum_of_everything(twins, shape):
     twins(lambda x: x.sum(tuple(range(x.ndim)), True), numbers(*shape) + 1, tolerance=1e-6)

@@ -8,9 +8,9 @@ from .cores import get_num_threads
 from .native import board, jobs, lanes
 from .native.code import Pointer, Value, fma, least, loop, scratch, select
 from .native.maths import FUNCTIONS
-from .tiles import REGISTER, lanes_of, multiply
+from .tiles import lanes_of, multiply
 
-_HEIGHT = 3 if REGISTER == 32 else 6  # sequences in a tile, which has one vector for each of the four gates
+_TALLEST = 6  # sequences in a tile, which has a vector for each of two gates
 
 
 def sweep(
@@ -21,10 +21,11 @@ def sweep(
     panels = np.zeros((4, -(-size // width) * width, size + 1), dtype)  # the bias is the last row of each
     panels[:, :size, :size] = weight.reshape(4, size, size)
     panels[:, :size, size] = 0 if bias is None else bias.reshape(4, size)
-    panels = panels.reshape(4, -1, width, size + 1).transpose(1, 3, 0, 2).copy()
+    panels = panels.reshape(2, 2, -1, width, size + 1).transpose(2, 0, 4, 1, 3).copy()
     out, cell = np.empty((steps * batch, size), dtype), cell.copy()
-    grain = -(-batch // (_HEIGHT * get_num_threads())) * _HEIGHT
-    launch = jobs.launcher(jobs.compiled(_sweep, dtype), batch, min(grain, batch), (steps, batch, size, back))
+    grain = -(-batch // get_num_threads())
+    height = -(-grain // -(-grain // _TALLEST))
+    launch = jobs.launcher(jobs.compiled(_sweep, dtype, height), batch, grain, (steps, batch, size, back))
     launch(np.ascontiguousarray(fed), np.ascontiguousarray(hidden), cell, panels, out)
     return out, (out[:batch] if back else out[-batch:]).copy(), cell
 
@@ -33,21 +34,24 @@ def _sigmoid(x: Value) -> Value:
     return 1 / (1 + FUNCTIONS["exp"](-x))
 
 
-def _sweep(dtype: np.dtype, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
+def _sweep(dtype: np.dtype, height: int, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
     fed, initial, cell, panels, out = [board.data(arguments[i], dtype) for i in range(5)]
     (steps, batch, size, back), width = [table[i] for i in range(4)], lanes_of(dtype)
-    tile, tanh = scratch(dtype, _HEIGHT * 4 * width), FUNCTIONS["tanh"]
+    tile, tanh = scratch(dtype, height * 4 * width), FUNCTIONS["tanh"]
     for step in loop(0, steps):
         now = select(back != 0, steps - 1 - step, step) * batch
         before = out + (now + select(back != 0, batch, -batch)) * size
         hidden = Pointer.at(select(step == 0, initial.address, before.address), dtype)
         for j in loop(0, size, width):
             panel, count = panels + j * 4 * (size + 1), least(size - j, width)
-            for top in loop(start, stop, _HEIGHT):
-                rows = [hidden + least(top + i, stop - 1) * size for i in range(_HEIGHT)]
-                for place, total in enumerate(multiply(rows, None, size, panel, 4)):
-                    (tile + place * width).store(total + (panel + (size * 4 + place % 4) * width).load(width))
-                for row in loop(top, least(top + _HEIGHT, stop)):
+            for top in loop(start, stop, height):
+                rows = [hidden + least(top + i, stop - 1) * size for i in range(height)]
+                for pair in loop(0, 2):
+                    weights = panel + pair * 2 * width * (size + 1)
+                    for place, total in enumerate(multiply(rows, None, size, weights, 2)):
+                        bias = (weights + (size * 2 + place % 2) * width).load(width)
+                        (tile + (pair * 2 + place // 2 * 4 + place % 2) * width).store(total + bias)
+                for row in loop(top, least(top + height, stop)):
                     admit, keep, candidate, show = [
                         (tile + ((row - top) * 4 + gate) * width).load(width)
                         + lanes.load(fed + ((now + row) * 4 + gate) * size + j, width, 1, count)

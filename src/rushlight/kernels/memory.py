@@ -14,7 +14,7 @@ import numpy as np
 
 Array = np.ndarray
 
-ALIGNED, _LINE = 1 << 18, 64
+ALIGNED, _LINE = 1 << 21, 64
 SMALLEST, _LARGEST = 16 << 20, 128 << 20
 _spare: deque[Array] = deque(maxlen=1)  # its operations are atomic, and a finalizer may run in any thread
 

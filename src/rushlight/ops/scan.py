@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..core.forms import deliver
 from ..core.precision import widened
 from ..core.primitive import LINEAR, OPAQUE, REDUCTION, Primitive, primitive
 from ..core.replay import fused, replayed
-from ..core.shapes import positions, same
+from ..core.shapes import batch_shape, like, positions, same
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels.parts import in_parts
 from ..kernels.tracing import is_symbol, positions_along, row_major
@@ -50,16 +51,29 @@ def _shifted(x: Tensor, dim: int, steps: int, fill: Number) -> Tensor:
     return cat([padding, x.narrow(dim, 0, kept)] if steps > 0 else [x.narrow(dim, gap, kept), padding], dim)
 
 
-def _carried_back(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
-    """Solve `r[i] = terms[i] + factors[i + 1] * r[i + 1]`, doubling the reach with each pass.
+def _carried_on(grad: Tensor, factors: Tensor, dim: int) -> Tensor:
+    """The transpose of `carried_back_p`."""
+    return bind(carried_back_p, grad.flip(dim), _shifted(factors.conj(), dim, -1, 0).flip(dim), dim).flip(dim)
 
-    It never divides, so derivatives of every order are right where a factor is 0.
-    """
-    factors, reach = _shifted(factors, dim, -1, 0), 1
-    while reach < terms.shape[dim]:
-        terms = terms + factors * _shifted(terms, dim, -reach, 0)
-        factors, reach = factors * _shifted(factors, dim, -reach, 0), 2 * reach
-    return terms
+
+@primitive(
+    OPAQUE,
+    shape=lambda terms, factors, dim: like(terms, batch_shape(0, terms, factors)),
+    widen=True,
+    terms=_carried_on,
+    factors=lambda grad, factors, result, dim: _shifted(_carried_on(grad, factors, dim), dim, 1, 0) * result.conj(),
+)
+def carried_back_p(terms: Array, factors: Array, dim: int) -> Array:
+    """`y[i] = terms[i] + factors[i + 1] * y[i + 1]`. It never divides, so a factor may be 0."""
+    shape = np.broadcast_shapes(terms.shape, factors.shape)
+    terms, factors = (np.flip(np.broadcast_to(x, shape), dim) for x in (terms, factors))
+    if is_symbol(terms):
+        return np.flip(cast(Array, terms.carried(factors, dim)), dim).copy()
+    total, gains = (np.moveaxis(x.copy(), dim, 0) for x in (terms, factors))
+    for reach in [1 << power for power in range((len(total) - 1).bit_length())] * bool(total.size):
+        total[reach:] += gains[:-reach] * total[:-reach]  # each round doubles how far a term has been carried
+        gains[:-reach] *= gains[reach:]
+    return np.flip(np.moveaxis(total, 0, dim), dim).copy()
 
 
 @primitive(
@@ -73,7 +87,7 @@ def cumsum_p(x: Array, dim: int) -> Array:
     OPAQUE,
     shape=same,
     widen=True,
-    x=lambda grad, x, result, dim: _shifted(result, dim, 1, 1).conj() * _carried_back(grad, x.conj(), dim),
+    x=lambda grad, x, result, dim: _shifted(result, dim, 1, 1).conj() * bind(carried_back_p, grad, x.conj(), dim),
 )
 def cumprod_p(x: Array, dim: int) -> Array:
     return _scan(np.multiply, x, dim)
@@ -97,7 +111,7 @@ def prod_p(x: Array, dims: Shape, keepdim: bool) -> Array:
 def _logcumsumexp_rule(grad: Tensor, x: Tensor, result: Tensor, dim: int) -> Tensor:
     result = result.masked_fill(result == -math.inf, dtypes.finfo(result.dtype).min)  # or -inf - -inf is NaN
     shrinkage = (_shifted(result, dim, 1, -math.inf) - result).exp()
-    return (x - result).exp().conj() * _carried_back(grad, shrinkage.conj(), dim)
+    return (x - result).exp().conj() * bind(carried_back_p, grad, shrinkage.conj(), dim)
 
 
 @primitive(OPAQUE, shape=same, widen=True, x=_logcumsumexp_rule)

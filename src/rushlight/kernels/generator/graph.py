@@ -78,6 +78,7 @@ class Node:
     number                          a slot          an argument that is a float
     load          [offset]          Cells, version  each cell, or the one that lies `offset` from it
     reduce, scan  x                 ufunc, in order   out of order, a float32 sum adds up short runs in float64
+    scan          x, factor                           each total is multiplied before it moves on
     store         x, [offset]       Cells, ufunc    the ufunc, if any, combines x with what is there
     require       mask                              the kernel fails unless it is true
     """

@@ -233,9 +233,10 @@ class _Writer:
             (totals + place).store(self._identity(i).astype(dtype))
         return totals
 
-    def _take_in(self, i: int, x: Value) -> Value:
+    def _take_in(self, i: int, x: Value, factor: Value | None = None) -> Value:
         total = self.totals[i] if self.nest.across else self.totals[i] + self.place
-        total.store(result := self._combiner(i)(total.load(self.lanes), x.spread(self.lanes)))
+        result = self._combiner(i)(total.load(self.lanes), x.spread(self.lanes))
+        total.store(result if factor is None else result * factor)
         return result
 
     def _whole_or_part(self, do: Callable[[Value | None], list[Value] | None]) -> list[Value]:
@@ -331,7 +332,7 @@ class _Writer:
             case "view":
                 return x != 0 if dtype == BOOL else x.view(dtype)
             case "scan":
-                return self._take_in(i, x)
+                return self._take_in(i, x, *others)
             case "polynomial":
                 return maths.polynomial(x, cast(Sequence[float], detail))
             case "checked":

@@ -185,6 +185,14 @@ class Symbol(NDArrayOperatorsMixin):
         total = self.trace.along("reduce", "add", graph.cast(self.node, FLOAT64), dims, in_order=True)
         return Symbol(self.trace, graph.cast(total, self.dtype)).without(() if keepdim else dims)
 
+    def carried(self, factors: object, dim: int) -> Symbol:
+        """Each cell, plus the one before it in the result times that one's factor."""
+        if not self.trace.may_round(self.size):
+            raise Untraceable
+        operands = [self.trace.settled(x.node) for x in (self, lifted(self.trace, factors))]
+        sweep = graph.Sweep(self.shape, (dim,) * (self.shape[dim] > 1))
+        return Symbol(self.trace, Node("scan", self.dtype, self.shape, operands, ("add", True), sweep))
+
     def max(self, axis: Any = None, **options: Any) -> Symbol:
         return np.maximum.reduce(self, axis, **options)
 
