@@ -19,11 +19,15 @@ from ..core.primitive import LINEAR, OPAQUE, Primitive, primitive
 from ..core.promotion import fit_number
 from ..core.replay import replayed
 from ..core.tensor import Array, Number, Shape, Tensor, wrap
+from ..kernels import Kernel
 from ..kernels.parts import ONE_CALL, assign
 from ..kernels.strides import copy_order, inverse, memory_order
-from ..kernels.tracing import is_symbol
+from ..kernels.tracing import Untraceable, is_symbol
 
 __all__ = ["clone", "fill_", "is_floating_point", "zero_"]
+
+
+_WORTH_TILES = 1 << 19  # cells of a transposing copy
 
 
 @primitive(
@@ -58,10 +62,19 @@ def _cast(x: Array, dtype: np.dtype) -> Array:
         x = _for_float8(_cast(x, np.dtype(np.float32)), dtype.name) if is_float8(dtype) else x.astype(np.float32)
     if "E" in (pair := x.dtype.char + dtype.char) and "f" not in pair and pair != "EE":
         x = _cast(x, np.dtype(np.float32))  # as PyTorch and the kernels do. ml_dtypes has changed its ways
-    if x.size < ONE_CALL or is_symbol(x):
-        return x.astype(dtype, "C")
-    assign(out := np.empty(x.shape, dtype), x)
+    if x.size >= _WORTH_TILES and x.dtype == dtype and x.strides[-1] >= 64 and x.itemsize in x.strides:
+        if is_symbol(x):
+            raise Untraceable  # a generated kernel would load the cells one by one
+        return _transposed(x)
+    return x.astype(dtype, "C") if x.size < ONE_CALL or is_symbol(x) else _copy(x, dtype)
+
+
+def _copy(x: Array, dtype: np.dtype | None = None) -> Array:
+    assign(out := np.empty(x.shape, dtype or x.dtype), x)
     return out
+
+
+_transposed = Kernel("copy.contiguous", takes=None, deferrable=True).with_twin(_copy)
 
 
 def _for_float8(x: Array, name: str) -> Array:

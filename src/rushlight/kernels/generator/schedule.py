@@ -118,7 +118,7 @@ def _lanes(steps: Sequence[Step]) -> int:
 def _cursors_under(steps: Sequence[Step], roots: Sequence[int]) -> set[int]:
     reached = set(roots)
     for i in reversed(range(len(steps))):
-        reached.update(steps[i].operands if i in reached else ())
+        reached.update(steps[i].operands if i in reached and steps[i].op != "reduce" else ())
     return {steps[i].cursor for i in reached if steps[i].op == "load"}
 
 
