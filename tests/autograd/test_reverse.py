@@ -188,7 +188,8 @@ def test_a_training_loop_leaves_no_garbage(no_collector, warming_up):
             w.grad = None
         return tracemalloc.get_traced_memory()[0]
 
-    steps(300)  # until its kernels are compiled
+    steps(300)  # until its kernels are compiled, which leaves some garbage once
+    gc.collect()
     tracemalloc.start()
     try:
         assert -steps(20) + steps(200) < 50_000

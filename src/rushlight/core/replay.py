@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -71,7 +72,7 @@ def _has_started(fuses: bool, args: Sequence[object]) -> bool:
     """Whether calls are being described, which takes LLVM. It is loaded once the program has work for it."""
     global _describe
     is_large = fuses and any(generator.is_large(x._data.size) for x in _tensors(args))
-    if not (is_large or kernels.is_busy(generator.CALL)) or not generator.is_possible():
+    if not (is_large or kernels.is_busy(generator.CALL)) or sys.is_finalizing():
         return False
     example = wrap(np.empty(0))
     example._family = Family(example._data, None, cast(Any, []))

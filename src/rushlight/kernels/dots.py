@@ -89,12 +89,12 @@ def _round_rows(dtype: np.dtype, arguments: Pointer, table: Pointer, start: Valu
         largest = Variable(constant(2**-100, F32).view(I32).spread(width))  # as bits, among which NaN is the largest
 
         def look(k: Value, count: Value | None) -> None:
-            sizes = abs(lanes.load(row + k, width, 1, count).astype(F32))  # noqa: B023
-            largest.value = greatest(sizes.view(I32), largest.value)  # noqa: B023
+            sizes = abs(lanes.load(row + k, width, 1, count).astype(F32))
+            largest.value = greatest(sizes.view(I32), largest.value)
 
         def store(k: Value, count: Value | None) -> None:
-            x = lanes.load(row + k, width, 1, count).astype(F32) * (1 / step)  # noqa: B023
-            lanes.store(out + k, intrinsic("rint", x).astype(I16), 1, count)  # noqa: B023
+            x = lanes.load(row + k, width, 1, count).astype(F32) * (1 / step)
+            lanes.store(out + k, intrinsic("rint", x).astype(I16), 1, count)
 
         for_each_vector(depth, width, look)
         step = fold(greatest, largest.value).view(F32) / 32767

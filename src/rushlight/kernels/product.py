@@ -73,10 +73,10 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
 
         def finished(x: Value, along: Grain, line: Value, place: Value, count: Value | None) -> Value:
             if settings.right == I8:
-                x *= lanes.load(scales + left + place, width, 1, count) if along == "rows" else scales[left + line]  # noqa: B023
+                x *= lanes.load(scales + left + place, width, 1, count) if along == "rows" else scales[left + line]
             if settings.bias is None:
                 return x.astype(out.dtype)
-            first = bias + origin[3] + (left if settings.bias == "rows" else top)  # noqa: B023
+            first = bias + origin[3] + (left if settings.bias == "rows" else top)
             shift = lanes.load(first + place, width, 1, count) if settings.bias == along else first[line]
             return (x + shift.astype(dtype)).astype(out.dtype)
 
@@ -84,10 +84,10 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             for j in loop(0, wide, 16 // dtype.itemsize):
 
                 def store_columns(i: Value, count: Value | None) -> None:
-                    columns = columns_of([block + i * pitch + j + row * pitch for row in range(width)], dtype)  # noqa: B023
+                    columns = columns_of([block + i * pitch + j + row * pitch for row in range(width)], dtype)
                     for number, column in enumerate(columns):
-                        with when((line := j + number) < wide):  # noqa: B023
-                            to = out + origin[2] + (left + line) * out_step + top + i  # noqa: B023
+                        with when((line := j + number) < wide):
+                            to = out + origin[2] + (left + line) * out_step + top + i
                             lanes.store(to, finished(column, "columns", line, i, count), 1, count)
 
                 for_each_vector(tall, width, store_columns)
@@ -95,8 +95,8 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             for i in loop(0, tall):
 
                 def store_row(j: Value, count: Value | None) -> None:
-                    row = finished((block + i * pitch + j).load(width), "rows", i, j, count)  # noqa: B023
-                    lanes.store(out + origin[2] + (top + i) * out_step + left + j, row, 1, count)  # noqa: B023
+                    row = finished((block + i * pitch + j).load(width), "rows", i, j, count)
+                    lanes.store(out + origin[2] + (top + i) * out_step + left + j, row, 1, count)
 
                 for_each_vector(wide, width, store_row)
 

@@ -123,14 +123,14 @@ def _depthwise(
         for top in loop(0, height, _ABREAST):
 
             def add_up(j: Value, live: Value | None) -> None:
-                rows = [cells + tops[top + i] + j * stride for i in range(_ABREAST)]  # noqa: B023
-                sums = [Variable(first) for _ in rows]  # noqa: B023
+                rows = [cells + tops[top + i] + j * stride for i in range(_ABREAST)]
+                sums = [Variable(first) for _ in rows]
                 for tap in loop(0, count):
-                    weight, offset = w[own * count + tap].astype(wide), taps[tap]  # noqa: B023
+                    weight, offset = w[own * count + tap].astype(wide), taps[tap]
                     for row, total in zip(rows, sums):
                         total.value = fma(lanes.load(row + offset, width, stride, live), weight, total.value)
                 for i, total in enumerate(sums):
-                    lanes.store(out + plane * out_size + places[top + i] + j, total.value.astype(dtype), 1, live)  # noqa: B023
+                    lanes.store(out + plane * out_size + places[top + i] + j, total.value.astype(dtype), 1, live)
 
             with when(length >= width):  # a ragged end overlaps the vector before it
                 for j in loop(0, length, width):

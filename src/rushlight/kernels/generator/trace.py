@@ -168,7 +168,7 @@ class Trace:
                 piece = graph.viewed(x, take)
                 inner = Sweep(piece.shape, tuple([dim for dim in sweep.dims if piece.shape[dim] > 1]))
                 total = Node("reduce", x.dtype, inner.kept, [piece], (ufunc, False), inner)
-                self.store(partial.viewed(lambda a: a[part]), total)  # noqa: B023
+                self.store(partial.viewed(lambda a: a[part]), total)
         total = self.stored(self.along("reduce", ufunc, graph.load(partial), (-len(partial.shape),), False))
         return graph.load(total.cells.viewed(lambda a: a[0, ...]))
 
