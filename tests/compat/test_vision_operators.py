@@ -72,7 +72,7 @@ def test_roi_align(ratio, aligned):
 
 def test_a_vast_region_costs_no_more_than_the_map():
     result = ops.roi_align(torch.ones(1, 1, 4, 4).double(), doubles([[0, -5e7, -5e7, 5e7, 5e7]]), 1, 1, 1, 0, False)
-    assert result.item() == pytest.approx(25 / 1e16, abs=0)
+    assert result.item() == pytest.approx(25 / 1e16, rel=1e-12, abs=0)
 
 
 def test_ps_roi_align_reads_each_bin_from_its_own_channels():

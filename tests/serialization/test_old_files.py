@@ -147,8 +147,8 @@ def contents(x):
     if isinstance(x, torch.distributions.Distribution):
         torch.manual_seed(0)
         return type(x), contents(x.log_prob(x.sample()))
-    if type(x) is torch.Tensor and x.dtype is torch.float64 and x.layout is torch.strided:
-        x = x.detach().round(decimals=12) + 0  # a solver may leave 1e-16 where an earlier one left 0
+    if type(x) is torch.Tensor and x.dtype in (torch.float32, torch.float64) and x.layout is torch.strided:
+        x = (x.detach().double().round(decimals=12) + 0).to(x.dtype)  # LAPACK leaves 1e-16 for 0, differently by CPU
     if isinstance(x, torch.Tensor):
         return type(x), repr(x if nn.parameter.is_lazy(x) else x.detach())
     for method in "state_dict", "get_state", "tolist":

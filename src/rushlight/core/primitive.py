@@ -25,14 +25,14 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Final, Literal
+from typing import ClassVar, Final, Literal, cast
 
 import numpy as np
 
 from ..kernels import Kernel
 from ..kernels.forking import holding_off_fork
 from ..kernels.generator import Generated, largest
-from ..kernels.parts import elementwise, leading_order
+from ..kernels.parts import elementwise, in_parts, leading_order
 from ..kernels.strides import joint_shape, reduced
 from ..kernels.tracing import is_array
 from ..kernels.tracing import quiet as quiet
@@ -152,6 +152,8 @@ class Primitive:
         body = self.body
         if self.widen and narrow_dtype(args) is not None:
             body = functools.partial(in_float32, self.name, body if self.structure is MAP else self.compute)
+            if self.is_unary and not self.rules and "dim" in self.parameters:  # a search: widen a few lines at a time
+                return in_parts(body, *args, whole=-cast(int, args[self.parameters.index("dim")]))
         return elementwise(body, *args) if self.structure is MAP else body(*args)
 
     def cells(self, *args: object) -> int:

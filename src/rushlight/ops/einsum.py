@@ -112,12 +112,16 @@ def _multiply(a: _Term, b: _Term, needed: set[Label], sizes: Sizes) -> _Term:
     return _Term((left * right if k == 1 else left @ right).reshape([sizes[label] for label in labels]), labels)
 
 
-def _cheapest_pair(terms: Sequence[_Term], sizes: Sizes) -> tuple[int, int]:
-    """The two terms that take the fewest multiplications. Outer products come last, because they only grow."""
+def _cheapest_pair(terms: Sequence[_Term], output: Sequence[Label], sizes: Sizes) -> tuple[int, int]:
+    """The two terms whose product frees the most memory, or takes the least. Outer products only grow, so come last."""
 
-    def cost(pair: tuple[int, int]) -> tuple[bool, int]:
+    def cells(labels: Iterable[Label]) -> int:
+        return math.prod([sizes[label] for label in labels])
+
+    def cost(pair: tuple[int, int]) -> tuple[bool, int, int]:
         a, b = [set(terms[place].labels) for place in pair]
-        return a.isdisjoint(b), math.prod([sizes[label] for label in a | b])
+        kept = (a | b) & _needed([term for place, term in enumerate(terms) if place not in pair], output)
+        return a.isdisjoint(b), cells(kept) - cells(a) - cells(b), cells(a | b)
 
     return min(itertools.combinations(range(len(terms)), 2), key=cost) if len(terms) > 2 else (0, 1)
 
@@ -159,7 +163,7 @@ def einsum(*args: str | Tensor | Sequence[Tensor] | Sequence[int | EllipsisType]
     terms = [_distinct(term, sizes) for term in terms]
     terms = [_summed(term, _needed(terms[:i] + terms[i + 1 :], output)) for i, term in enumerate(terms)]
     while len(terms) > 1:
-        i, j = _cheapest_pair(terms, sizes)
+        i, j = _cheapest_pair(terms, output, sizes)
         b, a = terms.pop(j), terms.pop(i)
         if a.tensor.dtype is not b.tensor.dtype:  # integers that were summed are int64 by now
             a, b = [_Term(term.tensor.long(), term.labels) for term in (a, b)]

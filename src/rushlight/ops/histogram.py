@@ -15,7 +15,7 @@ from ..core.forms import deliver, deliver_all, owning
 from ..core.primitive import LOOP, OPAQUE, primitive
 from ..core.shapes import like
 from ..core.tensor import Array, Tensor
-from ..kernels.parts import in_parts
+from ..kernels.parts import PART, cut, in_parts
 from .extremes import Pair
 from .index import index_put
 from .pointwise import as_real
@@ -61,9 +61,10 @@ def _cells(x: Array, low: float, high: float, bins: int) -> Array:
 
 @primitive(OPAQUE, shape=lambda x, bins, bounds: like(x, (bins,)), widen=True, small=FEW, batch=LOOP)
 def histc_p(x: Array, bins: int, bounds: Sequence[float] | None) -> Array:
-    low, high = _ends(x, "histc", bounds, 1)
-    inside = x[(x >= low) & (x <= high)] if bounds else x.ravel("K")
-    counts = np.bincount(in_parts(_cells, inside, low, high, bins), minlength=bins + 1)
+    (low, high), counts = _ends(x, "histc", bounds, 1), np.zeros(bins + 1, np.int64)
+    for key in cut(x.shape, max(PART, 4 * bins)):
+        inside = x[key][(x[key] >= low) & (x[key] <= high)] if bounds else x[key].ravel("K")
+        counts += np.bincount(in_parts(_cells, inside, low, high, bins), minlength=bins + 1)
     counts[bins - 1] += counts[bins]  # the right edge
     return counts[:bins].astype(x.dtype)
 

@@ -1,0 +1,56 @@
+"""An operator's peak is its result and some scratch, which must not be a multiple of its input."""
+
+import tracemalloc
+
+import pytest
+
+import rushlight as torch
+from rushlight.nn import functional as F
+
+
+def attention_with_gradients(x):
+    F.scaled_dot_product_attention(*[x.requires_grad_()] * 3).sum().backward()
+
+
+# The call, the shape and dtype of its input, and the most that it may take, in MiB.
+CASES = {
+    "attention": (attention_with_gradients, (1, 4, 4000, 32), torch.float32, 64),  # the scores would take 244
+    "grouped heads": (
+        lambda x: F.scaled_dot_product_attention(x[:, :1, :1].expand(1, 32, 1, 128), x, x, enable_gqa=True),
+        (1, 4, 5000, 128), torch.float32, 4,
+    ),
+    "half weights": (lambda x: F.linear(x[:1], x), (4096, 2048), torch.bfloat16, 4),
+    "einsum": (
+        lambda x: torch.einsum("bi,oij,bj->bo", x, x[:128].expand(8, 128, 128), x), (2000, 128), torch.float32, 16,
+    ),
+    "topk": (lambda x: x.topk(200), (400, 20000), torch.float32, 12),
+    "half topk": (lambda x: x.topk(10), (400, 20000), torch.bfloat16, 8),
+    "half median": (lambda x: x.median(-1), (400, 20000), torch.bfloat16, 8),
+    "histc": (lambda x: x.histc(50), (400, 20000), torch.float32, 12),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("call", "shape", "dtype", "most"), CASES.values(), ids=CASES)
+def test_scratch_is_bounded(call, shape, dtype, most, set_threads):
+    set_threads(2)  # each has scratch of its own
+    x = torch.rand(shape, dtype=dtype)
+    call(x)  # compiling allocates
+    tracemalloc.start()
+    try:
+        call(x)
+        assert tracemalloc.get_traced_memory()[1] < most << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.parametrize("search", ["argsort", "median", "mode", "cummax"])
+def test_a_search_of_half_types_finds_the_same_places_in_parts(search, dim):
+    x = torch.randn(30, 100, 200).bfloat16()
+    found, expected = [getattr(each, search)(dim) for each in (x, x.float())]
+    assert torch.equal(*[each if search == "argsort" else each.indices for each in (found, expected)])
+
+
+def test_histc_counts_every_part():
+    x = torch.arange(3_000_000.0).remainder(6).view(3, -1)
+    assert x.histc(3).tolist() == [1e6] * 3 and x.mT.histc(2, 1, 4).tolist() == [1e6] * 2
