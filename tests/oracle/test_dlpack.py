@@ -14,3 +14,14 @@ def test_memory_is_shared(giver, taker, dtype, as_capsule):
     taken[1, 0] = 1
     assert (taken.dtype, taken.stride(), taken.data_ptr()) == (getattr(taker, dtype), (1, 3), view.data_ptr())
     assert base.tolist() == [[0, 0, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("wrap", [torch.as_tensor, torch.nn.Parameter])
+def test_a_tensor_of_pytorchs_overrides_no_operator(wrap):
+    class Logged(rushlight.Tensor):
+        pass
+
+    ours, theirs = rushlight.ones(2).as_subclass(Logged), wrap(torch.ones(2))
+    assert rushlight.from_dlpack(theirs.detach()).tolist() == [1, 1]
+    with pytest.raises(TypeError):
+        rushlight.add(ours, theirs)

@@ -35,8 +35,8 @@ def both_ways(tmp_path, name, source):
         pytest.skip(f"the weights of {name} cannot be had: {error}")
     script, output = tmp_path / "program.py", tmp_path / "results.npz"
     script.write_text(
-        f"import sys, numpy, torch\nsys.path.insert(0, {str(EXAMPLES)!r})\nfolder = {folder!r}\n{source}\n"
-        f"numpy.savez({str(output)!r}, library=torch.Tensor.__module__, **results)"
+        f"import pathlib, sys, numpy, torch\nsys.path.insert(0, {str(EXAMPLES)!r})\nfolder = {folder!r}\n{source}\n"
+        f"numpy.savez({str(output)!r}, library=pathlib.Path(torch.__file__).parent.name, **results)"
     )
     for library, command in ("rushlight", ["-m", "rushlight", "run"]), ("torch", []):
         subprocess.run([sys.executable, "-B", *command, script], check=True, timeout=300)

@@ -64,7 +64,12 @@ class DisableTorchFunction(DisableTorchFunctionSubclass):
 
 def overrides(cls: type) -> bool:
     method = getattr(cls, "__torch_function__", disabled_torch_function)
-    return method is not disabled_torch_function and cls is not Tensor
+    return method is not disabled_torch_function and cls is not Tensor and not _is_from_pytorch(cls)
+
+
+def _is_from_pytorch(cls: type) -> bool:
+    """Where both libraries are loaded, PyTorch's tensors would hand our call back to us for ever."""
+    return not issubclass(cls, Tensor) and any(base.__module__ == "torch._C" for base in cls.__mro__)
 
 
 _ORDINARY = frozenset({Tensor, int, float, bool, str, slice, type(None), type(...)})
