@@ -73,6 +73,16 @@ def test_draws_writes_values_and_views_are_never_replayed(operator):
     assert runs
 
 
+@pytest.mark.parametrize("cells", [6, 1 << 17])
+@pytest.mark.parametrize("operator", [torch.nansum, torch.logsumexp, F.normalize])
+def test_an_empty_out_is_filled_every_time(operator, cells):
+    x = torch.arange(float(cells)).view(-1, 2)
+    for _ in range(100):
+        out = torch.empty(0)
+        assert operator(x, dim=1, out=out) is out
+        torch.testing.assert_close(out, operator(x, dim=1))
+
+
 def test_errors_that_depend_on_values_are_still_raised():
     x, positions = torch.ones(2, 3), torch.tensor([[0], [2]])
     for _ in range(100):
