@@ -105,7 +105,7 @@ class Primitive:
     shape   its shape rule: see `shapes.py`. Maps, reductions, views and factories have theirs already
     widen   compute half types in float32, and round once
     kernel  a hand-written twin of the body. Without one, the generator reads the body and writes what it can
-    small   with fewer elements than this in its operands, nothing is quicker than the body
+    small   with fewer elements than this in its operands, nothing is quicker than the body. A kernel may imply it
     into    `into(out, *args)` computes straight into `out`, which may be the first operand
     jvp     the forward rule, if it cannot be derived. It gets each argument's tangent, the result, then the arguments
     """
@@ -129,7 +129,7 @@ class Primitive:
         self.is_view = structure is VIEW
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
         self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
-        self.small = small
+        self.small = small or (kernel.fewest if kernel else 0)
         self.is_traced = is_traced = structure is MAP or (structure in (REDUCTION, GATHER, OPAQUE) and kernel is None)
         # Such a one only moves cells, or adds them in order.
         exact = not widen and structure is not REDUCTION and (structure is GATHER or self.kind is LINEAR)

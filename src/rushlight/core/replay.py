@@ -114,7 +114,7 @@ def _choose(
         given, named = _with_arrays((args, tuple(kwargs.items())), iter(symbols))
         with _Tracing(symbols[0]), recording_from(np.inf):
             result = operator(*given, **dict(named))
-        if any(x._data is not symbol for x, symbol in zip(_tensors((given, named)), symbols)):
+        if any(id(x._data) != id(symbol) for x, symbol in zip(_tensors((given, named)), symbols)):
             raise Untraceable  # an argument was given other memory, as an empty `out` is
         kinds.append(type(result))
         results = [cast(Tensor, x)._data for x in (result if isinstance(result, tuple) else [result])]

@@ -47,6 +47,7 @@ class Kernel:
         when: Callable[..., object] | None = None, deferrable: bool = False,
     ) -> None:  # fmt: skip
         self.name, self.work, self.takes, self.when, self.deferrable = name, work, takes, when, deferrable
+        self.fewest = 0 if callable(work) else int(USUAL_THRESHOLD / work)  # no smaller first argument suits it
         self._function: Callable[..., Any] | None = None
 
     def suits(self, *args: Any) -> bool:  # the arguments are those of any twin

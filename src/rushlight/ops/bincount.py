@@ -13,6 +13,7 @@ from ..core.dispatch import bind, require_room
 from ..core.primitive import BY_VALUES, LINEAR, OPAQUE, primitive
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels import Kernel
+from ..kernels.parts import ONE_CALL
 from .index import take_along
 
 __all__ = ["bincount"]
@@ -36,7 +37,7 @@ def bincount_p(x: Array, minlength: int) -> Array:
     return bincount_p.compute(keys, math.prod(bins)).reshape(bins)
 
 
-@primitive(OPAQUE, LINEAR, shape=BY_VALUES, weights=lambda grad, x: take_along(grad, x.long(), -1))
+@primitive(OPAQUE, LINEAR, shape=BY_VALUES, small=ONE_CALL, weights=lambda grad, x: take_along(grad, x.long(), -1))
 def weighted_bincount_p(x: Array, weights: Array, minlength: int) -> Array:
     if x.ndim > 1 or weights.ndim > 1:
         x, weights = np.broadcast_arrays(x, weights)

@@ -17,6 +17,7 @@ from ..core.primitive import BY_VALUES, LOOP, OPAQUE, Primitive, primitive
 from ..core.shapes import like
 from ..core.tensor import Array, Shape, Tensor
 from ..kernels import Kernel
+from .slicing import each_along
 
 __all__ = ["argwhere", "count_nonzero", "is_nonzero", "nonzero", "nonzero_static"]
 
@@ -84,7 +85,8 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     if as_tuple is False and out is None:
         return bind(nonzero_p, input)
     if _wants_tuple("nonzero", as_tuple, out):
-        return bind(nonzero_p, input if input._data.ndim else input[None]).unbind(1)
+        x = input if input._data.ndim else input[None]
+        return each_along("nonzero", bind(nonzero_p, x), 1, range(ndim := x._data.ndim), ndim)
     return deliver_apart("nonzero", bind(nonzero_p, input), out, input)
 
 
