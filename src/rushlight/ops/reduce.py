@@ -198,7 +198,7 @@ def nansum(
 ) -> Tensor:  # fmt: skip
     """`sum`, with NaN counted as 0."""
     dims, dtype = reduced_dims("nansum", input, dim, keepdim), accumulator("nansum", input, dtype, out)
-    return deliver("nansum", bind(sum_p, input.masked_fill(input.isnan(), 0).to(dtype), dims, keepdim), out)
+    return deliver("nansum", bind(sum_p, input.where(~input.isnan(), False).to(dtype), dims, keepdim), out)
 
 
 @fused
