@@ -72,6 +72,26 @@ def test_nothing_outside_a_buffer_is_read_or_written(run):
     assert run(GUARDED + FENCED + program, RUSHLIGHT_KERNELS="always") == ["True"] * 36
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_resized_bytes_stay_in_their_buffers_and_match_the_twin(run):
+    program = """
+    from rushlight import kernels
+
+    rng = np.random.default_rng(0)
+    for case in range(200):
+        height, width, *size = rng.integers(1, rng.choice([10, 90]), 4).tolist()
+        pixels = rng.integers(0, 256, (2, 3, height, width), np.uint8)
+        x = torch.from_numpy(fenced(rng.choice([pixels, pixels // 128 * 255]), case % 2))
+        options = {"mode": rng.choice(["bilinear", "bicubic"]), "antialias": bool(rng.integers(2))}
+        results = []
+        for kernels.threshold in 1, sys.maxsize:
+            results.append(torch.nn.functional.interpolate(x.mT if case % 5 == 0 else x, size, **options))
+        assert torch.equal(*results), (x.shape, size, options)
+    print(intact(), "rushlight.kernels.resize" in sys.modules)
+    """
+    assert run(GUARDED + FENCED + program, RUSHLIGHT_KERNELS="always") == ["True", "True"]
+
+
 @pytest.mark.parametrize("mode", ["always", "never"])
 def test_a_racing_writer_cannot_push_a_result_out_of_its_buffer(run, mode):
     program = """

@@ -17,6 +17,7 @@ from ...core.primitive import LINEAR, OPAQUE, primitive
 from ...core.replay import fused
 from ...core.shapes import like, resized
 from ...core.tensor import Array, Shape, Tensor
+from ...kernels import Kernel
 from ...kernels.memo import memoized
 from ...kernels.parts import in_parts
 from ...kernels.tracing import row_major
@@ -137,7 +138,11 @@ def _fixed_point(taps: _Taps) -> tuple[_Taps, int]:
     return _Taps(taps.sources[used], weights[used], taps.inputs), bits
 
 
-@primitive(OPAQUE, shape=lambda x, dim, taps, bits: like(x, resized(x.shape, dim, taps.sources.shape[1])))
+@primitive(
+    OPAQUE,
+    shape=lambda x, dim, taps, bits: like(x, resized(x.shape, dim, taps.sources.shape[1])),
+    kernel=Kernel("resize.resize", 8, takes="B", deferrable=True),
+)
 def interpolate_bytes_p(x: Array, dim: int, taps: _Taps, bits: int) -> Array:
     return in_parts(_fixed_point_sums, x, dim, taps, bits, whole=-dim, cost=4)
 
