@@ -13,6 +13,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from . import loading
 from .tracing import is_symbol
 
@@ -58,10 +60,11 @@ class Kernel:
 
     def attempt(self, *args: Any) -> Any:
         """The kernel's result, or None if the twin should run."""
-        if not self.suits(*args):
+        if not self.suits(*args) or sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
             return None
-        if any(map(is_symbol, args)) or sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
-            return None
+        for arg in args:
+            if type(arg) is not np.ndarray and is_symbol(arg):
+                return None
         try:
             if self._function is None:
                 self._function = loading.load(self.name)

@@ -18,7 +18,7 @@ from .native.code import F32, I8, I16
 from .native.jobs import Launch
 from .parts import assign
 from .product import Plan, Product, offsets
-from .strides import dense_strides, joint_shape
+from .strides import dense_strides, joint_shape, merged
 from .tiles import Grain, computed_in, lanes_of
 
 Shape = tuple[int, ...]
@@ -34,11 +34,13 @@ def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
 
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
     """`x @ weight.mT + bias`."""
-    if weight.ndim == 2 != x.ndim:
-        out = linear(x.reshape(-1, x.shape[-1]), weight, bias)
-        return None if out is None else out.reshape(*x.shape[:-1], -1)
     multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None)[0]
     return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
+
+
+def _as_one_matrix(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
+    out = linear(x.reshape(-1, x.shape[-1]), weight, bias)
+    return None if out is None else out.reshape(*x.shape[:-1], -1)
 
 
 def int8_linear(x: np.ndarray, weight: np.ndarray, scales: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
@@ -101,14 +103,20 @@ def _method(
     x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool
 ) -> tuple[Multiply, object]:
     """For `x @ y.mT`: a function, and the tables that it holds."""
+    shape: Shape = ()
+    if is_stacked := len(y_shape) == 2 != len(x_shape):  # then all of `x` is one matrix, and mostly needs no reshaping
+        if len(lines := merged(zip(x_shape[:-1], x_strides))) > 1:
+            return _as_one_matrix, None
+        (count, stride), shape = lines[0] if lines else (1, 0), (*x_shape[:-1], y_shape[0])
+        x_shape, x_strides = (count, x_shape[-1]), (stride, x_strides[-1])
     batch, (m, k), n = joint_shape([x_shape[:-2], y_shape[:-2]]), x_shape[-2:], y_shape[-2]
-    wide, width, shape = computed_in(dtype), lanes_of(dtype), (*batch, m, n)
+    wide, width, shape = computed_in(dtype), lanes_of(dtype), shape or (*batch, m, n)
     a = _factor(batch, x_shape, [stride // dtype.itemsize for stride in x_strides])
     b = _factor(batch, y_shape, [stride // dtype.itemsize for stride in y_strides])
 
     is_dots = min(m, n) <= _FEW_ROWS and k >= 4 * width and (b if m <= n else a).term_step == 1
     if not is_dots and (min(m, n) == 1 or max(m, n) < 8):
-        return _generated, None
+        return _as_one_matrix if is_stacked else _generated, None
     if is_dots:
         swapped = n < m and n == 1  # a column lies as a row does
     else:  # the result's rows had better fill the vectors, and the factor that is never copied be the large one
