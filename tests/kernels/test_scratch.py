@@ -27,6 +27,7 @@ CASES = {
     "half topk": (lambda x: x.topk(10), (400, 20000), torch.bfloat16, 8),
     "half median": (lambda x: x.median(-1), (400, 20000), torch.bfloat16, 8),
     "histc": (lambda x: x.histc(50), (400, 20000), torch.float32, 12),
+    "sum of a mask": (lambda x: (x > 0.5).sum(0), (400, 20000), torch.float32, 12),
 }  # fmt: skip
 
 

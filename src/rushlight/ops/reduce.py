@@ -152,10 +152,16 @@ def sum(
 ) -> Tensor:  # fmt: skip
     """The sum of all elements, or along the given dims. Integers and bools add up in int64."""
     dims = reduced_dims("sum", input, dim, keepdim)
-    if dtype is not None or out is not None or input._data.dtype.kind != "f":
-        input = input.to(accumulator("sum", input, dtype, out))
-    result = bind(sum_p, input, dims, keepdim)
-    return result if out is None else deliver("sum", result, out)
+    if dtype is None and out is None and input._data.dtype.kind == "f":
+        return bind(sum_p, input, dims, keepdim)
+    if (dtype := accumulator("sum", input, dtype, out)) is dtypes.int64 and input._data.dtype.kind in "biu":
+        return deliver("sum", _sum_as_int64(input, dims, keepdim), out)
+    return deliver("sum", bind(sum_p, input.to(dtype), dims, keepdim), out)
+
+
+@fused  # or counting a mask would take eight times its size
+def _sum_as_int64(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    return bind(sum_p, x.long(), dims, keepdim)
 
 
 def sum_to_size(input: Tensor, *size: Dims) -> Tensor:
