@@ -76,6 +76,21 @@ def test_value(row, sample):
         assert_same(arguments, tensors(sample))
 
 
+@cases()
+def test_numpy_scalars_count_as_numbers(row, sample):
+    def in_float32(x):  # so that a float64 parameter would promote
+        return x.float() if isinstance(x, torch.Tensor) and x.dtype is torch.float64 else x
+
+    def as_scalar(x):
+        return np.array(x)[()] if type(x) in (int, float) else in_float32(x)
+
+    try:
+        expected = run(row, map_leaves(in_float32, tensors(sample)))
+    except RuntimeError:  # the sample names float64
+        expected, in_float32 = run(row, tensors(sample)), lambda x: x
+    assert_same(run(row, map_leaves(as_scalar, tensors(sample))), expected, not row.random)
+
+
 @cases(lambda row: in_place_form(row) and not row.call and not row.random)
 def test_in_place_form(row, sample):
     expected, (args, kwargs) = run(row, tensors(sample)), tensors(sample)

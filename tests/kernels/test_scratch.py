@@ -12,6 +12,11 @@ def attention_with_gradients(x):
     F.scaled_dot_product_attention(*[x.requires_grad_()] * 3).sum().backward()
 
 
+def grouped_attention_with_gradients(x):
+    query = torch.ones(1, 32, 64, 32)
+    F.scaled_dot_product_attention(query, x.requires_grad_(), x, enable_gqa=True).sum().backward()
+
+
 # The call, the shape and dtype of its input, and the most that it may take, in MiB.
 CASES = {
     "attention": (attention_with_gradients, (1, 4, 4000, 32), torch.float32, 64),  # the scores would take 244
@@ -19,6 +24,12 @@ CASES = {
         lambda x: F.scaled_dot_product_attention(x[:, :1, :1].expand(1, 32, 1, 128), x, x, enable_gqa=True),
         (1, 4, 5000, 128), torch.float32, 4,
     ),
+    "grouped heads with gradients": (grouped_attention_with_gradients, (1, 2, 4096, 32), torch.float32, 24),
+    "a half cache": (
+        lambda x: F.scaled_dot_product_attention(x[..., :5, :], x, x), (1, 4, 8000, 128), torch.bfloat16, 2,
+    ),
+    "addmm": (lambda x: torch.addmm(x[:, :1], x, x.T, beta=0.5, alpha=2), (1024, 16), torch.float32, 5),
+    "addmm with half weights": (lambda x: torch.addmm(x[0], x[:1], x), (2048, 2048), torch.bfloat16, 2),
     "half weights": (lambda x: F.linear(x[:1], x), (4096, 2048), torch.bfloat16, 4),
     "einsum": (
         lambda x: torch.einsum("bi,oij,bj->bo", x, x[:128].expand(8, 128, 128), x), (2000, 128), torch.float32, 16,

@@ -50,6 +50,20 @@ def test_attention_in_several_blocks(monkeypatch, options):
     assert_close(run(), whole)
 
 
+@pytest.mark.parametrize("scale", [np.float64(0.5), np.int64(2), torch.tensor(0.25)])
+@pytest.mark.parametrize("dropout_p", [0, 1])
+def test_any_real_number_scales_attention(scale, dropout_p):
+    x = torch.randn(2, 4, 3, requires_grad=True)
+    assert_close(*[F.scaled_dot_product_attention(x, x, x, None, dropout_p, scale=s) for s in (scale, float(scale))])
+    with pytest.raises(TypeError, match="scale"):
+        F.scaled_dot_product_attention(x, x, x, scale="0.5")
+
+
+def test_attention_on_an_empty_batch_of_keys():
+    query, key, value = torch.ones(1, 2, 40, 32), torch.ones(0, 2, 200, 32), torch.ones(1, 2, 200, 32)
+    assert F.scaled_dot_product_attention(query, key, value).shape == (0, 2, 40, 32)
+
+
 @pytest.mark.parametrize("kind", [nn.ReLU, nn.SiLU, nn.ELU, nn.LeakyReLU, nn.Hardswish, nn.Mish, nn.ReLU6])
 def test_an_in_place_activation_has_the_same_gradient(kind):
     assert_close(with_gradients(lambda x: kind(inplace=True)(x * 1), [9]), with_gradients(kind(), [9]))

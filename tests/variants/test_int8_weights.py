@@ -124,3 +124,12 @@ def test_a_state_that_does_not_fit():
         Linear(4, 2).load_state_dict(Linear(4, 3).state_dict())
     with pytest.raises(RuntimeError, match="Missing"):
         Linear(4, 2).load_state_dict(nn.Linear(4, 2).state_dict())
+
+
+def test_a_bias_whose_data_was_replaced_is_not_misread():
+    layer = torch.nn.quantized.dynamic.Linear.from_float(nn.Linear(512, 512))
+    layer.bias().data = torch.ones(512).half()
+    assert layer(torch.zeros(1, 512)).eq(1).all()
+    layer.bias().data = torch.ones(2)
+    with pytest.raises(ValueError, match="broadcast"):
+        layer(torch.zeros(1, 512))

@@ -42,6 +42,7 @@ class Linear(nn.Module):
 
     __module__ = "rushlight.ao.nn.quantized.dynamic"
     _version = 4
+    scale, zero_point = 1.0, 0  # of the result, which is not quantized
 
     def __init__(self, in_features: int, out_features: int, bias_: bool = True, dtype: dtypes.dtype = qint8) -> None:
         require_qint8(_NAME, dtype)

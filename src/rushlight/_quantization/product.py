@@ -38,13 +38,16 @@ def _work(x: Array, weight: Array, scales: Array, bias: Array | None) -> float:
     return products and products / 4 + 4 * weight.size
 
 
-def _is_dense(x: Array, *others: Array | None) -> bool:
-    return all(each is None or each.flags.c_contiguous for each in others)
+def _suits_kernel(x: Array, weight: Array, scales: Array, bias: Array | None) -> bool:
+    """The kernel checks nothing, and a program can replace the data of a layer's bias."""
+    vectors = [scales] if bias is None else [scales, bias]
+    fit = all(each.shape == weight.shape[:1] and each.dtype.char == "f" and each.flags.c_contiguous for each in vectors)
+    return fit and weight.flags.c_contiguous and x.shape[-1] == weight.shape[1]
 
 
 @primitive(
     CONTRACTION, GENERAL, shape=lambda x, weight, scales, bias: like(x, (*x.shape[:-1], len(weight))), batch=LOOP,
-    kernel=Kernel("matmul.int8_linear", _work, takes="feE", when=_is_dense),
+    kernel=Kernel("matmul.int8_linear", _work, takes="feE", when=_suits_kernel),
     x=lambda grad, weight, scales: ((grad * scales) @ weight.float()).to(grad.dtype),
 )  # fmt: skip
 def int8_linear_p(x: Array, weight: Array, scales: Array, bias: Array | None) -> Array:

@@ -43,6 +43,7 @@ from .tiles import REGISTER, columns_of, computed_in, for_each_vector, lanes_of,
 _WIDEST = 256  # head
 _KEYS = 96  # in a block
 _HEIGHT, _VECTORS = (8, 2) if REGISTER == 64 else (6, 64 // REGISTER)
+_PITCH = _WIDEST + 16  # off a power of two, for the cache
 _FEW_QUERIES = 5  # would leave most lanes of a panel empty
 
 
@@ -56,20 +57,16 @@ def attention(
     q, k, v = [x if x.ndim == 4 else x[(None,) * (4 - x.ndim)] for x in (query, key, value)]
     if max(len(k), len(v)) > len(q) or max(k.shape[1], v.shape[1]) > q.shape[1]:
         return None
-    is_few = q.shape[2] < _FEW_QUERIES
-    read_as = dtype if is_few else computed_in(dtype)
-    q, k, v = [
-        x if x.strides[-1] == x.itemsize and x.dtype == wanted else copied(x, wanted)
-        for x, wanted in zip((q, k, v), (dtype, read_as, read_as))
-    ]
+    q, k, v = [x if x.strides[-1] == x.itemsize else copied(x, dtype) for x in (q, k, v)]
     order = [*memory_order(q.shape[:3], q.strides[:3]), 3]
     out = empty(tuple([(*q.shape[:3], shape[-1])[dim] for dim in order]), dtype).transpose(inverse(order))
     if mask is not None:
         mask = np.broadcast_to(mask, (*q.shape[:3], k.shape[2]))
     is_shared = mask is not None and not mask.strides[2]
     settings = Settings(dtype, None if mask is None else mask.dtype, is_shared, is_causal)
-    body, span = (_one_by_one, 1) if is_few else (_in_panels, _VECTORS * lanes_of(dtype))
-    units, unit_bytes = len(q) * q.shape[1] * -(-q.shape[2] // span), 1 << (span * k[0, 0].nbytes // 2).bit_length()
+    body, span = (_one_by_one, 1) if q.shape[2] < _FEW_QUERIES else (_in_panels, _VECTORS * lanes_of(dtype))
+    units = len(q) * q.shape[1] * -(-q.shape[2] // span)
+    unit_bytes = 1 << (span * k[0, 0].nbytes // 2).bit_length()  # rounded, so that a growing cache keeps its launcher
     launch(body, (settings,), units, unit_bytes)(q, k, v, out if mask is None else mask, out, float(scale))
     return out if len(shape) == 4 else out[(0,) * (4 - len(shape))]
 
@@ -84,8 +81,8 @@ class Settings(NamedTuple):
 class _Head:
     """The arrays of a unit of work, which is so many queries of one head."""
 
-    def __init__(self, settings: Settings, read_as: np.dtype, arguments: Pointer, unit: Value, span: int) -> None:
-        dtypes = settings.dtype, read_as, read_as, settings.mask or BOOL, settings.dtype
+    def __init__(self, settings: Settings, arguments: Pointer, unit: Value, span: int) -> None:
+        dtypes = *[settings.dtype] * 3, settings.mask or BOOL, settings.dtype
         q, k, v, mask, out = [Strided(arguments[i], dtype, 4) for i, dtype in enumerate(dtypes)]
         heads, units = q.shape[1], (q.shape[2] + span - 1) // span
         example, head, self.first = unit // units // heads, unit // units % heads, unit % units * span
@@ -115,24 +112,26 @@ def _share(mass: Value) -> Value:
 
 
 def _in_panels(settings: Settings, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
-    """Each lane is a query. So both products read the keys and values in place, and no sum crosses lanes."""
+    """Each lane is a query. So neither product transposes the keys or values, and no sum crosses lanes."""
     dtype, width = computed_in(settings.dtype), lanes_of(settings.dtype)
     span, places = _VECTORS * width, range(0, _VECTORS * width, width)
     panel, totals = scratch(dtype, _WIDEST * span), scratch(dtype, (_WIDEST + _HEIGHT) * span)
     scores, offsets = scratch(dtype, (_KEYS + _HEIGHT) * span), scratch(I64, _KEYS)
+    staged = None if dtype == settings.dtype else scratch(dtype, _KEYS * _PITCH)
     for unit in loop(start, stop):
-        at = _Head(settings, dtype, arguments, unit, span)
+        at = _Head(settings, arguments, unit, span)
         pack(panel, _VECTORS, at.query, (constant(1, I64), at.query_step), "columns", at.width, at.queries)
         for i in loop(0, (at.value_width + _HEIGHT) * span, width):
             (totals + i).store(constant(0, dtype).spread(width))
         for i in loop(0, _KEYS):
-            offsets[i] = i * at.value_step
+            offsets[i] = i * (at.value_step if staged is None else _PITCH)
         peaks, masses = ([Variable(constant(x, dtype).spread(width)) for _ in places] for x in (-math.inf, 0))
 
         for top in loop(0, at.length, _KEYS):
             count = least(_KEYS, at.length - top)
+            block, step = _widened(at.key + top * at.key_step, at.key_step, count, at.width, staged)
             for i in loop(0, count, _HEIGHT):
-                keys = [at.key + (top + least(i + row, count - 1)) * at.key_step for row in range(_HEIGHT)]
+                keys = [block + least(i + row, count - 1) * step for row in range(_HEIGHT)]
                 for number, x in enumerate(multiply(keys, None, at.width, panel, _VECTORS)):
                     (scores + i * span + number * width).store(x * at.scale)
 
@@ -151,8 +150,9 @@ def _in_panels(settings: Settings, arguments: Pointer, table: Pointer, start: Va
                     added.value += weight
                 mass.value += added.value
 
+            block, _ = _widened(at.value + top * at.value_step, at.value_step, count, at.value_width, staged)
             for c in loop(0, at.value_width, _HEIGHT):
-                columns = [at.value + top * at.value_step + least(c + j, at.value_width - 1) for j in range(_HEIGHT)]
+                columns = [block + least(c + j, at.value_width - 1) for j in range(_HEIGHT)]
                 for number, x in enumerate(multiply(columns, offsets, count, scores, _VECTORS)):
                     cell = totals + c * span + number * width
                     cell.store(fma(cell.load(width), shrinkages[number % _VECTORS], x))
@@ -162,6 +162,22 @@ def _in_panels(settings: Settings, arguments: Pointer, table: Pointer, start: Va
             for c in loop(0, at.value_width):
                 (cell := totals + c * span + place).store(cell.load(width) * share)
         _store_transposed(at, totals, span)
+
+
+def _widened(
+    rows: Pointer, step: Value, count: Value, length: Value, staged: Pointer | None
+) -> tuple[Pointer, Value | int]:
+    """So many rows in the dtype that computes, and their step. Half types are copied to `staged`."""
+    if staged is None:
+        return rows, step
+    width = lanes_of(staged.dtype)
+    for i in loop(0, count):
+
+        def widen(c: Value, ragged: Value | None) -> None:
+            (staged + i * _PITCH + c).store(lanes.load(rows + i * step + c, width, 1, ragged).astype(staged.dtype))
+
+        for_each_vector(length, width, widen)
+    return staged, _PITCH
 
 
 def _visible(settings: Settings, at: _Head, scores: Value, place: int, key: Value) -> Value:
@@ -242,4 +258,4 @@ def _one_by_one(settings: Settings, arguments: Pointer, table: Pointer, start: V
         for_each_vector(at.value_width, width, store)
 
     for unit in loop(start, stop):
-        attend(_Head(settings, settings.dtype, arguments, unit, 1))
+        attend(_Head(settings, arguments, unit, 1))

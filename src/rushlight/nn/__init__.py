@@ -1,5 +1,6 @@
 """Neural networks: `Module`, the layers, and their functional forms."""
 
+from ..core.lazy import attach_stand_ins as _attach_stand_ins
 from . import attention as attention
 from . import common_types as common_types
 from . import functional as functional
@@ -11,3 +12,4 @@ from .parallel.data_parallel import *
 from .parameter import *
 
 utils = _utils  # the star above brings `modules.utils` under this name
+_attach_stand_ins(__name__)

@@ -190,6 +190,7 @@ def rrelu(
     generator: Generator | None = None,
 ) -> Tensor:  # fmt: skip
     """A leaky `relu`. In training each slope is drawn from `[lower, upper)`; otherwise it is their middle."""
+    lower, upper = as_real("rrelu", "lower", lower), as_real("rrelu", "upper", upper)
     if not -math.inf < lower <= upper < math.inf:
         raise RuntimeError(f"rrelu: got lower={lower} and upper={upper}; pass finite bounds, the lower one first")
     if not training:

@@ -236,6 +236,7 @@ def logspace(
     start: Number | Tensor, end: Number | Tensor, steps: int, base: float = 10.0, **options: Unpack[OutOptions]
 ) -> Tensor:
     """`base` to the powers of `linspace(start, end, steps)`."""
+    start, end = (x if isinstance(x, Tensor) else as_number("logspace", "each bound", x) for x in (start, end))
     is_complex = common_dtype(start, end).is_complex
     dtype = chosen_dtype("logspace", common_dtype(1j if is_complex else 0.0), options)
     if dtype is dtypes.bool_ or (is_complex and not dtype.is_complex):

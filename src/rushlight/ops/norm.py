@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..core import dtypes
-from ..core.arguments import Dims, as_number, numpy_names, require_tensor, wrap_dim, wrap_dims
+from ..core.arguments import Dims, as_int, as_number, numpy_names, require_tensor, wrap_dim, wrap_dims
 from ..core.dispatch import bind
 from ..core.forms import deliver
 from ..core.precision import widened
@@ -162,6 +162,7 @@ def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     """The `pow`-norm of each slice along a dim, in a shape that broadcasts against `v`. A dim of -1 means none."""
     name = "norm_except_dim"
     dims = reduced_dims(name, require_inexact(name, v, "v"), None)
+    dim = as_int(name, "dim", dim)
     others = dims if dim == -1 else tuple([each for each in dims if each != wrap_dim(name, dim, v.ndim) - v.ndim])
     return p_norm(name, v, _real_scalar(name, "pow", pow), others, keepdim=dim != -1)
 

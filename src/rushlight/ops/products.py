@@ -1,4 +1,4 @@
-"""Products of vectors, matrices and tensors. Those that add up terms go through `matmul`, and so through BLAS."""
+"""Products of vectors, matrices and tensors. Those that add up terms go through `matmul`."""
 
 from __future__ import annotations
 
@@ -17,12 +17,13 @@ from ..core.arguments import (
     wrap_dim,
     wrap_dims,
 )
+from ..core.dispatch import bind, unobserved
 from ..core.forms import deliver, inplace
 from ..core.precision import widened
 from ..core.promotion import common_dtype
 from ..core.tensor import Number, Tensor
 from .join import stack
-from .matmul import matmul, require_same_dtype
+from .matmul import linear_p, matmul, require_same_dtype
 from .spellings import factors_in_line
 
 __all__ = [
@@ -102,6 +103,10 @@ def _blend(
         kind = float if dtype.is_floating_point else bool if dtype is dtypes.bool_ else int
         beta, alpha = kind(beta.real), kind(alpha.real)
     x = x.to(product.dtype)
+    if unobserved(x, product):  # then the product's own memory can take the result
+        product = product if alpha == 1 else product.mul_(alpha)
+        total = product.add_(x if beta == 1 else x * beta) if beta else product
+        return deliver(name, total.to(dtype), out)
     if beta != 1:
         x = x * beta if beta else x.masked_fill(x.new_ones((), dtype=dtypes.bool_), 0)
     return deliver(name, (x + (product if alpha == 1 else product * alpha)).to(dtype), out)
@@ -114,11 +119,21 @@ def _product(name: str, x: Tensor, a: Tensor, b: Tensor, *ndims: int) -> Tensor:
     return matmul(widened(a), widened(b))
 
 
+def _is_bias(x: Tensor, a: Tensor, b: Tensor) -> bool:
+    """Whether `x + a @ b` is a linear layer."""
+    if not all(isinstance(each, Tensor) and each.is_floating_point() for each in (x, a, b)):
+        return False
+    return x.dtype is a.dtype and x._data.shape == b._data.shape[1:]
+
+
 @factors_in_line
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
     """`beta * input + alpha * mm(mat1, mat2)`."""
+    if _is_bias(input, mat1, mat2) and type(beta) is type(alpha) is int and beta == alpha == 1:
+        _require_factors("addmm", mat1, mat2, 2, 2)
+        return deliver("addmm", bind(linear_p, mat1, mat2.mT, input), out)  # so that no half weight is copied
     return _blend("addmm", input, _product("addmm", input, mat1, mat2, 2, 2), beta, alpha, input.dtype, out)
 
 

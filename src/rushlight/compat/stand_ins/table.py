@@ -106,6 +106,10 @@ row("backends.mkldnn", _UNUSED, {
     "deterministic": False,
     "flags": same_as("backends", "_flags"),
 })
+row("backends.quantized", "There is one int8 kernel, whichever `engine` is set.", {
+    "engine": "none",
+    "supported_engines": ["none"],
+})
 row("backends.mkl", _UNUSED, _ABSENT)
 row("backends.mps", _UNUSED, _ABSENT)
 row("backends.openmp", _UNUSED, _ABSENT)
@@ -217,6 +221,8 @@ row("ao.nn.quantized", "The path to `dynamic`. There are no layers for quantized
 row("ao.nn.quantized.dynamic", "The one layer with int8 weights: `Linear`.", {
     "Linear": same_as("_quantization.linear"),
 })
+row("nn.quantized", "The older name of `ao.nn.quantized`.")
+row("nn.quantized.dynamic", "The older name of `ao.nn.quantized.dynamic`.", also="ao.nn.quantized.dynamic")
 row("nn.attention.flex_attention", "Attention from compiled score functions, which rushlight lacks.", {
     "AuxRequest BlockMask": empty_class,
     "_DEFAULT_SPARSE_BLOCK_SIZE": 128,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -23,17 +23,20 @@ from ...core.replay import replayed
 from ...core.shapes import same
 from ...core.tensor import Array, Shape, Tensor
 from ...kernels import Kernel
-from ...kernels.parts import cut
+from ...kernels.parts import Key, cut
 from ...kernels.tracing import positions_along
 from ...levels.reverse import TAPE
 from ...ops.join import cat
 from ...ops.like import zeros_like
+from ...ops.pointwise import as_real
 from ...ops.reduce import add_up
 from ...ops.slicing import ALL
 from ._arguments import require_floating, require_same_dtype
 from ._dropout import dropout
 
 __all__ = ["scaled_dot_product_attention"]
+
+_Operands = tuple[Tensor, Tensor, Tensor, Tensor | None]  # the query, key, value and mask
 
 _SCORES_PER_BLOCK = 1 << 19
 _MOST_SAVED = 1 << 22  # scores that are kept for the backward pass
@@ -119,10 +122,11 @@ def attention(
         if require_tensor(name, attn_mask, "attn_mask").dtype not in (dtypes.bool_, dtypes.float32, query.dtype):
             raise RuntimeError(f"{name}: expected a mask of bool or {query.dtype}, but got {attn_mask.dtype}")
         require_broadcasts_to(name, attn_mask.shape, scores)
-    factor = 1 / math.sqrt(width or 1) if scale is None else scale
+    factor = 1 / math.sqrt(width or 1) if scale is None else as_real(name, "scale", scale)
     if dropout_p:  # a seed draws one mask for all the scores
         operands = _prepared(query, key, value, attn_mask, factor)
-        return _attend(*operands, 0 if is_causal else None, dropout_p).to(query.dtype)
+        out = _attend(*operands, 0 if is_causal else None, dropout_p)
+        return _ungrouped(out, query, key, value).to(query.dtype)
     args = query, key, value, attn_mask, factor, bool(is_causal)
     if math.prod(scores) > _MOST_SAVED and outermost(args) is TAPE and not (unobserved(*args) or query.is_meta):
         return cast(Tensor, _Recomputed.apply(*args))
@@ -132,53 +136,72 @@ def attention(
 def _prepared(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, float]:
-    """Operands that are no half types, and whose heads broadcast."""
-    heads = query.shape[-3] if query.ndim > 2 else 1
-    key, value = (
-        x.repeat_interleave(heads // x.shape[-3], -3) if x.ndim > 2 and 1 < x.shape[-3] < heads else x
-        for x in (key, value)
-    )
+    """Operands that are no half types, and whose batch dims broadcast. The heads of a group get a dim of their own."""
+    heads, *shared = [x._data.shape[-3] if x._data.ndim > 2 else 1 for x in (query, key, value)]
     query, key, value = widened_all([query, key, value])
     if mask is not None or scale <= 0:  # the mask applies after the scale
         query, scale = query * scale, 1.0
     mask = None if mask is None else mask.expand(*mask.shape[:-2], query.shape[-2], key.shape[-2])
-    return query, key, value, mask, scale
+    if not any(1 < count < heads for count in shared):
+        return query, key, value, mask, scale
+    groups = math.lcm(*shared)
+
+    def grouped(x: Tensor) -> Tensor:
+        if x.ndim < 3 or (count := x.shape[-3]) == 1:
+            return x.unsqueeze(-3)
+        return (x.repeat_interleave(groups // count, -3) if count < groups else x).unflatten(-3, (groups, -1))
+
+    return grouped(query), grouped(key), grouped(value), None if mask is None else grouped(mask), scale
 
 
-def _blocks(batch: Shape, queries: int, keys: int, is_causal: bool) -> Iterator[tuple[slice, slice, int | None]]:
-    """Some queries, the keys that they may see, and the diagonal among those."""
-    step = max(_SCORES_PER_BLOCK // (math.prod(batch) * keys), _LEAST_QUERIES)
-    for start in range(0, queries, step):
-        yield slice(start, start + step), slice(start + step if is_causal else None), start if is_causal else None
+def _ungrouped(out: Tensor, *operands: Tensor) -> Tensor:
+    return out.flatten(-4, -3) if out._data.ndim > max([x._data.ndim for x in operands]) else out
+
+
+def _blocks(
+    batch: Shape, queries: int, keys: int, is_causal: bool, all_heads: bool = False
+) -> Iterator[tuple[list[Key], int | None]]:
+    """Some queries of some heads: their places in the query, key, value and mask, and their diagonal."""
+    for heads in [()] if all_heads else cut(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
+        heads = (*heads, *[ALL] * (len(batch) - len(heads)))
+        count = np.broadcast_to(0, batch)[heads].size
+        step = max(_SCORES_PER_BLOCK // (count * keys), _LEAST_QUERIES)
+        for start in range(0, queries, step):
+            rows, seen = slice(start, start + step), slice(start + step if is_causal else None)
+            places = [(*heads, *ends) for ends in ((rows, ALL), (seen, ALL), (seen, ALL), (rows, seen))]
+            yield places, start if is_causal else None
+
+
+def _part(x: Tensor, place: Key) -> Tensor:
+    """`x[place]`, for one whose batch dims only broadcast to those of `place`."""
+    *heads, rows, columns = place[-x.ndim :]
+    return x[(*[ALL if size == 1 else part for size, part in zip(x.shape, heads)], rows, columns)]
+
+
+def _parts(operands: _Operands, places: Sequence[Key]) -> _Operands:
+    return cast(_Operands, tuple([x if x is None else _part(x, place) for x, place in zip(operands, places)]))
 
 
 def _work(query: Array, key: Array, value: Array, *others: object) -> float:
     is_copied = query.itemsize == 2 or query.shape[:-2] != key.shape[:-2]  # the twin would widen or repeat the keys
-    return value.size and (128 if is_copied else 4) * query.size * key.shape[-2]
+    return min(key.size, value.size) and (128 if is_copied else 4) * query.size * key.shape[-2]
 
 
 @functools.partial(fused_by, Kernel("attention.attention", _work, takes="fdeE"))
 def _in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool) -> Tensor:
     dtype, queries, keys = query.dtype, query.shape[-2], key.shape[-2]
-    query, key, value, mask, scale = _prepared(query, key, value, mask, scale)
-    batch = broadcast("attention", query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    q, k, v, mask, scale = _prepared(query, key, value, mask, scale)
+    batch = broadcast("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
     if query.is_meta or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK:
-        return _attend(query, key, value, mask, scale, 0 if is_causal else None, 0.0).to(dtype)
-
-    def by_queries(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Iterator[tuple[slice, Tensor]]:
-        for rows, seen, diagonal in _blocks(q.shape[:-2], queries, keys, is_causal):
-            parts = q[..., rows, :], k[..., seen, :], v[..., seen, :], None if mask is None else mask[..., rows, seen]
-            yield rows, _attend(*parts, scale, diagonal, 0.0)
-
-    query, key, value = (x.expand(*batch, -1, -1) for x in (query, key, value))
-    if not unobserved(query, key, value, mask):
-        return cat([block for _, block in by_queries(query, key, value, mask)], -2).to(dtype)
-    out = query.new_empty(*batch, queries, value.shape[-1], dtype=dtype)
-    for heads in cut(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
-        own_mask = None if mask is None else mask.expand(*batch, -1, -1)[heads]
-        for rows, block in by_queries(query[heads], key[heads], value[heads], own_mask):
-            out[heads][..., rows, :] = block
-    return out
+        out = _attend(q, k, v, mask, scale, 0 if is_causal else None, 0.0)
+    elif unobserved(q, k, v, mask):
+        out = q.new_empty(*batch, queries, v.shape[-1], dtype=dtype)
+        for places, diagonal in _blocks(batch, queries, keys, is_causal):
+            out[places[0]] = _attend(*_parts((q, k, v, mask), places), scale, diagonal, 0.0)
+    else:
+        blocks = _blocks(batch, queries, keys, is_causal, all_heads=True)
+        out = cat([_attend(*_parts((q, k, v, mask), places), scale, diagonal, 0.0) for places, diagonal in blocks], -2)
+    return _ungrouped(out, query, key, value).to(dtype)
 
 
 def _as_leaf(x: Tensor) -> Tensor:
@@ -203,16 +226,16 @@ class _Recomputed(Function):
             q, k, v, mask, scale = _prepared(given[0], given[1], given[2], given[3], scale)
             wanted = [x for x in (q, k, v, mask) if x is not None and x.requires_grad]
         totals = [zeros_like(x, memory_format=contiguous_format) for x in wanted]
-        for rows, seen, diagonal in _blocks(grad.shape[:-2], q.shape[-2], k.shape[-2], is_causal):
-            keys = (..., rows, ALL), (..., seen, ALL), (..., seen, ALL), (..., rows, seen)
+        batch = broadcast("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
+        grad = grad.reshape(*batch, *grad.shape[-2:])
+        for places, diagonal in _blocks(batch, q.shape[-2], k.shape[-2], is_causal):
             with enable_grad():
-                parts = [None if x is None else x[key] for x, key in zip((q, k, v, mask), keys)]
-                block = _attend(parts[0], parts[1], parts[2], parts[3], scale, diagonal, 0.0)  # type: ignore[arg-type]
-            needed = [(part, key) for part, key in zip(parts, keys) if part is not None and part.requires_grad]
-            flow = grad[..., rows, :].to(q.dtype)
+                block = _attend(*(parts := _parts((q, k, v, mask), places)), scale, diagonal, 0.0)
+            needed = [(part, place) for part, place in zip(parts, places) if part is not None and part.requires_grad]
+            flow = grad[places[0]].to(q.dtype)
             found = gradient(block, [part for part, _ in needed], flow, create_graph=is_recorded)
-            for total, (_, key), each in zip(totals, needed, found):
-                total[key].add_(cast(Tensor, each))
+            for total, (_, place), each in zip(totals, needed, found):
+                _part(total, place).add_(cast(Tensor, each))
         inputs = [x for x in given if x is not None and x.requires_grad]
         results = iter(gradient(wanted, inputs, totals, create_graph=is_recorded))
         return (*[next(results) if x is not None and x.requires_grad else None for x in given], None, None)

@@ -64,7 +64,8 @@ def _geometry(
     ceil: bool,
 ) -> Sliding:
     size, kernel = shape[-dims:], per_dim(name, "kernel_size", kernel_size, dims, 1)
-    steps = kernel if stride is None or stride in ((), []) else per_dim(name, "stride", stride, dims, 1)
+    is_empty = isinstance(stride, (tuple, list)) and not stride
+    steps = kernel if stride is None or is_empty else per_dim(name, "stride", stride, dims, 1)
     widths, gaps = per_dim(name, "padding", padding, dims, 0), per_dim(name, "dilation", dilation, dims, 1)
     if any(2 * width > k for width, k in zip(widths, kernel)):
         raise RuntimeError(f"{name}: padding is {padding}; keep it to half the kernel_size, {kernel_size}")

@@ -61,7 +61,8 @@ def sweep(mode: str, rows: Tensor, sizes: list[int], initial: State, w: Weights,
     return _step_by_step(mode, fed, sizes, initial, w.weight_hh, w.bias_hh, w.weight_hr, back)
 
 
-@functools.partial(fused_by, Kernel("lstm.sweep", 16, takes="fd"))
+# The kernel first copies the weights into panels, which a few steps do not repay.
+@functools.partial(fused_by, Kernel("lstm.sweep", 16, takes="fd", when=lambda *args: args[5] >= 4))
 def _plain_lstm(
     fed: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor, bias: Tensor | None, steps: int, back: bool
 ) -> tuple[Tensor, ...]:
