@@ -171,3 +171,10 @@ def test_adam_takes_the_same_steps_hot_and_cold(monkeypatch, dtype, shape):
     hot = trained()
     monkeypatch.setattr(kernels, "threshold", sys.maxsize)
     assert trained() == hot
+
+
+@pytest.mark.parametrize("shape", [(60, 7), (1600, 3), (500, 7), (500, 9)])
+def test_a_hot_sum_of_short_rows_keeps_its_bits(shape):
+    x = torch.randn(shape)
+    first = x.sum(-1)
+    assert all(torch.equal(first, x.sum(-1)) for _ in range(100))

@@ -85,7 +85,7 @@ def reduce(ufunc: np.ufunc, x: Array, dims: Shape, keepdim: bool, dtype: np.dtyp
         return row_major(ufunc.reduce(x, dims, dtype, keepdims=keepdim))
 
     def reduce_part(part: Array) -> Array:
-        if dims != (-1,) or not 1 < x.shape[-1] < _SHORT_ROW or dtype not in (None, x.dtype):
+        if dims != (-1,) or not 1 < x.shape[-1] < _SHORT_ROW or (dtype is not None and dtype != x.dtype):
             return np.asarray(ufunc.reduce(part, dims, dtype, keepdims=keepdim), None, "C")
         zero = part.dtype.type(0)  # a sum starts from it, and so is never -0.0
         total = np.add(part[..., 0], zero, order="C") if ufunc is np.add else part[..., 0].copy()
