@@ -79,12 +79,13 @@ class Generated:
             trace = trace_of(self.function, args, faithful=False)
             if trace is None or not trace.is_exact:
                 return self._compile(key, trace)
-        heat = 0.0
+        heat, work, enough = 0.0, CALL + cells, WORK_TO_COMPILE * (kernels.threshold - 1)
+        enough = enough if trace is None else min(enough, 2 * work)  # tracing was the dearer half of making a plan
 
         def warming(*args: object) -> object:
             nonlocal heat
-            heat += (work := CALL + cells)
-            if not (kernels.is_busy(work) and heat >= WORK_TO_COMPILE * (kernels.threshold - 1)):
+            heat += work
+            if not (kernels.is_busy(work) and heat >= enough):
                 return None
             traced = trace or trace_of(self.function, args, faithful=True)
             result = self._compile(key, traced)(*args)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -24,8 +25,11 @@ __all__ = [
 ]  # fmt: skip
 
 
+_in_place_form = functools.cache(forms.inplace)
+
+
 def _overwrite(activation: Callable[..., Tensor], x: Tensor, *args: object) -> Tensor:
-    return forms.inplace(activation)(x, *args)
+    return _in_place_form(activation)(x, *args)
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
