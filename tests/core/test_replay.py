@@ -178,3 +178,19 @@ def test_a_hot_sum_of_short_rows_keeps_its_bits(shape):
     x = torch.randn(shape)
     first = x.sum(-1)
     assert all(torch.equal(first, x.sum(-1)) for _ in range(100))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rows", [1, 20, 700])
+def test_a_product_in_a_plan_is_its_kernels_launch(rows, dtype):
+    x, weight = torch.randn(rows, 2, 1600, dtype=dtype)[:, 1], torch.randn(200, 1600, dtype=dtype)
+    hot, runs = heated(lambda x, weight: F.linear(x, weight[4:], weight[0, 4:200]), x, weight)
+    assert torch.equal(hot(x, weight), F.linear(x, weight[4:], weight[0, 4:200])) and not runs
+
+
+@pytest.mark.parametrize("activation", [F.relu, F.silu, F.hardswish, F.leaky_relu, F.relu6, F.elu])
+def test_a_large_activation_in_place_gives_the_same_bits_and_counts_one_write(activation):
+    for _ in range(3):
+        x = torch.randn(300, 300)
+        expected, array = activation(x), x.numpy()
+        assert activation(x, inplace=True) is x and x._version == 1 and np.array_equal(array, expected.numpy())

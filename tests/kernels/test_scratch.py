@@ -31,6 +31,10 @@ CASES = {
     "addmm": (lambda x: torch.addmm(x[:, :1], x, x.T, beta=0.5, alpha=2), (1024, 16), torch.float32, 5),
     "addmm with half weights": (lambda x: torch.addmm(x[0], x[:1], x), (2048, 2048), torch.bfloat16, 2),
     "half weights": (lambda x: F.linear(x[:1], x), (4096, 2048), torch.bfloat16, 4),
+    "a half left factor": (lambda x: F.linear(x, x[:16]), (8192, 1024), torch.bfloat16, 6),
+    "a transposed batch": (lambda x: F.linear(x.transpose(0, 1), x[0, :16]), (64, 64, 1024), torch.float32, 6),
+    "a half convolution": (lambda x: F.conv2d(x, x[:4, :, :1, :1]), (64, 64, 40, 40), torch.bfloat16, 8),
+    "activations in place": (lambda x: F.silu(F.relu6(x.relu_(), True), True), (1 << 21,), torch.float32, 1),
     "einsum": (
         lambda x: torch.einsum("bi,oij,bj->bo", x, x[:128].expand(8, 128, 128), x), (2000, 128), torch.float32, 16,
     ),

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from ..kernels import Kernel
 from ..kernels.generator import Generated
+from ..kernels.parts import ONE_CALL
 from ..kernels.strides import is_dense
 from ..kernels.tracing import Untraceable, is_symbol
 from .dispatch import unobserved
+from .forms import Operator, inplace, named
 from .primitive import quiet
 from .tensor import Array, Tensor, storage_of, wrap
 
+_Rest = ParamSpec("_Rest")
 _Composition = TypeVar("_Composition", bound=Callable[..., object])
 
 
@@ -57,6 +60,31 @@ def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Ca
             dest.copy_(new)
 
     return update
+
+
+def fused_inplace(operator: Operator[_Rest]) -> Operator[_Rest]:
+    """`inplace` for a map of one tensor, whose other arguments are settings. A large one needs no temporary."""
+    general = inplace(operator)
+
+    def overwrite(x: Array, settings: tuple[object, ...], spelled: str) -> Array:
+        result = operator(wrap(x), *settings)._data  # type: ignore[call-arg,arg-type]
+        if result.dtype != x.dtype or result.shape != x.shape:
+            raise Untraceable
+        x[...] = result
+        return x
+
+    attempt = Generated(overwrite, general.__name__).attempt
+
+    def in_place(self: Tensor, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> Tensor:
+        is_large = isinstance(self, Tensor) and self._data.size >= ONE_CALL and self._data.flags.carray
+        if is_large and not kwargs and all(type(arg) in (int, float) for arg in args) and unobserved(self):
+            (storage := storage_of(self)).version += 1
+            if quiet().run(attempt, self._data, args, repr(args)) is not None:  # `==` takes -0.0 for 0
+                return self
+            storage.version -= 1
+        return general(self, *args, **kwargs)
+
+    return named(in_place, general.__name__, general.__doc__ or "")
 
 
 def _arrays(args: Sequence[object]) -> list[object]:

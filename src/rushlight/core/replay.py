@@ -7,7 +7,6 @@ the default dtype. Where a level looks on, it always runs as it is written.
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -21,8 +20,8 @@ from ..kernels.memo import Table
 from ..kernels.tracing import Untraceable, is_symbol
 from . import dtypes
 from .dispatch import Ambient, Level, ambient_anywhere, bind, recording_from, state
-from .meta import hollow
 from .primitive import DRAW, Primitive
+from .symbolic import on_symbols
 from .tensor import Array, Family, Tensor, wrap
 
 if TYPE_CHECKING:
@@ -110,7 +109,7 @@ def _choose(
             return generator.declines
     kinds: list[type] = []
 
-    def on_symbols(_: object, *symbols: Symbol) -> object:
+    def traced(_: object, *symbols: Symbol) -> object:
         given, named = _with_arrays((args, tuple(kwargs.items())), iter(symbols))
         with _Tracing(symbols[0]), recording_from(np.inf):
             result = operator(*given, **dict(named))
@@ -122,7 +121,7 @@ def _choose(
             raise Untraceable  # only the operator knows that two tensors are one
         return tuple(results) if isinstance(result, tuple) else results[0]
 
-    trace = generator.trace_of(on_symbols, (None, *arrays), faithful) if generator.is_possible() else None
+    trace = generator.trace_of(traced, (None, *arrays), faithful) if generator.is_possible() else None
     plan = generator.plan_for(trace if trace and (trace.has_kernels or not is_large) else None, operator.__name__)
     if kinds and issubclass(kinds[0], tuple):
         plan = functools.partial(_in_tuple, kinds[0], plan)
@@ -162,7 +161,7 @@ def _lies_alike(result: object, expected: object) -> bool:
 
 
 class _Tracing(Ambient):
-    """A primitive that cannot be traced becomes a stage of its own, which binds it."""
+    """It sees the primitives of an operator whose tensors hold symbols."""
 
     rank = -1
 
@@ -175,37 +174,9 @@ class _Tracing(Ambient):
         if primitive.is_view or not any(is_symbol(x._data) for x in _tensors(args)):
             return bind(primitive, *args)
         arrays = [self.symbol.beside(x._data) if isinstance(x, Tensor) else x for x in args]
-        if primitive.is_traced:
-            self.symbol.trace.cells = primitive.cells(*arrays)
-            with contextlib.suppress(Exception):
-                return wrap(primitive.compute(*arrays))
-        if not callable(primitive.shape):
-            raise Untraceable
-        like = primitive.shape(*[hollow(x.shape, x.dtype, x.order) if is_symbol(x) else x for x in arrays])
-        places = [i for i, x in enumerate(arrays) if is_symbol(x)]
-        parameters = [None if i in places else x for i, x in enumerate(arrays)]
-        call = functools.partial(_bind_again, primitive, parameters, places, like.strides)
-        return wrap(cast(Array, self.symbol.called(call, [x for x in arrays if is_symbol(x)], like)))
+        return wrap(cast(Array, on_symbols(primitive, arrays)))
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         if not (is_symbol(cells := dest._data) and cells.is_temporary):
             raise Untraceable
         cells[...] = source._data
-
-
-def _bind_again(
-    primitive: Primitive, parameters: list[object], places: list[int], strides: tuple[int, ...], *arrays: Array
-) -> Array | None:
-    """None if it fails, so that the operator raises; or if its shape rule was wrong about the layout."""
-    args = parameters.copy()
-    for place, x in zip(places, arrays):
-        args[place] = wrap(x)
-    try:
-        result = bind(primitive, *args)._data
-    except Exception:
-        return None
-    if result.strides == strides or result.squeeze().strides == tuple(
-        s for s, n in zip(strides, result.shape) if n != 1
-    ):
-        return result
-    return None

@@ -42,13 +42,15 @@ class Kernel:
     when        a further test of the arguments
     deferrable  it gives the twin's very bits, so it can wait until LLVM is loaded or the program has proved busy.
                 Any other is chosen by its arguments alone, so that the same input always gives the same bits
+    traceable   it takes symbols too, and then adds its launches to their trace
     """
 
     def __init__(
         self, name: str, work: float | Callable[..., float] = 1, *, takes: str | None = "f",
-        when: Callable[..., object] | None = None, deferrable: bool = False,
+        when: Callable[..., object] | None = None, deferrable: bool = False, traceable: bool = False,
     ) -> None:  # fmt: skip
         self.name, self.work, self.takes, self.when, self.deferrable = name, work, takes, when, deferrable
+        self.traceable = traceable
         self.fewest = 0 if callable(work) else int(USUAL_THRESHOLD / work)  # no smaller first argument suits it
         self._function: Callable[..., Any] | None = None
 
@@ -62,7 +64,7 @@ class Kernel:
         """The kernel's result, or None if the twin should run."""
         if not self.suits(*args) or sys.is_finalizing():  # a late `__del__` can neither import nor wake threads
             return None
-        for arg in args:
+        for arg in () if self.traceable else args:
             if type(arg) is not np.ndarray and is_symbol(arg):
                 return None
         try:

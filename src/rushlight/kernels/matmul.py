@@ -13,10 +13,10 @@ import numpy as np
 from . import dots
 from .generator import Generated
 from .memo import memoized
-from .memory import empty
+from .memory import empty, empty_beside
 from .native.code import F32, I8, I16
 from .native.jobs import Launch
-from .parts import assign
+from .parts import assign, cut
 from .product import Plan, Product, offsets
 from .strides import dense_strides, joint_shape, merged
 from .tiles import Grain, computed_in, lanes_of
@@ -26,10 +26,15 @@ Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | No
 
 _FEW_ROWS = 12
 _FEW_INTEGER_ROWS = 48
+_BLOCK, _LEAST_BLOCK_ROWS = 1 << 20, 384  # the cells of `x` that are copied at a time
+_LEAST_TILED = 8  # rows or columns
+_WORTH_WIDENING = 4  # rows, from which the few-row kernel is quicker on a float32 copy of them
+_MOST_PACKED_ROWS = 64  # of `x`, up to which packing them costs less than packing the weights
+_WORTH_TRANSPOSING = 64  # rows and columns, from which a left factor is better copied than read across its lines
 
 
 def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-    return linear(x, y.mT, None)
+    return linear(x, y.swapaxes(-1, -2), None)
 
 
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
@@ -41,6 +46,20 @@ def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.nda
 def _as_one_matrix(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
     out = linear(x.reshape(-1, x.shape[-1]), weight, bias)
     return None if out is None else out.reshape(*x.shape[:-1], -1)
+
+
+def _rows_in_block(depth: int) -> int:
+    return max(_BLOCK // depth, _LEAST_BLOCK_ROWS)
+
+
+def _in_blocks(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
+    """For an `x` that has to be copied, so that the copy stays small."""
+    out = empty_beside(x, (*x.shape[:-1], len(weight)), x.dtype)
+    for rows in cut(x.shape[:-1], _rows_in_block(x.shape[-1])):
+        if (part := linear(x[rows], weight, bias)) is None:
+            return None
+        assign(out[rows], part)
+    return out
 
 
 def int8_linear(x: np.ndarray, weight: np.ndarray, scales: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
@@ -66,7 +85,7 @@ def _int8_method(x_shape: Shape, n: int, dtype: np.dtype, has_bias: bool) -> tup
 
 
 def copied(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    assign(out := empty(x.shape, dtype), x)
+    assign(out := empty_beside(x, x.shape, dtype), x)
     return out
 
 
@@ -98,34 +117,52 @@ def _factor(batch: Shape, shape: Shape, steps: Sequence[int]) -> _Factor:
     return _Factor(offsets(batch, (0,) * (len(batch) - len(moving)) + tuple(moving)), shape[-2], steps[-2], steps[-1])
 
 
+class _Choice(NamedTuple):
+    is_dots: bool  # whether the few-row kernel serves, or else the tiled one
+    swapped: bool  # whether it computes the transpose of the result
+    left: np.dtype  # in which it reads the left factor
+    copies: tuple[bool, bool]  # whether the left and the right factor are made contiguous first
+
+
+def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype) -> _Choice | None:
+    """None if there is nothing for tiles to reuse."""
+    m, n, width, wide = x.lines, y.lines, lanes_of(dtype), computed_in(dtype)
+    if min(m, n) <= _FEW_ROWS and depth >= 4 * width and (y if m <= n else x).term_step == 1:
+        swapped, left = n == 1 < m, dtype if min(m, n) < _WORTH_WIDENING else wide  # a column lies as a row does
+        a, b = (y, x) if swapped else (x, y)
+        return _Choice(True, swapped, left, (left != dtype or a.term_step != 1, b.term_step != 1))
+    if min(m, n) == 1 or max(m, n) < _LEAST_TILED:
+        return None
+    wastes_lanes = n < width and m > n
+    has_large_weights = 2 * width <= m <= _MOST_PACKED_ROWS and n > 2 * m and y.term_step == 1 and dtype == wide
+    a = y if (swapped := wastes_lanes or has_large_weights) else x
+    lies_across = a.term_step != 1 and min(m, n) >= _WORTH_TRANSPOSING
+    return _Choice(False, swapped, wide, (wide != dtype or lies_across, False))
+
+
 @memoized
 def _method(
     x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool
 ) -> tuple[Multiply, object]:
     """For `x @ y.mT`: a function, and the tables that it holds."""
     shape: Shape = ()
+    lines, is_long = merged(zip(x_shape[:-1], x_strides)), math.prod(x_shape[:-1]) > _rows_in_block(x_shape[-1])
+    if len(y_shape) == 2 and is_long and (dtype.itemsize == 2 or len(lines) > 1):
+        return _in_blocks, None
     if is_stacked := len(y_shape) == 2 != len(x_shape):  # then all of `x` is one matrix, and mostly needs no reshaping
-        if len(lines := merged(zip(x_shape[:-1], x_strides))) > 1:
+        if len(lines) > 1:
             return _as_one_matrix, None
         (count, stride), shape = lines[0] if lines else (1, 0), (*x_shape[:-1], y_shape[0])
         x_shape, x_strides = (count, x_shape[-1]), (stride, x_strides[-1])
     batch, (m, k), n = joint_shape([x_shape[:-2], y_shape[:-2]]), x_shape[-2:], y_shape[-2]
-    wide, width, shape = computed_in(dtype), lanes_of(dtype), shape or (*batch, m, n)
+    shape = shape or (*batch, m, n)
     a = _factor(batch, x_shape, [stride // dtype.itemsize for stride in x_strides])
     b = _factor(batch, y_shape, [stride // dtype.itemsize for stride in y_strides])
-
-    is_dots = min(m, n) <= _FEW_ROWS and k >= 4 * width and (b if m <= n else a).term_step == 1
-    if not is_dots and (min(m, n) == 1 or max(m, n) < 8):
+    if (choice := _choice(a, b, k, dtype)) is None:
         return _as_one_matrix if is_stacked else _generated, None
-    if is_dots:
-        swapped = n < m and n == 1  # a column lies as a row does
-    else:  # the result's rows had better fill the vectors, and the factor that is never copied be the large one
-        swapped = (n < width and m > n) or (2 * width <= m <= 64 and n > 2 * m and b.term_step == 1 and dtype == wide)
-    a, b, a_shape, b_shape = (b, a, y_shape, x_shape) if swapped else (a, b, x_shape, y_shape)
 
-    left = dtype if is_dots and min(m, n) < 4 else wide
-    copies_a = left != dtype or (a.term_step != 1 and (is_dots or min(m, n) >= 64))
-    copies_b = is_dots and b.term_step != 1
+    is_dots, swapped, left, (copies_a, copies_b) = choice
+    a, b, a_shape, b_shape = (b, a, y_shape, x_shape) if swapped else (a, b, x_shape, y_shape)
     a = _factor(batch, a_shape, dense_strides(a_shape)) if copies_a else a
     b = _factor(batch, b_shape, dense_strides(b_shape)) if copies_b else b
     starts = np.stack([a.starts, b.starts, np.arange(len(a.starts)) * m * n, 0 * a.starts], 1)
@@ -137,7 +174,7 @@ def _method(
         plan = Product(starts, rows, depth, b.lines, (b.term_step, b.line_step), n, swapped, bias).plan(dtype, dtype)
 
     def multiply(x: np.ndarray, y: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
-        x, y, out = *((y, x) if swapped else (x, y)), empty(shape, dtype)
+        x, y, out = *((y, x) if swapped else (x, y)), empty_beside(x, shape, dtype)
         plan(copied(x, left) if copies_a else x, copied(y, dtype) if copies_b else y, out, bias)
         return out
 

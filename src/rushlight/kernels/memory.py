@@ -38,6 +38,11 @@ def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return lease.view(dtype).reshape(shape)
 
 
+def empty_beside(x: Array, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """`empty`, or a temporary of the trace if `x` is a symbol."""
+    return empty(shape, dtype) if type(x) is np.ndarray else np.empty_like(x, dtype, "C", shape=shape)
+
+
 def _aligned(size: int) -> Array:
     """NumPy aligns to 16 bytes, so that many a vector would lie in two cache lines."""
     block = np.empty(size + _LINE, np.uint8)

@@ -161,6 +161,7 @@ def _share_out(task: Callable[[_Item], object], items: Sequence[_Item]) -> None:
         for shift in shifts:
             with shift:  # a helper that comes later finds nothing to do
                 pass
+        task = id  # the task holds the operands, which that helper must not keep alive
     if errors:
         raise errors.pop(0)  # left in the list, it would keep this frame alive through its traceback
 

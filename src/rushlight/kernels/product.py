@@ -10,7 +10,7 @@ If the right factor is int8, each of its columns has a scale, which multiplies t
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from .tiles import (
     multiply,
     pack,
 )
+
+if TYPE_CHECKING:
+    from .generator.symbols import Symbol
 
 _PANEL_BYTES = 1 << 14  # half the first cache
 _HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
@@ -110,12 +113,17 @@ def _add_or_set(adds: Value, places: list[Pointer], sums: list[Value]) -> None:
 class Plan(NamedTuple):
     launch: jobs.Launch
     tables: tuple[np.ndarray, ...]
+    product: Product | None = None  # what it was made from, if that can be planned anew
 
     def __call__(
         self, a: np.ndarray, b: np.ndarray, out: np.ndarray, bias: np.ndarray | None, scales: np.ndarray | None = None
     ) -> None:
         """`a` is float32 or float64. The bias, in `bias_dtype`, and the float32 scales are contiguous."""
-        self.launch(a, b, out, out if bias is None else bias, *self.tables, out if scales is None else scales)
+        operands = a, b, out, out if bias is None else bias, *self.tables, out if scales is None else scales
+        if type(out) is np.ndarray:
+            self.launch(*operands)
+        else:
+            cast("Symbol", out).launch(self.launch, operands, self.product)
 
 
 class Product(NamedTuple):
@@ -153,7 +161,7 @@ class Product(NamedTuple):
         table = m, n, k, strip, span, slab, *self.terms, self.out_step, *self.b_steps
         rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])
         tables = tuple([np.ascontiguousarray(each, np.int64) for each in (self.starts, rows, self.depth)])
-        return Plan(jobs.launcher(jobs.compiled(_product, settings), units, max(grain, 1), table), tables)
+        return Plan(jobs.launcher(jobs.compiled(_product, settings), units, max(grain, 1), table), tables, self)
 
 
 def _share(total: int, parts: int, multiple: int) -> int:

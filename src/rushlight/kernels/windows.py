@@ -9,7 +9,7 @@ import numpy as np
 
 from .matmul import copied
 from .memo import memoized
-from .memory import empty
+from .memory import empty_beside
 from .native import board, jobs, lanes
 from .native.code import I64, Pointer, Value, Variable, constant, fma, least, loop, when
 from .product import Plan, Product, offsets
@@ -41,7 +41,7 @@ def _ready(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def convolve(x: np.ndarray, w: np.ndarray, windows: Sliding, groups: int, bias: np.ndarray | None) -> np.ndarray:
-    out, w = empty((len(x), len(w), *windows.output), x.dtype), _ready(w, w.dtype)
+    out, w = empty_beside(x, (len(x), len(w), *windows.output), x.dtype), _ready(w, w.dtype)
     bias = None if bias is None else _ready(bias, bias.dtype)
     planner = _depthwise_plan if w.shape[1] == 1 and len(w) < 4 * groups else _convolve_plan
     for examples, padded in windows.padded_blocks(x):

@@ -10,6 +10,7 @@ from ..core import dtypes
 from ..core.arguments import as_number, require_tensor
 from ..core.dispatch import bind
 from ..core.forms import deliver, inplace
+from ..core.fusion import fused_inplace
 from ..core.promotion import fit_number
 from ..core.replay import replayed
 from ..core.tensor import Array, Number, Tensor
@@ -209,5 +210,5 @@ def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     return deliver("hardshrink", input.where(~(input.abs() <= as_real("hardshrink", "lambd", lambd)), 0), out)
 
 
-relu_, selu_, celu_ = inplace(relu), inplace(selu), inplace(celu)
-rrelu_, threshold_ = inplace(rrelu), inplace(threshold)
+relu_, selu_, celu_ = fused_inplace(relu), fused_inplace(selu), fused_inplace(celu)
+rrelu_, threshold_ = inplace(rrelu), fused_inplace(threshold)

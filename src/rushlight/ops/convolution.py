@@ -85,7 +85,9 @@ def _jvp(
     GENERAL,
     shape=lambda x, w, at, groups, bias: like(x, (len(x), len(w), *at.output)),
     widen=True,
-    kernel=Kernel("windows.convolve", lambda x, w, at, groups, bias: _work(x, len(w), at, groups), takes="fdeE"),
+    kernel=Kernel(
+        "windows.convolve", lambda x, w, at, groups, bias: _work(x, len(w), at, groups), takes="fdeE", traceable=True
+    ),
     small=256,
     x=lambda grad, w, at, groups: bind(convolution_input_p, grad, w.conj(), at, groups),
     w=lambda grad, x, at, groups: bind(convolution_weight_p, x.conj(), grad, at, groups),

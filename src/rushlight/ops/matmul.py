@@ -45,7 +45,7 @@ def _work(x: Array, y: Array) -> float:
 
 @primitive(
     CONTRACTION, shape=lambda x, y: like(x, (*batch_shape(2, x, y), x.shape[-2], y.shape[-1])), widen=True,
-    kernel=Kernel("matmul.matmul", _work, takes="fdeE"), small=1024,
+    kernel=Kernel("matmul.matmul", _work, takes="fdeE", traceable=True), small=1024,
     x=lambda grad, y: bind(mm_p, grad, y.mH), y=_right_rule,
 )  # fmt: skip
 def mm_p(x: Array, y: Array) -> Array:
@@ -105,7 +105,7 @@ def _batch_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     x=lambda grad, weight: grad @ weight.conj(),
     weight=lambda grad, x: bind(mm_p, _rows(grad).mT, _rows(x).conj()),
     bias=lambda grad: grad,
-    kernel=Kernel("matmul.linear", lambda x, weight, bias: _work(x, weight.T), takes="fdeE"),
+    kernel=Kernel("matmul.linear", lambda x, weight, bias: _work(x, weight.transpose()), takes="fdeE", traceable=True),
     small=1024,
     jvp=_linear_jvp,
     batch=_batch_linear,

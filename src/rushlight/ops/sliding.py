@@ -46,8 +46,9 @@ class Sliding:
         return self.pad(np.arange(math.prod(self.input)).reshape(self.input), -1)
 
     def padded_blocks(self, x: Array, value: float = 0) -> Iterator[tuple[slice, Array]]:
-        """A few examples at a time, so that the padded copy stays small, and in the cache."""
-        step = len(x) if self.padded == self.input else _PADDED_BYTES * len(x) // x.nbytes
+        """A few examples at a time, so that a padded or widened copy stays small, and in the cache."""
+        is_read_in_place = self.padded == self.input and x.flags.c_contiguous and x.itemsize > 2
+        step = len(x) if is_read_in_place else _PADDED_BYTES * len(x) // x.nbytes
         for start in range(0, len(x), step or 1):
             yield (examples := slice(start, start + (step or 1))), self.pad(x[examples], value)
 

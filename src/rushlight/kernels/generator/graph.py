@@ -9,7 +9,7 @@ from typing import cast as cast_type
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..strides import joint_shape, reduced
+from ..strides import is_dense_layout, joint_shape, memory_order, reduced
 from ..tracing import Untraceable
 
 Shape = tuple[int, ...]
@@ -27,6 +27,10 @@ class Buffer:
         self.version = 0  # counts the stores
         self.form: Cells | None = None  # the array's shape and strides, once they matter
 
+    @property
+    def is_dense(self) -> bool:
+        return self.form is None or is_dense_layout(self.form.shape, self.form.strides)
+
 
 class Cells(NamedTuple):
     """A view of a buffer, counted in elements. With no buffer, each cell holds its own offset."""
@@ -36,6 +40,10 @@ class Cells(NamedTuple):
     shape: Shape
     strides: Shape
     offset: int = 0
+
+    @property
+    def order(self) -> list[int]:
+        return memory_order(self.shape, self.strides)
 
     def viewed(self, take: Callable[[np.ndarray], np.ndarray]) -> Cells:
         """NumPy works out the view, on bytes that are not there. So `take` must never copy."""

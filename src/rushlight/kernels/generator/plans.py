@@ -18,7 +18,7 @@ from ..tracing import quiet
 from . import Plan, loops
 from .graph import Buffer, Cells
 from .schedule import schedule
-from .trace import Group, Trace
+from .trace import Call, Group, Job, Trace, slots_of
 
 
 def plan_for(trace: Trace) -> Plan:
@@ -26,22 +26,33 @@ def plan_for(trace: Trace) -> Plan:
         raise Unavailable  # without fused multiply-adds, NumPy is the quicker
     names: dict[str, object] = {"quiet": quiet}
     statements: list[tuple[str, list[int]]] = []
+
+    def viewed(cells: Cells, is_exact: bool = True) -> str:
+        """An expression for the cells, or for any array that starts where they do."""
+        assert cells.buffer is not None
+        if cells.buffer.form == cells or not (is_exact or cells.offset):
+            return f"x{cells.buffer.slot}"
+        names[name := f"view{len(names)}"] = _viewer(cells)
+        return f"{name}(x{cells.buffer.slot})"
+
     for number, stage in enumerate(trace.stages):
         if isinstance(stage, Group):
             nest, table, units, grain, slots = schedule(stage)
             names[f"f{number}"] = jobs.launcher(jobs.compiled(loops.job, nest, name="generated"), units, grain, table)
-            statements.append((f"if f{number}({_listed(slots)}): return None", slots))
-        elif stage.allocates:
-            names[f"f{number}"], out = stage.function, f"x{stage.out}"
-            statements.append(
-                (f"if ({out} := f{number}({_listed(stage.inputs)})) is None: return None", [*stage.inputs, stage.out])
-            )
+            statement = f"if f{number}({_listed(slots)}): return None"
+        elif isinstance(stage, Job):
+            names[f"f{number}"], slots = stage.launch, slots_of(stage)
+            statement = f"f{number}({', '.join([viewed(cells, is_exact=False) for cells in stage.operands])})"
         else:
-            names[f"f{number}"], slots = stage.function, [*stage.inputs, stage.out]
-            statements.append((f"quiet().run(f{number}, {_listed(stage.inputs)}, out=x{stage.out})", slots))
+            names[f"f{number}"], slots, inputs = stage.function, slots_of(stage), ", ".join(map(viewed, stage.inputs))
+            if stage.allocates:
+                statement = f"if (x{stage.out} := f{number}({inputs})) is None: return None"
+            else:
+                statement = f"quiet().run(f{number}, {inputs}, out=x{stage.out})"
+        statements.append((statement, slots))
 
     results = trace.results if isinstance(trace.results, tuple) else (trace.results,)
-    made = {stage.out for stage in trace.stages if not isinstance(stage, Group) and stage.allocates}
+    made = {stage.out for stage in trace.stages if isinstance(stage, Call) and stage.allocates}
     last_use = {slot: number for number, (_, slots) in enumerate([*statements, ("", results)]) for slot in slots}
     lines = [f"def plan({_listed(range(trace.arguments))}):"]
     for number, (statement, slots) in enumerate(statements):
@@ -66,6 +77,13 @@ def _listed(slots: Iterable[int]) -> str:
 @functools.lru_cache(256)
 def _code(source: str) -> CodeType:
     return compile(source, "<rushlight plan>", "exec")
+
+
+def _viewer(cells: Cells) -> Callable[[np.ndarray], np.ndarray]:
+    """For the cells of a dense array."""
+    _, dtype, shape, steps, start = cells
+    strides, offset = tuple([step * dtype.itemsize for step in steps]), start * dtype.itemsize
+    return lambda x: np.ndarray(shape, dtype, x.ravel("K").view(np.uint8), offset, strides)
 
 
 def _allocator(buffer: Buffer) -> Callable[[], np.ndarray]:

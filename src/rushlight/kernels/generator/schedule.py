@@ -21,7 +21,7 @@ import numpy as np
 from ..native.maths import FUNCTIONS
 from ..strides import Dim, merged
 from .graph import Cells, Node, Shape, Sweep, ancestors
-from .trace import Group
+from .trace import Group, slots_of
 
 TILE = 512  # the most columns that are reduced side by side
 STASH = 4096  # the longest row whose costly values are kept from one pass to the next
@@ -194,7 +194,7 @@ def _tiled(kept: Sequence[Dim], vectors: Dim, has_rows: bool, needs: _Needs) -> 
 
 
 def schedule(group: Group) -> Schedule:
-    slots = sorted({node.slot for node in ancestors(group.sinks) if node.slot is not None})
+    slots = slots_of(group)
     steps, cells, numbers = _listed(group, slots)
     needs, total = _needs(group, steps, len(cells)), math.prod(group.sweep.space)
     kept, rows, vectors, across = _arranged(group.sweep, [each.steps(len(group.sweep.space)) for each in cells], needs)

@@ -45,6 +45,7 @@ class Symbol(NDArrayOperatorsMixin):
         described = source.planned if isinstance(source, View) else source
         self.shape, self.dtype = described.shape, described.dtype
         self.ndim, self.size, self.itemsize = len(self.shape), math.prod(self.shape), self.dtype.itemsize
+        self.nbytes = self.size * self.itemsize
         self.is_weak = False  # like a Python number, which takes the dtype of the array beside it
 
     @property
@@ -121,6 +122,11 @@ class Symbol(NDArrayOperatorsMixin):
         out = self.trace.temporary(like.shape, like.dtype, memory_order(like.shape, like.strides))
         self.trace.call(function, [x.cells for x in inputs], out, allocates=True)
         return Symbol(self.trace, out)
+
+    def launch(self, launch: Callable[..., object], operands: Sequence[np.ndarray], source: object) -> None:
+        """Have a hand-written kernel fill this temporary."""
+        cells = [x.cells if isinstance(x, Symbol) else self.trace.given(x) for x in operands]
+        self.trace.launch(launch, cells, source)
 
     def counting(self, shape: Shape, dtype: np.dtype) -> Symbol:
         return Symbol(self.trace, Cells(None, dtype, shape, dense_strides(shape)))

@@ -28,15 +28,23 @@ class Group(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A stage that is left to NumPy: `function(*inputs, out=...)`, on the arrays in some slots.
+    """A stage that is left to NumPy: `function(*inputs, out=...)`, with the array in a slot as `out`.
 
     If it `allocates`, it gives its result instead, or None to fail.
     """
 
     function: Callable[..., object]
-    inputs: Sequence[int]
+    inputs: Sequence[Cells]
     out: int
     allocates: bool
+
+
+class Job(NamedTuple):
+    """A stage that is a hand-written kernel. It is fitted to its operands' strides, and so needs only their starts."""
+
+    launch: Callable[..., object]
+    operands: Sequence[Cells]
+    source: object  # what the launch was made from
 
 
 class Trace:
@@ -46,7 +54,7 @@ class Trace:
         self.arguments, self.faithful = arguments, faithful
         self.is_exact = True  # whether the kernels give NumPy's very bits
         self.cells = 0  # the size of the primitive that is being traced, if the trace is of several
-        self.stages: list[Group | Call] = []
+        self.stages: list[Group | Call | Job] = []
         self.extras: list[Buffer | np.ndarray] = []
         self.results: int | tuple[int, ...] = ()
         self._assumptions: list[Node] = []
@@ -54,7 +62,7 @@ class Trace:
 
     @property
     def has_kernels(self) -> bool:
-        return any(isinstance(stage, Group) for stage in self.stages)
+        return not all(isinstance(stage, Call) for stage in self.stages)
 
     @property
     def writes_arguments(self) -> bool:
@@ -109,7 +117,7 @@ class Trace:
             buffer.form = cells if is_dense_layout(cells.shape, cells.strides) else None
         if buffer and buffer.form and buffer.form.is_like(cells) and buffer.form.dtype == cells.dtype:
             return buffer.slot
-        copy = self.temporary(cells.shape, cells.dtype, memory_order(cells.shape, cells.strides))
+        copy = self.temporary(cells.shape, cells.dtype, cells.order)
         self.store(copy, graph.load(cells))
         return self.slot_of(copy)
 
@@ -175,9 +183,22 @@ class Trace:
     def call(
         self, function: Callable[..., object], inputs: Sequence[Cells], out: Cells, allocates: bool = False
     ) -> None:
-        stage = Call(function, [self.slot_of(cells) for cells in inputs], self.slot_of(out), allocates)
+        stage = Call(function, [self._viewable(cells) for cells in inputs], self.slot_of(out), allocates)
         self.check_assumptions()
         self.stages.append(stage)
+
+    def launch(self, launch: Callable[..., object], operands: Sequence[Cells], source: object) -> None:
+        if not all(cells.buffer and (cells.buffer.is_dense or not cells.offset) for cells in operands):
+            raise Untraceable
+        self.check_assumptions()
+        self.stages.append(Job(launch, operands, source))
+
+    def _viewable(self, cells: Cells) -> Cells:
+        """The cells, or a copy if a plan could not take them as a view of the array in a slot."""
+        if cells.buffer and (cells.buffer.is_dense or cells.buffer.form == cells):
+            return cells
+        self.store(copy := self.temporary(cells.shape, cells.dtype, cells.order), graph.load(cells))
+        return copy
 
     def assume(self, mask: Node) -> None:
         """Go on as if the mask were true everywhere. If it is not, the plan gives way to the twin."""
@@ -229,6 +250,14 @@ class Trace:
             raise Untraceable  # it needs values that have been overwritten
         else:
             self.stages.append(Group(sweep, [sink]))
+
+
+def slots_of(stage: Group | Call | Job) -> list[int]:
+    """Those that a stage reads or writes."""
+    if isinstance(stage, Group):
+        return sorted({node.slot for node in ancestors(stage.sinks) if node.slot is not None})
+    cells, out = (stage.operands, []) if isinstance(stage, Job) else (stage.inputs, [stage.out])
+    return [*[each.buffer.slot for each in cells if each.buffer], *out]
 
 
 def _crosses(nodes: Sequence[Node], cells: Cells, offset: Node | None) -> bool:

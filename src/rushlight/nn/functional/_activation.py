@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core import dtypes, forms
 from ...core.arguments import require_tensor, warn, wrap_dim
+from ...core.fusion import fused_inplace
 from ...core.replay import fused, replayed
 from ...core.tensor import Array, Number, Tensor
 from ...ops import activation as ops
@@ -25,7 +26,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-_in_place_form = functools.cache(forms.inplace)
+_in_place_form = functools.cache(fused_inplace)
 
 
 def _overwrite(activation: Callable[..., Tensor], x: Tensor, *args: object) -> Tensor:
@@ -260,4 +261,4 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     return soft.new_zeros(soft.shape).scatter(dim, soft.argmax(dim, True), 1) - soft.detach() + soft if hard else soft
 
 
-elu_, hardtanh_, leaky_relu_ = forms.inplace(elu), forms.inplace(hardtanh), forms.inplace(leaky_relu)
+elu_, hardtanh_, leaky_relu_ = fused_inplace(elu), fused_inplace(hardtanh), fused_inplace(leaky_relu)

@@ -7,7 +7,8 @@ import itertools
 from ...core import dtypes
 from ...core.arguments import require_broadcasts_to, require_tensor
 from ...core.dispatch import bind
-from ...core.forms import deliver
+from ...core.forms import deliver, owning
+from ...core.replay import replayed
 from ...core.tensor import Tensor
 from ...ops.join import cat, stack
 from ...ops.matmul import linear_p
@@ -16,6 +17,7 @@ from ._arguments import require_same_dtype, require_shape
 __all__ = ["bilinear", "grouped_mm", "linear"]
 
 
+@replayed
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     if out is not None:
@@ -30,6 +32,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Te
         require_same_dtype("linear", input, weight=weight, bias=bias)
     if w.ndim == 2 and (bias is None or bias._data.shape == w.shape[:1]):
         return bind(linear_p, input, weight, bias)
+    if x.ndim == 1 and w.ndim == 2 and bias is not None and bias.ndim == 2:  # the vector counts as one row
+        return owning(linear(input[None], weight, bias)[0])
     y = input @ weight.t()
     if bias is not None:
         require_broadcasts_to("linear", bias.shape, y.shape)

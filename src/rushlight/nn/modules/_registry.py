@@ -69,9 +69,9 @@ class Registry:
 
     def __getattr__(self, name: str) -> Any:  # a checker cannot know what was registered
         own = self.__dict__
-        for table in _TABLES:
-            if name in own.get(table, ()):
-                return own[table][name]
+        for key in _TABLES:
+            if key in own and name in (table := own[key]):
+                return table[name]
         advice = _NO_SCRIPT if name in ("save", "save_to_buffer", "_save_for_lite_interpreter") else ""
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}", name=name, obj=self)
 
