@@ -67,10 +67,10 @@ if _typing.TYPE_CHECKING:
     from . import types as types
     from . import utils as utils
     from . import variants as variants
+    from ._compile.compiled import *
     from .amp import *
     from .compat.absent import *
     from .compat.aliasing import *
-    from .compat.eager import *
     from .compat.legacy import *
     from .compat.nn_forms import *
     from .compat.queries import *
@@ -138,14 +138,15 @@ else:
             "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants", "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
-            "compat.legacy", "compat.eager", "compat.queries", "compat.settings", "amp",
+            "compat.legacy", "compat.queries", "compat.settings", "amp",
             "ops.random", "ops.generator", "ops.elementary", "ops.extremes", "ops.activation", "ops.softmax",
             "ops.split", "ops.gather", "ops.rearrange", "ops.products", "ops.statistics", "ops.trigonometry",
             "ops.clamp", "ops.rounding", "ops.fused", "ops.norm", "ops.scan", "ops.sort", "ops.scatter", "ops.sampling",
             "ops.combine", "ops.diagonals", "ops.unique", "ops.order", "ops.erf", "ops.view_forms",
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
-            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "compat.absent",
+            "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "_compile.compiled",
+            "compat.absent",
         ],
         private={
             "ops": "library",

@@ -147,7 +147,7 @@ def _backward(
 
 
 def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:
-    if type(gradient._data) is not type(x._data):
+    if type(gradient._data) is not type(x._data) and gradient.device is not x.device:
         raise RuntimeError(f'backward: a tensor on "{x.device}" got a gradient on "{gradient.device}"; use one device')
     if gradient._data.shape != x._data.shape and gradient._data.squeeze().shape == x._data.squeeze().shape:
         gradient = gradient.reshape(x.shape)  # from a graph that was made before a `squeeze_` or an `unsqueeze_`

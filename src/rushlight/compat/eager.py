@@ -1,11 +1,9 @@
-"""rushlight has no compiler: code that is marked for one runs as it is written."""
+"""Code that is marked for TorchScript, or for another of PyTorch's tools, runs as it is written."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TypeVar, overload
-
-__all__ = ["compile"]
 
 Code = TypeVar("Code")
 
@@ -28,6 +26,3 @@ def never() -> bool:
 
 def nothing(*args: object, **kwargs: object) -> None:
     """Has no effect on a CPU that runs code eagerly."""
-
-
-compile = as_written

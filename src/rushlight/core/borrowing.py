@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
+from .dispatch import lent
 from .geometry import address, bytes_of, restride
 from .tensor import Array, Family, Storage, Tensor, new_root, storage_of, wrap
 
@@ -24,6 +25,7 @@ class _Borrowed(Storage):
 
 def borrow(array: Array) -> Tensor:
     """A tensor over somebody else's array."""
+    lent(array, "from_numpy")
     return wrap(array) if array.flags.writeable else new_root(array, _Borrowed(array))
 
 

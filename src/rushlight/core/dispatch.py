@@ -27,6 +27,7 @@ from ..kernels.parts import assign
 from ..kernels.tracing import is_symbol
 from .attributes import META
 from .meta import MetaArray, NoValues, no_values
+from .pending import Pending, computed
 from .primitive import BY_VALUES, DRAW, FACTORY, GATHER, MAP, Primitive, quiet
 from .tensor import Array, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
 
@@ -38,6 +39,7 @@ Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the 
 WIDE = frozenset(
     map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8", "c8", "c16"])
 )  # dtypes that a body can take as they are
+_ONLY_READ = frozenset({"item", "tolist", "repr", "hasnan", "tensor"})  # any other may let the array out
 _NOT_SMALL = 1 << 20
 _ndarray = np.ndarray
 
@@ -174,6 +176,47 @@ class Ambient(abc.ABC):
         write(dest, source)
 
 
+class Deferring(Ambient):
+    """An ambient level that puts primitives off: see `pending.py`. It must hear of all other access to memory."""
+
+    rank = -3  # below all others
+
+    @abc.abstractmethod
+    def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:
+        """Whether these arrays may now be read and written directly."""
+
+    @abc.abstractmethod
+    def lend(self, array: Array, name: str) -> None:
+        """Operator `name` shares this memory with code that may write to it at any time."""
+
+    @abc.abstractmethod
+    def whole(self, name: str, function: Callable[..., Payload], args: Sequence[object]) -> Payload:
+        """Interpret `function(*args)`, which has a kernel for all its primitives together."""
+
+
+def deferring() -> Deferring | None:
+    ambient = state.ambient
+    return ambient[0] if ambient and isinstance(ambient[0], Deferring) else None
+
+
+def as_a_whole(name: str, function: Callable[..., Payload], args: Sequence[object]) -> Payload:
+    """`function(*args)`, in one piece if only a deferring level looks on."""
+    level = deferring()
+    if (
+        level is None
+        or len(state.ambient) > 1
+        or ((top := outermost(args)) and not top.rank == 0 < state.recording_from)
+    ):
+        return function(*args)
+    return level.whole(name, function, args)
+
+
+def lent(array: Array, name: str) -> Array:
+    if ambient_anywhere and (level := deferring()) is not None:
+        level.lend(array, name)
+    return array
+
+
 def _ambient_outside(level: Level[Any] | None) -> Ambient | None:
     ambient = state.ambient
     return ambient[-1] if ambient and (level is None or ambient[-1].rank >= level.rank) else None
@@ -204,7 +247,10 @@ def unobserved(*args: object) -> bool:
             or ((trace := arg._family.trace) and not trace[0].rank == 0 < state.recording_from)
         ):
             return False
-    return not (ambient_anywhere and state.ambient)
+    if not (ambient_anywhere and state.ambient):
+        return True
+    level, arrays = deferring(), [arg._data for arg in args if isinstance(arg, Tensor)]
+    return level is not None and len(state.ambient) == 1 and level.steps_aside(arrays, "a kernel of its own")
 
 
 def bind(primitive: Primitive, x: Any, *rest: Any) -> Tensor:
@@ -271,7 +317,9 @@ def quick_view(x: Tensor, take: Callable[[Array, Any], Array], argument: object)
 def _on_device(primitive: Primitive, args: list[Any]) -> Array:
     if primitive.structure is FACTORY or primitive.structure is DRAW:
         return (_rule_for_meta(primitive) if args[0] is META else primitive.compute)(*args[1:])
-    if MetaArray not in map(type, args):
+    if Pending in (kinds := [*map(type, args)]):  # another thread's
+        args = [computed(arg, primitive.name) for arg in args]
+    if MetaArray not in kinds:
         return primitive.compute(*args)
     _require_one_device(primitive, args)
     return _rule_for_meta(primitive)(*args)
@@ -318,7 +366,7 @@ def write(dest: Tensor, source: Tensor) -> None:
         raise no_values("copy_")
     else:
         storage_of(dest).version += 1  # first, as in every write: Ctrl-C must not leave a change uncounted
-        assign(dest._data, source._data)
+        assign(computed(dest._data, "copy_"), computed(source._data, "copy_"))
 
 
 def write_result(dest: Tensor, primitive: Primitive, *args: object) -> None:
@@ -345,9 +393,13 @@ def detach(input: Tensor) -> Tensor:
 def values(x: Tensor, name: str) -> Array:
     """The numbers in `x`, for operator `name`, which hands them to Python. Elsewhere `_data` is only for its shape."""
     trace = x._family.trace
-    if trace is None and isinstance(x._data, MetaArray):
-        raise no_values(name)
-    return x._data if trace is None else trace[0].values(x, name)
+    if trace is not None:
+        return trace[0].values(x, name)
+    if type(data := x._data) is not _ndarray:
+        if isinstance(data, MetaArray):
+            raise no_values(name)
+        data = computed(data, name)
+    return lent(data, name) if ambient_anywhere and name not in _ONLY_READ else data
 
 
 def is_recording() -> bool:

@@ -11,7 +11,7 @@ from ..kernels.generator import Generated
 from ..kernels.parts import ONE_CALL
 from ..kernels.strides import is_dense
 from ..kernels.tracing import Untraceable, is_symbol
-from .dispatch import unobserved
+from .dispatch import ambient_anywhere, as_a_whole, unobserved
 from .forms import Operator, inplace, named
 from .primitive import quiet
 from .tensor import Array, Tensor, storage_of, wrap
@@ -23,7 +23,6 @@ _Composition = TypeVar("_Composition", bound=Callable[..., object])
 def fused_by(kernel: Kernel, composition: _Composition) -> _Composition:
     """For one that gives a tensor or a tuple of them, and has a hand-written kernel."""
 
-    @functools.wraps(composition)
     def either(*args: Any) -> object:
         if unobserved(*args) and (result := quiet().run(kernel.attempt, *_arrays(args))) is not None:
             return tuple(map(wrap, result)) if isinstance(result, tuple) else wrap(result)
@@ -31,7 +30,13 @@ def fused_by(kernel: Kernel, composition: _Composition) -> _Composition:
             raise Untraceable  # a plan of the composition would not give the kernel's bits
         return composition(*args)
 
-    return cast(_Composition, either)
+    @functools.wraps(composition)
+    def fused(*args: Any) -> object:
+        if ambient_anywhere and kernel.suits(*_arrays(args)):
+            return as_a_whole(kernel.name.partition(".")[0], either, args)
+        return either(*args)
+
+    return cast(_Composition, fused)
 
 
 def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Callable[..., None]:
@@ -59,7 +64,7 @@ def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Ca
         for dest, new in zip(dests, composition(*args), strict=True):
             dest.copy_(new)
 
-    return update
+    return lambda *args: as_a_whole(composition.__name__, update, args) if ambient_anywhere else update(*args)
 
 
 def fused_inplace(operator: Operator[_Rest]) -> Operator[_Rest]:

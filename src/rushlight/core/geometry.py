@@ -12,6 +12,7 @@ from ..kernels.strides import inverse, memory_order, reach
 from ..kernels.tracing import is_symbol
 from .attributes import channels_last, channels_last_3d, contiguous_format, memory_format, preserve_format
 from .meta import Memory, MetaArray, frame_of
+from .pending import is_pending
 from .tensor import Array, Shape
 
 _may_share_memory = inspect.unwrap(np.may_share_memory)  # without the search for overrides
@@ -42,6 +43,8 @@ def restride(x: Array, shape: Shape, strides: Sequence[int], offset: int = 0, dt
     dtype = x.dtype if dtype is None else dtype
     if isinstance(x, MetaArray):
         return cast(Array, MetaArray(restride(x.frame, shape, strides, offset, dtype)))
+    if is_pending(x):
+        return x.viewed(lambda array: restride(array, shape, strides, offset, dtype))
     if is_symbol(x):
         return cast(Array, x.restride(shape, strides, offset).view(dtype))
     if offset >= 0 and x.size and 0 not in shape and x.flags.c_contiguous:

@@ -105,6 +105,7 @@ class Primitive:
     shape   its shape rule: see `shapes.py`. Maps, reductions, views and factories have theirs already
     widen   compute half types in float32, and round once
     kernel  a hand-written twin of the body. Without one, the generator reads the body and writes what it can
+    traced  the generator reads the body although there is a kernel, so that it can fuse with others
     small   with fewer elements than this in its operands, nothing is quicker than the body. A kernel may imply it
     into    `into(out, *args)` computes straight into `out`, which may be the first operand
     jvp     the forward rule, if it cannot be derived. It gets each argument's tangent, the result, then the arguments
@@ -115,7 +116,8 @@ class Primitive:
     def __init__(
         self, body: Compute, structure: Structure, kind: Kind | None = None, *, name: str = "",
         shape: ShapeRule | None = None, widen: bool = False, kernel: Kernel | None = None, into: Into | None = None,
-        jvp: Rule | None = None, batch: BatchRule | None = None, small: int = 0, **rules: Rule,
+        jvp: Rule | None = None, batch: BatchRule | None = None, small: int = 0, traced: bool = False,
+        **rules: Rule,
     ) -> None:  # fmt: skip
         self.name = name or body.__name__.strip("_").removesuffix("_p")
         self.body, self.structure, self.kind = body, structure, kind or _USUAL_KIND.get(structure, GENERAL)
@@ -130,7 +132,8 @@ class Primitive:
         self.is_unary = operands == 1 and not self.variadic  # then the operand comes first
         self.widens_rules = self.widen and self.kind is GENERAL  # such a rule has several steps, and may count
         self.small = small or (kernel.fewest if kernel else 0)
-        self.is_traced = is_traced = structure is MAP or (structure in (REDUCTION, GATHER, OPAQUE) and kernel is None)
+        is_traced = traced or structure is MAP or (structure in (REDUCTION, GATHER, OPAQUE) and kernel is None)
+        self.is_traced = is_traced
         # Such a one only moves cells, or adds them in order.
         exact = not widen and structure is not REDUCTION and (structure is GATHER or self.kind is LINEAR)
         self._generated = Generated(self._in_numpy, self.name, self.cells, exact=exact).attempt if is_traced else None

@@ -174,7 +174,7 @@ class _Tracing(Ambient):
         if primitive.is_view or not any(is_symbol(x._data) for x in _tensors(args)):
             return bind(primitive, *args)
         arrays = [self.symbol.beside(x._data) if isinstance(x, Tensor) else x for x in args]
-        return wrap(cast(Array, on_symbols(primitive, arrays)))
+        return wrap(cast(Array, on_symbols(primitive, arrays, self.symbol)))
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         if not (is_symbol(cells := dest._data) and cells.is_temporary):

@@ -22,11 +22,14 @@ if TYPE_CHECKING:
     from ..kernels.generator.symbols import Symbol
 
 
-def on_symbols(primitive: Primitive, args: Sequence[object]) -> Symbol:
-    """Its own loops, which may be shared with its neighbours'; or its kernel's launches; or else a call of it."""
+def on_symbols(primitive: Primitive, args: Sequence[object], anchor: Symbol) -> Symbol:
+    """Its own loops, which may be shared with its neighbours'; or its kernel's launches; or else a call of it.
+
+    `anchor` is any symbol of the trace.
+    """
     symbols = [x for x in args if is_symbol(x)]
     if primitive.is_traced:
-        symbols[0].trace.cells = primitive.cells(*args)
+        anchor.trace.cells = primitive.cells(*args)
         with contextlib.suppress(Exception):
             return cast("Symbol", primitive.compute(*args))
     elif primitive.kernel is not None and (result := primitive.kernel.attempt(*args)) is not None:
@@ -39,7 +42,7 @@ def on_symbols(primitive: Primitive, args: Sequence[object]) -> Symbol:
     places = [i for i, x in enumerate(args) if is_symbol(x)]
     parameters = [None if i in places else x for i, x in enumerate(args)]
     call = functools.partial(_call, compute or primitive.compute, parameters, places, like.strides)
-    return symbols[0].called(call, symbols, like)
+    return anchor.called(call, symbols, like)
 
 
 def _call(

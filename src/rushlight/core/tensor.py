@@ -18,6 +18,7 @@ from . import attributes
 from .attributes import CPU, META, DeviceLike, Size
 from .dtypes import FROM_NUMPY, dtype
 from .meta import MetaArray, hollow
+from .pending import Pending
 
 if TYPE_CHECKING:
     from ..levels.graph import Leaf
@@ -150,6 +151,8 @@ def new_root(data: Array, storage: Storage | None = None, trace: Trace | None = 
     tensor, family = _new(Tensor), _new(Family)  # `Family(...)` would cost a call, in every recorded operator
     family.root, family.storage, family.trace = data, storage, trace
     tensor._data, tensor._family, tensor._view = data, family, None
+    if type(data) is Pending:
+        data.hold(tensor)
     return tensor
 
 
@@ -157,7 +160,7 @@ def root_of(family: Family) -> Tensor:
     """A new handle on the root of a family."""
     tensor = _new(Tensor)
     tensor._data, tensor._family, tensor._view = family.root, family, None
-    return tensor
+    return held(tensor)
 
 
 def view_of(x: Tensor, data: Array, trace: Trace | None = None) -> Tensor:
@@ -169,7 +172,16 @@ def view_of(x: Tensor, data: Array, trace: Trace | None = None) -> Tensor:
     tensor._data, tensor._family = data, family
     base = None if x._view is None else x._view[0]
     tensor._view = (x if base is None else base, family.trace, trace)
+    if type(data) is Pending:
+        data.hold(tensor)
     return tensor
+
+
+def held(x: Tensor) -> Tensor:
+    """For a tensor that has been given another's array. If that is pending, this one too must get the real one."""
+    if type(x._data) is Pending:
+        x._data.hold(x)
+    return x
 
 
 def family_of(x: Tensor) -> Family:
@@ -191,4 +203,4 @@ def repoint(x: Tensor, other: Tensor) -> Tensor:
     if view is not None and view[0] is x:
         view = (None, *view[1:])  # a tensor that held itself would wait for the garbage collector
     x._data, x._family, x._view = other._data, other._family, view
-    return x
+    return held(x)

@@ -13,6 +13,7 @@ from typing import NoReturn, cast
 
 from .dispatch import Level, Payload, detach
 from .interception import calling_operator, intercept_all_operators
+from .pending import computed
 from .tensor import Array, Tensor, repoint
 
 Recipe = tuple[Callable[..., Tensor], tuple[object, ...]]
@@ -45,6 +46,7 @@ class Variant(Level[Payload]):
             raise NotImplementedError(
                 f'{calling_operator()}: a {self.kind} tensor cannot be on "meta"; use the device "cpu"'
             )
+        computed(x._data, calling_operator())  # variants work on the arrays themselves
         return x
 
     def parts(self, x: Tensor) -> tuple[Tensor, Payload]:

@@ -103,7 +103,7 @@ class Node:
             grad = conform(grad, self.shape, self.dtype)
         if so_far is None:
             return grad
-        if is_spare(so_far) and unobserved(grad):
+        if is_spare(so_far) and unobserved(grad, so_far):
             quiet().run(np.add, so_far._data, grad._data, so_far._data)
             return so_far
         return so_far + grad
@@ -176,7 +176,7 @@ class Step(Node):
         return self.primitive.name
 
     def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
-        if self.primitive is not slice_p or self.saved is None or not is_spare(so_far) or not unobserved(grad):
+        if self.primitive is not slice_p or self.saved is None or not is_spare(so_far) or not unobserved(grad, so_far):
             return False
         cells = slice_p.body(so_far._data, self.saved[1])
         quiet().run(np.add, cells, grad._data, cells)

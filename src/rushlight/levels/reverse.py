@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from ..core.dispatch import Level, bind, recording_from, state, write
 from ..core.primitive import Primitive
-from ..core.tensor import Family, Tensor, new_root, repoint, root_of, storage_of
+from ..core.tensor import Family, Tensor, held, new_root, repoint, root_of, storage_of
 from ..ops.window import Window, retaken
 from .graph import Leaf, Node, Step, Write
 
@@ -106,6 +106,7 @@ def make_leaf(x: Tensor, values: Tensor) -> None:
     """Make `x` a leaf of the tape, in a family of its own, over the memory of the untraced tensor `values`."""
     data, storage, old = values._data, storage_of(values), getattr(x, "_leaf", None)
     x._data, x._family, x._view = data, Family(data, storage), None
+    held(x)
     if old is None or old.tensor() is not x or (old.shape, old.dtype) != (data.shape, data.dtype):
         x._leaf = Leaf(x)
         if old is not None and old.tensor() is x:

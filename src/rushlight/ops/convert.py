@@ -13,7 +13,7 @@ from ..core.arguments import MAX_DIMS, Dims, as_ints, as_number
 from ..core.attributes import CPU, DeviceLike, Size
 from ..core.borrowing import borrow
 from ..core.devices import chosen_default
-from ..core.dispatch import detach
+from ..core.dispatch import detach, values
 from ..core.dtypes import FROM_NUMPY, as_dtype, get_default_dtype
 from ..core.instances import instance_of
 from ..core.primitive import FACTORY, primitive, quiet
@@ -59,7 +59,7 @@ def tensor(data: object, **options: Unpack[Options]) -> Tensor:
     if type(data) is not list and (hasattr(data, "__array__") or hasattr(data, "__dlpack__")):
         array = np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)  # type: ignore[arg-type]
         source = from_numpy(array if _is_shareable(array) else array.astype(array.dtype.newbyteorder("=")))
-        array = source.to(dtype := chosen_dtype("tensor", source.dtype, options), copy=True)._data
+        array = values(source.to(dtype := chosen_dtype("tensor", source.dtype, options), copy=True), "tensor")
     else:
         inferred, has_tensors = _survey(data, typed=options.get("dtype") is not None)
         array = _from_sequences(
@@ -120,7 +120,7 @@ def _numbers(data: object) -> object:
 
 def _from_sequences(data: object, dtype: dtypes.dtype) -> Array:
     if dtype._is_float8:
-        return wrap(_from_sequences(data, dtypes.float32)).to(dtype)._data
+        return values(wrap(_from_sequences(data, dtypes.float32)).to(dtype), "tensor")
     try:
         return quiet().run(np.array, data, dtype._numpy)
     except (OverflowError, ValueError):

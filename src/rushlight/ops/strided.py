@@ -12,9 +12,10 @@ import numpy as np
 from ..core import attributes, geometry
 from ..core.arguments import Dims, as_int, as_ints, check_shape, require_tensor, spread_ints
 from ..core.attributes import contiguous_format, preserve_format
-from ..core.dispatch import bind
+from ..core.dispatch import bind, lent
 from ..core.forms import inplace_view
 from ..core.geometry import address, contiguous_strides, extent, restride
+from ..core.pending import computed
 from ..core.tensor import Tensor, repoint, root_of, storage_of
 from ..core.variant import require_strides
 from ..kernels.strides import inverse, memory_order, reach
@@ -47,7 +48,10 @@ def storage_offset(input: Tensor) -> int:
 
 def data_ptr(input: Tensor) -> int:
     """The address of the first element; 0 if there is none."""
-    return address(require_strides(input)._data) if input._data.size and not input.is_meta else 0
+    x = require_strides(input)._data
+    if not x.size or input.is_meta:
+        return 0
+    return address(lent(computed(x, "data_ptr"), "data_ptr"))
 
 
 def is_contiguous(input: Tensor, memory_format: attributes.memory_format = contiguous_format) -> bool:

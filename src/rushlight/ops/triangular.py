@@ -17,6 +17,7 @@ from ..core.shapes import same
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels import Kernel
 from ..kernels.memo import memoized
+from ..kernels.tracing import is_symbol, positions_along, row_major
 from .create import Options, chosen_dtype, create
 
 __all__ = ["tril", "tril_indices", "triu", "triu_indices"]
@@ -37,11 +38,14 @@ def _band_into(out: Array, x: Array, low: int, high: int, fill: bytes) -> Array:
 
 # A fill is a constant, so gradients and tangents fill with zero.
 @primitive(
-    OPAQUE, LINEAR, shape=same, kernel=Kernel("triangular.band", takes=None), into=_band_into,
+    OPAQUE, LINEAR, shape=same, kernel=Kernel("triangular.band", takes=None), into=_band_into, traced=True,
     x=lambda grad, low, high: bind(triangle_p, grad, low, high, bytes(grad.itemsize)),
     jvp=lambda tangents, _, x, low, high, fill: bind(triangle_p, tangents[0], low, high, bytes(len(fill))),
 )  # fmt: skip
 def triangle_p(x: Array, low: int, high: int, fill: bytes) -> Array:
+    if is_symbol(x):
+        diagonal = positions_along(x, -1) - positions_along(x, -2)
+        return row_major(np.where((diagonal >= low) & (diagonal < high), x, np.frombuffer(fill, x.dtype).reshape(())))
     out = x.copy()
     if not 0 < x.size <= _SMALL:
         return _band_into(out, out, low, high, fill)

@@ -47,7 +47,7 @@ def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:
         scaling = (float(scale), int(zero_point)) if axis is None else (wrap(scale), wrap(zero_point), axis)
         storage = TypedStorage(wrap_storage=integers.untyped_storage(), dtype=x.dtype)
         return _utils._rebuild_qtensor, (storage, *_geometry(integers), (x.qscheme(), *scaling), False, OrderedDict())
-    if (address(x._data) - x.untyped_storage().data_ptr()) % x.itemsize:
+    if (x.untyped_storage().data_ptr() - address(x._data)) % x.itemsize:
         x = x.clone()  # a view of bytes that starts between two elements
     if x.dtype in storage_types.BY_DTYPE:
         return _utils._rebuild_tensor_v2, (x.storage(), *_geometry(x), requires_grad, OrderedDict())

@@ -14,7 +14,7 @@ from ..core.dispatch import bind, values, write
 from ..core.interception import calling_operator, intercept
 from ..core.primitive import REDUCTION, Primitive
 from ..core.printing import with_note
-from ..core.tensor import Array, Tensor, repoint, wrap
+from ..core.tensor import Array, Tensor, held, repoint, wrap
 from ..core.variant import Recipe, Variant, unwrap_like
 from ..levels.reverse import hand_over
 from ..linalg.inverses import inverse_p, solve_p
@@ -122,7 +122,7 @@ def _name_in_place(x: Tensor, new: Names) -> Tensor:
     """The tensor keeps its place in the graph, its hooks and its `grad`."""
     inner = NAMED.peel(x)[0]
     if any(new):
-        return repoint(x, NAMED.rebox(hand_over(x, wrap(x._data)) if inner is x else inner, new))
+        return repoint(x, NAMED.rebox(hand_over(x, held(wrap(x._data))) if inner is x else inner, new))
     return x if inner is x else hand_over(inner, x)
 
 

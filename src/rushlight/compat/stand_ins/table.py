@@ -142,8 +142,9 @@ other_paths("_subclasses", "fake_tensor")
 
 _OPTIONS = "Any option may be set, and none changes anything."
 
-row("compiler", "Hints for PyTorch's compiler. rushlight runs all code eagerly, so they change nothing.", {
-    "compile disable allow_in_graph assume_constant_result": as_written,
+row("compiler", "`compile`, and hints for PyTorch's compiler. Here the Python always runs, so few are needed.", {
+    "compile disable": same_as("_compile.compiled"),
+    "allow_in_graph assume_constant_result": as_written,
     "is_compiling is_dynamo_compiling is_exporting": never,
     "reset cudagraph_mark_step_begin": nothing,
 })
@@ -154,7 +155,7 @@ row("_dynamo", "Where older programs find `compiler`.", {
 })
 row("_dynamo.config", _OPTIONS)
 row("_dynamo.eval_frame", "Another path to `OptimizedModule`.", {"OptimizedModule": same_as("_dynamo")})
-row("_dynamo.utils", "What can be compiled: nothing.", {"is_compile_supported": lambda device_type: False})
+row("_dynamo.utils", "What PyTorch's compiler supports here: nothing.", {"is_compile_supported": lambda device_type: False})
 row("_dynamo._trace_wrapped_higher_order_op", "A help for `flex_attention`.", {
     "TransformGetItemToIndex": defined_in("dispatch"),
 })

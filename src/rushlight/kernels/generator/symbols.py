@@ -57,6 +57,14 @@ class Symbol(NDArrayOperatorsMixin):
             self.source = source = cells
         return source
 
+    def store(self) -> Cells:
+        """Compute it here, once for all who use it later."""
+        return self.cells
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.source, Cells) or (isinstance(self.source, View) and not self.source.of.is_pending)
+
     @property
     def base(self) -> Symbol | None:
         """What this is but for dims of size 1, if that is yet to be computed."""

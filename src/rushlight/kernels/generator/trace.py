@@ -70,6 +70,19 @@ class Trace:
         return any(sink.slot is not None and sink.slot < self.arguments for sink in sinks)
 
     @property
+    def is_sure(self) -> bool:
+        """Whether it is all generated kernels, none of which can fail."""
+        sinks = [sink for stage in self.stages if isinstance(stage, Group) for sink in stage.sinks]
+        can_fail = any(node.op in ("require", "checked") for node in ancestors(sinks))
+        return not can_fail and all(isinstance(stage, Group) for stage in self.stages)
+
+    @property
+    def allocates(self) -> int:
+        """The bytes of all its temporaries, the results among them."""
+        used = {slot for stage in self.stages for slot in slots_of(stage)}
+        return sum([x.size * x.dtype.itemsize for x in self.extras if isinstance(x, Buffer) and x.slot in used])
+
+    @property
     def nbytes(self) -> int:
         return 2048 * len(self.stages) + sum([x.nbytes for x in self.extras if isinstance(x, np.ndarray)])
 

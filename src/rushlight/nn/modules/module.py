@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
@@ -26,6 +27,8 @@ __all__ = ["Module"]
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result", covariant=True)
+
+_compiled: dict[int, Callable[..., object]] = {}  # by the module's id, so that its attributes and pickles are unchanged
 
 
 class _WithForward(Protocol[_Arguments, _Result]):
@@ -73,6 +76,8 @@ class Module(Stateful):
         upgrade(self)
 
     def _call_with_hooks(self, *args: object, **kwargs: object) -> Any:
+        if _compiled and (compiled := _compiled.get(id(self))) is not None:
+            return compiled(self, *args, **kwargs)
         if (
             self._forward_pre_hooks or self._forward_hooks or self._backward_pre_hooks or self._backward_hooks
             or Everywhere._forward_pre_hooks or Everywhere._forward_hooks or Everywhere._backward_pre_hooks
@@ -211,7 +216,16 @@ class Module(Stateful):
         return self._apply(_keeping_ties(lambda x: empty_like(x, device=device)), recurse)
 
     def compile(self, *args: object, **kwargs: object) -> None:
-        """Does nothing: modules always run eagerly."""
+        """Have calls of this very module go through `rushlight.compile`, which takes the same options."""
+        from ..._compile.compiled import compile
+
+        def call(module: Module, /, *args: object, **kwargs: object) -> object:
+            return call_with_hooks(module, args, kwargs)
+
+        if id(self) not in _compiled:
+            weakref.finalize(self, _compiled.pop, id(self))
+        call.__qualname__ = type(self).__name__
+        _compiled[id(self)] = compile(call, *args, **kwargs)
 
     def extra_repr(self) -> str:
         """What `repr` shows between the parentheses, before the children."""

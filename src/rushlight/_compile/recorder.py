@@ -1,0 +1,255 @@
+"""The ambient level of one compiled call.
+
+It puts off a large primitive that can share loops and cannot fail. Any other runs at once, so errors and random draws
+come just where they would. What is put off is computed when its values are needed, before the memory that it reads is
+written to, or when the call returns.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from .. import kernels
+from ..core.attributes import META
+from ..core.dispatch import bind, write
+from ..core.geometry import may_overlap
+from ..core.meta import frame_of, hollow
+from ..core.pending import Node, Pending, is_pending, leaf
+from ..core.primitive import GATHER, Primitive
+from ..core.tensor import Array, Shape, Tensor, storage_of
+from ..kernels import generator
+from ..kernels.memo import Table
+from ..kernels.strides import memory_order
+from ..ops.create import full_p
+from . import explaining
+from .graphs import ANCHOR, Graph, in_order, lowered
+from .recording import Recording, key_of
+from .snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from ..kernels.generator.symbols import Symbol
+
+_Result = TypeVar("_Result")
+
+# Time, as the bytes of an intermediate whose writing and reading would take as long.
+_TO_RUN, _TO_RECORD, _TO_TRACE = 1 << 15, 1 << 18, 1 << 22  # a primitive
+
+_DEEPEST = 64  # chain of primitives, so that a kernel is quick to compile
+_MOST_PENDING = 256
+_LONGEST_WAIT = 2  # in large arrays that are made meanwhile. What is pending keeps its operands alive
+
+
+class _Form:
+    """The result of a primitive that can be put off, for one geometry of its operands."""
+
+    def __init__(self, dtype: np.dtype, shape: Shape, order: Sequence[int]) -> None:
+        self.dtype, self.shape, self.order = dtype, shape, order
+
+
+class _Plan(NamedTuple):
+    run: generator.Plan
+    allocates: int  # bytes
+
+
+_forms: Table[_Form | None] = Table()
+_plans: Table[_Plan] = Table()
+
+
+class Recorder(Recording):
+    """One that `is_careful` reads copies of the operands, since NumPy can write to memory without its knowing."""
+
+    def __init__(self, name: str, is_careful: bool) -> None:
+        self.name, self.is_careful, self.snapshots = name, is_careful, Snapshots()
+        self.work = self.gain = self.tracing = 0  # eager code's time; the time saved; and that spent on new plans
+        self._pending: list[weakref.ref[Pending]] = []
+        self._clock = 0
+        self._lock = threading.RLock()  # another thread may be handed a pending tensor
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        self.compute(self._alive(), "the end of the call")
+
+    def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_RECORD
+        if primitive.is_view and is_pending(x := cast(Tensor, args[0])._data) and _is_deep(x):
+            self.compute([x], "its length")
+        return super().apply(primitive, args)
+
+    def record(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
+        arrays = [x._data if isinstance(x, Tensor) else x for x in args]
+        waiting = [x for x in arrays if is_pending(x)]
+        if any(map(_is_deep, waiting)) or len(self._pending) > _MOST_PENDING:
+            self.compute(waiting if len(self._alive()) < _MOST_PENDING // 2 else self._alive(), "its length")
+            return self.record(primitive, args)
+        if (form := self._form(primitive, arrays, waiting)) is None:
+            self.compute(waiting, primitive.name)
+            result = bind(primitive, *args)
+            self._count(result._data)
+            return result
+        operands = [self._node(x._data) if isinstance(x, Tensor) else x for x in args[primitive is full_p :]]
+        result = self.pending(Node(primitive, operands, hollow(form.shape, form.dtype, form.order), form))
+        self._pending.append(weakref.ref(cast(Pending, result._data)))
+        self.work += result._data.nbytes
+        return result
+
+    def _form(self, primitive: Primitive, args: list[object], waiting: list[Pending]) -> _Form | None:
+        if primitive is full_p:
+            device, *args = args
+            if device is META or args[2] is None or not generator.is_large(np.prod(cast(Shape, args[0]), dtype=float)):
+                return None
+        elif not primitive.is_traced or primitive.structure is GATHER:
+            return None
+        elif waiting:
+            if not all(x.owner is self and _has_key(x) for x in waiting):
+                return None
+        elif not generator.is_large(primitive.cells(*args)):
+            return None
+        described = [
+            (x.dtype, x.shape, x.strides) if type(x) is np.ndarray or is_pending(x) else x for x in [primitive, *args]
+        ]
+        if any(hasattr(x, "strides") for x in described) or (key := key_of((kernels.threshold, *described))) is None:
+            return None
+        try:
+            return _forms[cast("tuple[object, ...]", key)]
+        except KeyError:
+            self.tracing += _TO_TRACE
+            return _forms.keep(cast("tuple[object, ...]", key), _traced_form(primitive, args), 0)
+
+    def _node(self, x: Array) -> Node:
+        if is_pending(x):
+            return cast(Node, x.node) if x.array is None else self._node(x.array)
+        if not generator.is_large(x.size):
+            return leaf(x.copy("K"))
+        return leaf(self.snapshots.of(x) if self.is_careful else x, self._clock)
+
+    def _count(self, new: Array) -> None:
+        self.work += new.nbytes
+        if generator.is_large(new.size):
+            self._clock += 1
+            stale = [x for x in self._alive() if cast(Node, x.node).since < self._clock - _LONGEST_WAIT]
+            self.compute(stale, "the memory that it held")
+
+    def write(self, dest: Tensor, source: Tensor) -> None:
+        cells = dest._data
+        if is_pending(cells) and cells.parent is None and cells.owner is self and not source.is_meta:
+            storage_of(dest).version += 1
+            if is_pending(new := self.copy_like(source, cast(Array, cells))):
+                cells.node = cast(Node, new.node)
+            else:
+                cells.resolve(new)
+            return
+        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_RECORD - 2 * cells.nbytes
+        self.compute([x._data for x in (dest, source) if is_pending(x._data)], "a write")
+        self.steps_aside([dest._data], "a write")
+        write(dest, source)
+
+    def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:
+        def reads(x: Pending) -> bool:
+            leaves = [node.array for node in in_order([cast(Node, x.node)]) if node.array is not None]
+            return any(may_overlap(read, each) for read in leaves for each in arrays)
+
+        self.compute(list(filter(reads, self._alive())), reason)
+        self.snapshots.forget(arrays)
+        return True
+
+    def lend(self, array: Array, name: str) -> None:
+        self.is_careful = True
+        self.steps_aside([array], name)
+        self._count(array)
+
+    def whole(self, name: str, function: Callable[..., _Result], args: Sequence[object]) -> _Result:
+        self.compute([x._data for x in args if isinstance(x, Tensor) and is_pending(x._data)], name)
+        return function(*args)
+
+    def values(self, x: Pending, name: str) -> Array:
+        self.compute([x], name)
+        return cast(Array, x.array)
+
+    def _alive(self) -> list[Pending]:
+        with self._lock:
+            alive = [x for reference in self._pending if (x := reference()) is not None and x.array is None]
+            self._pending = [weakref.ref(x) for x in alive]
+        return alive
+
+    def compute(self, wanted: Sequence[Pending], reason: str) -> None:
+        """Others that are still alive may be about to go, so they are stored only when they come up a second time."""
+        if not wanted:
+            return
+        with self._lock:
+            roots = {cast(Node, x.root.node): x.root for x in wanted if x.array is None}
+            nodes = in_order(roots)
+            if any(node.array is None and node.was_computed for node in nodes):
+                roots |= {node: x for x in self._alive() if (node := cast(Node, x.node)) in nodes}
+            results = [node for node in nodes if node in roots]
+            for node, array in zip(results, self._run(nodes, results, reason) if nodes else ()):
+                roots[node].resolve(array)
+                node.become(array, self._clock)
+
+    def _run(self, nodes: list[Node], results: list[Node], reason: str) -> Sequence[Array]:
+        places: dict[object, int] = {}
+        inputs: dict[int, Node] = {}
+        steps: list[Node] = []
+        parts: list[Hashable] = [kernels.threshold]
+        for node in nodes:
+            if (x := node.array) is None:
+                steps.append(node)
+                parts += node.key, *[places[each] for each in node.operands]
+            elif id(x) in inputs:  # one load serves all who read an array
+                places[node] = places[inputs[id(x)]]
+                continue
+            else:
+                inputs[id(x)] = node
+                parts += x.dtype, x.shape, x.strides
+            places[node] = len(parts)
+        for node in steps:
+            node.args = [inputs.get(id(x.array), x) if type(x) is Node else x for x in node.args]
+            node.operands = [inputs.get(id(x.array), x) for x in node.operands]
+        graph, arrays = Graph([*inputs.values()], steps, results), [x.like for x in inputs.values()]
+        if (plan := _plans.get(key := (*parts, None, *[places[node] for node in results]))) is None:
+            plan = self._plan(key, graph, arrays, reason)
+        fresh = [node for node in steps if not (node.primitive.is_view or node.was_computed)]
+        for node in steps:
+            node.was_computed = True
+        with contextlib.suppress(MemoryError):  # the primitives can say which ran out
+            if (found := plan.run(ANCHOR, *arrays)) is not None:
+                self.gain += sum([node.like.nbytes for node in fresh]) - plan.allocates
+                return cast("Sequence[Array]", found)
+        return graph.run(arrays)
+
+    def _plan(self, key: tuple[object, ...], graph: Graph, arrays: list[Array], reason: str) -> _Plan:
+        is_alone = sum([not node.primitive.is_view for node in graph.nodes]) == 1  # then it may have a better kernel
+        trace = None if is_alone else graph.trace(arrays)
+        self.tracing += _TO_TRACE * len(graph.nodes)
+        explaining.graph(f"compile: {self.name}: a stretch, ended by {reason}", graph, trace)
+        plan = _Plan(generator.plan_for(trace, self.name), trace.allocates if trace else 0)
+        return _plans.keep(key, plan, trace.nbytes if trace else 0)
+
+
+def _is_deep(x: Pending) -> bool:
+    return (node := x.node) is not None and node.depth >= _DEEPEST
+
+
+def _has_key(x: Pending) -> bool:
+    """Whether a plan can be found by the views that led to `x`."""
+    return x.parent is None or ((node := x.node) is not None and node.key is not None and _has_key(x.parent))
+
+
+def _traced_form(primitive: Primitive, args: Sequence[object]) -> _Form | None:
+    """The layout is that of the primitive's own kernel, which eager code would get."""
+    forms: list[_Form] = []
+    places = [i for i, x in enumerate(args) if type(x) is np.ndarray or is_pending(x)]
+
+    def alone(anchor: Symbol, *symbols: Symbol) -> Symbol:
+        given = dict(zip(places, symbols))
+        x = lowered(primitive, [given.get(i, arg) for i, arg in enumerate(args)], anchor)
+        forms.append(_Form(x.dtype, x.shape, memory_order(x.shape, x.strides)))
+        return x
+
+    trace = generator.trace_of(alone, (ANCHOR, *[frame_of(cast(Array, args[i])) for i in places]), faithful=False)
+    return forms[0] if trace is not None and trace.is_sure else None
