@@ -12,6 +12,10 @@ def attention_with_gradients(x):
     F.scaled_dot_product_attention(*[x.requires_grad_()] * 3).sum().backward()
 
 
+def attention_with_dropout(x):
+    return F.scaled_dot_product_attention(x, x, x, dropout_p=0.1).sum()
+
+
 def grouped_attention_with_gradients(x):
     query = torch.ones(1, 32, 64, 32)
     F.scaled_dot_product_attention(query, x.requires_grad_(), x, enable_gqa=True).sum().backward()
@@ -20,6 +24,13 @@ def grouped_attention_with_gradients(x):
 # The call, the shape and dtype of its input, and the most that it may take, in MiB.
 CASES = {
     "attention": (attention_with_gradients, (1, 4, 4000, 32), torch.float32, 64),  # the scores would take 244
+    "dropout": (attention_with_dropout, (1, 4, 2000, 32), torch.float32, 24),  # the scores would take 61
+    "dropout with gradients": (
+        lambda x: attention_with_dropout(x.requires_grad_()).backward(), (1, 4, 2000, 32), torch.float32, 32,
+    ),
+    "func.grad of attention": (
+        torch.func.grad(lambda x: F.scaled_dot_product_attention(x, x, x).sum()), (1, 4, 2000, 32), torch.float32, 32,
+    ),
     "grouped heads": (
         lambda x: F.scaled_dot_product_attention(x[:, :1, :1].expand(1, 32, 1, 128), x, x, enable_gqa=True),
         (1, 4, 5000, 128), torch.float32, 4,

@@ -80,3 +80,16 @@ def test_a_state_moves_between_the_libraries(source, target, drawn):
     for count in 3, 700:
         expected = source.randn(count, generator=first).tolist()
         assert target.randn(count, generator=second).tolist() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize("shape", [(1, 2, 1500, 4), (20, 6, 200, 4)])
+def test_long_attention_drops_the_same_weights(shape, is_causal):
+    def run(t):
+        t.manual_seed(0)
+        x = t.rand(shape, dtype=t.float64, requires_grad=True)
+        out = t.nn.functional.scaled_dot_product_attention(x, x, x, dropout_p=0.3, is_causal=is_causal)
+        out.square().sum().backward()
+        return [each.detach().numpy() for each in (out, x.grad, t.rand(3))]
+
+    torch.testing.assert_close(run(rushlight), run(torch))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..core.dispatch import Ambient, Level, bind, detach, write
+from ..core.dispatch import Ambient, Level, bind, detach, state, write
 from ..core.forms import require_writable
 from ..core.primitive import DRAW, LOOP, Primitive
 from ..core.tensor import Array, Tensor, beside
@@ -114,3 +115,14 @@ class _Draws(Ambient):
             )
         device, shape, *others = args
         return self.level.batch(bind(primitive, device, (self.level.size, *shape), *others))
+
+
+@contextlib.contextmanager
+def draws_outside_vmap() -> Iterator[None]:
+    """A block whose draws no vmap sees: they repeat some that were made before it started."""
+    ambient = state.ambient
+    try:
+        state.ambient = tuple([level for level in ambient if not isinstance(level, _Draws)])
+        yield
+    finally:
+        state.ambient = ambient

@@ -4,35 +4,36 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, cast
 
 import numpy as np
 
 from ...autograd.function import Function
-from ...autograd.gradients import grad as gradient
-from ...autograd.modes import enable_grad
 from ...core import dtypes
 from ...core.arguments import broadcast, require_broadcasts_to, require_tensor
-from ...core.attributes import contiguous_format
-from ...core.dispatch import bind, is_recording, outermost, unobserved
+from ...core.dispatch import bind, outermost, unobserved
 from ...core.fusion import fused_by
 from ...core.precision import widened_all
 from ...core.primitive import OPAQUE, primitive
 from ...core.replay import replayed
 from ...core.shapes import same
 from ...core.tensor import Array, Shape, Tensor
+from ...func.derivatives import vjp
+from ...func.trees import Tree
 from ...kernels import Kernel
 from ...kernels.parts import Key, cut
 from ...kernels.tracing import positions_along
-from ...levels.reverse import TAPE
+from ...levels.batch import draws_outside_vmap
+from ...levels.reverse import Reverse
+from ...ops.generator import Generator, default_generator
 from ...ops.join import cat
-from ...ops.like import zeros_like
 from ...ops.pointwise import as_real
 from ...ops.reduce import add_up
 from ...ops.slicing import ALL
 from ._arguments import require_floating, require_same_dtype
-from ._dropout import dropout
+from ._dropout import drop
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -123,14 +124,24 @@ def attention(
             raise RuntimeError(f"{name}: expected a mask of bool or {query.dtype}, but got {attn_mask.dtype}")
         require_broadcasts_to(name, attn_mask.shape, scores)
     factor = 1 / math.sqrt(width or 1) if scale is None else as_real(name, "scale", scale)
+    operands = query, key, value, attn_mask
+    if math.prod(scores) > _MOST_SAVED and _suits_recomputing(operands, dropout_p):
+        start = default_generator.clone_state() if dropout_p else None
+        return cast(Tensor, _Recomputed.apply(*operands, factor, bool(is_causal), dropout_p, start))
     if dropout_p:  # a seed draws one mask for all the scores
-        operands = _prepared(query, key, value, attn_mask, factor)
-        out = _attend(*operands, 0 if is_causal else None, dropout_p)
+        out = _attend(*_prepared(*operands, factor), 0 if is_causal else None, dropout_p)
         return _ungrouped(out, query, key, value).to(query.dtype)
-    args = query, key, value, attn_mask, factor, bool(is_causal)
-    if math.prod(scores) > _MOST_SAVED and outermost(args) is TAPE and not (unobserved(*args) or query.is_meta):
-        return cast(Tensor, _Recomputed.apply(*args))
-    return _in_blocks(*args)
+    return _in_blocks(*operands, factor, bool(is_causal))
+
+
+def _suits_recomputing(operands: _Operands, dropout_p: float) -> bool:
+    """Whether `_Recomputed` would save memory, and can serve: it has a rule for reverse mode alone."""
+    inner: Sequence[object] = operands
+    while isinstance(level := outermost(inner), Reverse):
+        inner = level.peel_all(inner)[0]
+    if level is not None or operands[0].is_meta:
+        return False
+    return bool(dropout_p) or not (outermost(operands) is None or unobserved(*operands))
 
 
 def _prepared(
@@ -159,15 +170,23 @@ def _ungrouped(out: Tensor, *operands: Tensor) -> Tensor:
 
 
 def _blocks(
-    batch: Shape, queries: int, keys: int, is_causal: bool, all_heads: bool = False
+    operands: _Operands, is_causal: bool, *, all_heads: bool = False, in_order: bool = False
 ) -> Iterator[tuple[list[Key], int | None]]:
-    """Some queries of some heads: their places in the query, key, value and mask, and their diagonal."""
-    for heads in [()] if all_heads else cut(batch, _SCORES_PER_BLOCK // (min(queries, _LEAST_QUERIES) * keys)):
-        heads = (*heads, *[ALL] * (len(batch) - len(heads)))
+    """Some queries of some heads: their places in the query, key, value and mask, and their diagonal.
+
+    `in_order` covers all the scores in row-major order, so that the blocks' masks make up the one that a seed draws.
+    """
+    query, key, value, mask = operands
+    scored = [x.shape[:-2] for x in (query, key, mask) if x is not None]
+    batch = broadcast("attention", *scored, (1,) * (value.ndim - 2))
+    queries, keys = query.shape[-2], key.shape[-2]
+    least = queries if in_order else min(queries, _LEAST_QUERIES)
+    for heads in [()] if all_heads else cut(batch, _SCORES_PER_BLOCK // (least * keys)):
+        heads = tuple([ALL if size == 1 else part for size, part in zip_longest(batch, heads, fillvalue=ALL)])
         count = np.broadcast_to(0, batch)[heads].size
         step = max(_SCORES_PER_BLOCK // (count * keys), _LEAST_QUERIES)
         for start in range(0, queries, step):
-            rows, seen = slice(start, start + step), slice(start + step if is_causal else None)
+            rows, seen = slice(start, start + step), slice(start + step if is_causal and not in_order else None)
             places = [(*heads, *ends) for ends in ((rows, ALL), (seen, ALL), (seen, ALL), (rows, seen))]
             yield places, start if is_causal else None
 
@@ -183,69 +202,108 @@ def _parts(operands: _Operands, places: Sequence[Key]) -> _Operands:
 
 
 def _work(query: Array, key: Array, value: Array, *others: object) -> float:
-    is_copied = query.itemsize == 2 or query.shape[:-2] != key.shape[:-2]  # the twin would widen or repeat the keys
-    return min(key.size, value.size) and (128 if is_copied else 4) * query.size * key.shape[-2]
+    is_slow = query.itemsize == 2 or query.shape[:-2] != key.shape[:-2]  # the twin would widen or broadcast the keys
+    return min(key.size, value.size) and (128 if is_slow else 4) * query.size * key.shape[-2]
 
 
 @functools.partial(fused_by, Kernel("attention.attention", _work, takes="fdeE"))
 def _in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool) -> Tensor:
     dtype, queries, keys = query.dtype, query.shape[-2], key.shape[-2]
     q, k, v, mask, scale = _prepared(query, key, value, mask, scale)
-    batch = broadcast("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
+    operands, batch = (q, k, v, mask), broadcast("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
     if query.is_meta or math.prod(batch) * queries * keys <= _SCORES_PER_BLOCK:
-        out = _attend(q, k, v, mask, scale, 0 if is_causal else None, 0.0)
-    elif unobserved(q, k, v, mask):
-        out = q.new_empty(*batch, queries, v.shape[-1], dtype=dtype)
-        for places, diagonal in _blocks(batch, queries, keys, is_causal):
-            out[places[0]] = _attend(*_parts((q, k, v, mask), places), scale, diagonal, 0.0)
+        out = _attend(*operands, scale, 0 if is_causal else None)
+    elif unobserved(*operands):
+        out = _filled(operands, dtype, scale, is_causal)
     else:
-        blocks = _blocks(batch, queries, keys, is_causal, all_heads=True)
-        out = cat([_attend(*_parts((q, k, v, mask), places), scale, diagonal, 0.0) for places, diagonal in blocks], -2)
+        blocks = _blocks(operands, is_causal, all_heads=True)
+        out = cat([_attend(*_parts(operands, places), scale, diagonal) for places, diagonal in blocks], -2)
     return _ungrouped(out, query, key, value).to(dtype)
 
 
-def _as_leaf(x: Tensor) -> Tensor:
-    return x.detach().requires_grad_(x.requires_grad)
+def _result_shape(query: Tensor, key: Tensor, value: Tensor) -> Shape:
+    batch = broadcast("attention", query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    return (*batch, query.shape[-2], value.shape[-1])
+
+
+def _filled(
+    operands: _Operands, dtype: dtypes.dtype, scale: float, is_causal: bool, dropout_p: float = 0.0,
+    generator: Generator | None = None,
+) -> Tensor:  # fmt: skip
+    """The result, written a block at a time."""
+    out = operands[0].new_empty(_result_shape(*operands[:3]), dtype=dtype)
+    for places, diagonal in _blocks(operands, is_causal, in_order=bool(dropout_p)):
+        out[places[0]] = _attend(*_parts(operands, places), scale, diagonal, dropout_p, generator)
+    return out
+
+
+def _vjp_for(
+    function: Callable[..., Tree], args: Sequence[object], needed: Sequence[int], has_aux: bool = False
+) -> tuple[Tree, ...]:
+    """`vjp` for the arguments at some positions."""
+
+    def of_needed(*chosen: Tensor) -> Tree:
+        replaced = dict(zip(needed, chosen))
+        return function(*[replaced.get(position, arg) for position, arg in enumerate(args)])
+
+    return vjp(of_needed, *[args[position] for position in needed], has_aux=has_aux)
 
 
 class _Recomputed(Function):
-    """Attention that saves no scores. Its backward pass works them out again, for a block of queries at a time."""
+    """Attention that saves no scores. Its backward pass works them out again, for a block of queries at a time.
+
+    Each pass draws the masks of dropout from a copy of the generator `start`, so both get the same ones, whatever else
+    draws meanwhile.
+    """
 
     @staticmethod
-    def forward(ctx: Any, *args: Any) -> Tensor:  # as for any Function
+    def forward(
+        query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool, dropout_p: float,
+        start: Generator | None,
+    ) -> Tensor:  # fmt: skip
+        if start is None:
+            return _in_blocks(query, key, value, mask, scale, is_causal)
+        q, k, v, mask, scale = _prepared(query, key, value, mask, scale)
+        out = _filled((q, k, v, mask), query.dtype, scale, is_causal, dropout_p, generator := start.clone_state())
+        default_generator.set_state(generator.get_state())
+        return _ungrouped(out, query, key, value)
+
+    @staticmethod
+    def setup_context(ctx: Any, args: Sequence[object], result: Tensor) -> None:  # as for any Function
         ctx.save_for_backward(*args[:4])
         ctx.settings = args[4:]
-        return _in_blocks(*args)
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (scale, is_causal), (grad,), is_recorded = ctx.settings, grads, is_recording()
-        given = [x if x is None or is_recorded else _as_leaf(x) for x in ctx.saved_tensors]
-        with enable_grad():
-            given = [x if x is None else x.view(x.shape) for x in given]  # a tensor may have been passed twice
-            q, k, v, mask, scale = _prepared(given[0], given[1], given[2], given[3], scale)
-            wanted = [x for x in (q, k, v, mask) if x is not None and x.requires_grad]
-        totals = [zeros_like(x, memory_format=contiguous_format) for x in wanted]
-        batch = broadcast("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
-        grad = grad.reshape(*batch, *grad.shape[-2:])
-        for places, diagonal in _blocks(batch, q.shape[-2], k.shape[-2], is_causal):
-            with enable_grad():
-                block = _attend(*(parts := _parts((q, k, v, mask), places)), scale, diagonal, 0.0)
-            needed = [(part, place) for part, place in zip(parts, places) if part is not None and part.requires_grad]
-            flow = grad[places[0]].to(q.dtype)
-            found = gradient(block, [part for part, _ in needed], flow, create_graph=is_recorded)
-            for total, (_, place), each in zip(totals, needed, found):
-                _part(total, place).add_(cast(Tensor, each))
-        inputs = [x for x in given if x is not None and x.requires_grad]
-        results = iter(gradient(wanted, inputs, totals, create_graph=is_recorded))
-        return (*[next(results) if x is not None and x.requires_grad else None for x in given], None, None)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        scale, is_causal, dropout_p, start = ctx.settings
+        generator = start and start.clone_state()
+        needed = [position for position, is_needed in enumerate(ctx.needs_input_grad) if is_needed]
+
+        def prepare(*args: Any) -> tuple[list[object], Sequence[object]]:
+            prepared = _prepared(*args)
+            return [prepared[position] for position in needed], prepared
+
+        wanted, to_inputs, (q, k, v, mask, scale) = _vjp_for(prepare, (*ctx.saved_tensors, scale), needed, True)
+        operands, grad = (q, k, v, mask), grad.reshape(_result_shape(q, k, v))
+        totals = [grad.new_zeros(x.shape, dtype=x.dtype) for x in wanted]
+        for places, diagonal in _blocks(operands, is_causal, in_order=bool(dropout_p)):
+            with draws_outside_vmap():  # a batch of gradients shares the one mask
+                args = (*_parts(operands, places), scale, diagonal, dropout_p, generator)
+                to_parts = _vjp_for(_attend, args, needed)[1]
+            for total, position, found in zip(totals, needed, to_parts(grad[places[0]].to(q.dtype), False)):
+                _part(total, places[position]).add_(found)
+        grads = dict(zip(needed, to_inputs(totals, False)))
+        return tuple(map(grads.get, range(len(ctx.needs_input_grad))))
 
 
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, diagonal: int | None, dropout_p: float
-) -> Tensor:
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, diagonal: int | None,
+    dropout_p: float = 0.0, generator: Generator | None = None,
+) -> Tensor:  # fmt: skip
     scores = query @ key.mT
     if mask is not None:
         scores = scores.where(mask, -math.inf) if mask.dtype is dtypes.bool_ else scores + mask
     weights = bind(attention_softmax_p, scores, scale, diagonal)
-    return (dropout(weights, dropout_p) if dropout_p else weights) @ value
+    if dropout_p:  # a mask is drawn in the order of memory
+        weights = drop("dropout", weights.contiguous(), dropout_p, True, False, generator=generator)
+    return weights @ value

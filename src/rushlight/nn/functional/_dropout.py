@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...core.arguments import require_tensor
 from ...core.tensor import Tensor
 from ...core.variant import unwrapped
+from ...ops.generator import Generator
 from ...ops.like import empty_like
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
@@ -12,9 +13,10 @@ __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "f
 _SELU_FLOOR = -1.7580993408473766  # where SELU saturates
 
 
-def _drop(
-    name: str, x: Tensor, p: float, training: bool, inplace: bool, *, kept_dims: int | None = None, alpha: bool = False
-) -> Tensor:
+def drop(
+    name: str, x: Tensor, p: float, training: bool, inplace: bool, *, kept_dims: int | None = None, alpha: bool = False,
+    generator: Generator | None = None,
+) -> Tensor:  # fmt: skip
     """Drop elements; or with `kept_dims`, everything under one index into so many first dims."""
     if not 0 <= p <= 1:
         raise ValueError(f"{name}: p is {p}; pass a probability between 0 and 1")
@@ -25,7 +27,7 @@ def _drop(
     if (p := float(p)) == 1:  # a tensor would draw its mask in another way
         return x.mul_(0) if inplace else x * 0
     keep = empty_like(x) if kept_dims is None else x.new_empty(x.shape[:kept_dims] + (1,) * (x.ndim - kept_dims))
-    unwrapped(keep).bernoulli_(1 - p)  # a nested tensor has no shape to draw in
+    unwrapped(keep).bernoulli_(1 - p, generator=generator)  # a nested tensor has no shape to draw in
     if not alpha:
         return x.mul_(keep.div_(1 - p)) if inplace else x * keep.div_(1 - p)
     gain = ((_SELU_FLOOR**2 * p + 1) * (1 - p)) ** -0.5
@@ -35,7 +37,7 @@ def _drop(
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """In training, zero each element with probability `p`, and scale the others by `1 / (1 - p)`."""
-    return _drop("dropout", input, p, training, inplace)
+    return drop("dropout", input, p, training, inplace)
 
 
 def _channel_dims(name: str, x: Tensor, batched: bool) -> int:
@@ -48,27 +50,27 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     """`dropout` of whole channels of (N, C, L) or (C, L)."""
     if require_tensor("dropout1d", input).ndim not in (2, 3):
         raise RuntimeError(f"dropout1d: expected an input of shape (N, C, L) or (C, L), but got {list(input.shape)}")
-    return _drop("dropout1d", input, p, training, inplace, kept_dims=input.ndim - 1)
+    return drop("dropout1d", input, p, training, inplace, kept_dims=input.ndim - 1)
 
 
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """`dropout` of whole channels of (N, C, ...)."""
-    return _drop("dropout2d", input, p, training, inplace, kept_dims=_channel_dims("dropout2d", input, True))
+    return drop("dropout2d", input, p, training, inplace, kept_dims=_channel_dims("dropout2d", input, True))
 
 
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """`dropout` of whole channels of (N, C, D, H, W) or (C, D, H, W)."""
     batched = require_tensor("dropout3d", input).ndim == 5
-    return _drop("dropout3d", input, p, training, inplace, kept_dims=_channel_dims("dropout3d", input, batched))
+    return drop("dropout3d", input, p, training, inplace, kept_dims=_channel_dims("dropout3d", input, batched))
 
 
 def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
     """Dropout for SELU networks: it keeps a mean of 0 and a variance of 1."""
-    return _drop("alpha_dropout", input, p, training, inplace, alpha=True)
+    return drop("alpha_dropout", input, p, training, inplace, alpha=True)
 
 
 def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
     """`alpha_dropout` of whole channels of (N, C, ...)."""
     name = "feature_alpha_dropout"
     kept = _channel_dims(name, input, True) if training and p else None
-    return _drop(name, input, p, training, inplace, kept_dims=kept, alpha=True)
+    return drop(name, input, p, training, inplace, kept_dims=kept, alpha=True)
