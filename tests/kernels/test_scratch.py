@@ -1,10 +1,12 @@
 """An operator's peak is its result and some scratch, which must not be a multiple of its input."""
 
+import sys
 import tracemalloc
 
 import pytest
 
 import rushlight as torch
+from rushlight.kernels import memory
 from rushlight.nn import functional as F
 
 
@@ -21,6 +23,11 @@ def grouped_attention_with_gradients(x):
     F.scaled_dot_product_attention(query, x.requires_grad_(), x, enable_gqa=True).sum().backward()
 
 
+def gradient_of(call):
+    return lambda x: torch.autograd.grad(call(x.requires_grad_()).sum(), x)
+
+
+PLANES = (8, 64, 128, 128)  # 32 MiB in float32
 # The call, the shape and dtype of its input, and the most that it may take, in MiB.
 CASES = {
     "attention": (attention_with_gradients, (1, 4, 4000, 32), torch.float32, 64),  # the scores would take 244
@@ -49,6 +56,11 @@ CASES = {
     "einsum": (
         lambda x: torch.einsum("bi,oij,bj->bo", x, x[:128].expand(8, 128, 128), x), (2000, 128), torch.float32, 16,
     ),
+    "half max_pool": (lambda x: F.max_pool2d(x, 3, 2, 1), PLANES, torch.bfloat16, 16),
+    "half max_pool with indices": (lambda x: F.max_pool2d_with_indices(x, 4), PLANES, torch.bfloat16, 16),
+    "half avg_pool": (lambda x: F.avg_pool2d(x, 3, 2, 1), PLANES, torch.bfloat16, 16),
+    "half max_pool with gradients": (gradient_of(lambda x: F.max_pool2d(x, 2)), PLANES, torch.bfloat16, 36),
+    "half avg_pool with gradients": (gradient_of(lambda x: F.avg_pool2d(x, 2)), PLANES, torch.bfloat16, 36),
     "topk": (lambda x: x.topk(200), (400, 20000), torch.float32, 12),
     "half topk": (lambda x: x.topk(10), (400, 20000), torch.bfloat16, 8),
     "half median": (lambda x: x.median(-1), (400, 20000), torch.bfloat16, 8),
@@ -62,6 +74,7 @@ def test_scratch_is_bounded(call, shape, dtype, most, set_threads):
     set_threads(2)  # each has scratch of its own
     x = torch.rand(shape, dtype=dtype)
     call(x)  # compiling allocates
+    memory._spare.clear()  # or a large temporary would take the block that the first call left
     tracemalloc.start()
     try:
         call(x)
@@ -76,6 +89,24 @@ def test_a_search_of_half_types_finds_the_same_places_in_parts(search, dim):
     x = torch.randn(30, 100, 200).bfloat16()
     found, expected = [getattr(each, search)(dim) for each in (x, x.float())]
     assert torch.equal(*[each if search == "argsort" else each.indices for each in (found, expected)])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda x: F.max_pool2d(x, 3, 2, 1),
+        lambda x: F.max_pool2d_with_indices(x, 3, 2)[0],
+        lambda x: F.avg_pool2d(x, 3, 2, 1, count_include_pad=False),
+        lambda x: F.avg_pool3d(x, 2, divisor_override=3),
+    ],
+)
+def test_half_types_pool_by_planes_and_round_once(monkeypatch, pool, dtype):
+    monkeypatch.setattr(sys.modules["rushlight.ops.pooling"], "_MOST_WIDENED", 5000)
+    x = torch.randn(2, 40, 50, 5, generator=torch.Generator().manual_seed(0)).to(dtype).movedim(-1, 1)
+    (found, back), (expected, wide_back) = [torch.func.vjp(pool, each) for each in (x, x.float())]
+    assert found.equal(expected.to(dtype)) and pool(x).equal(found) and torch.vmap(pool)(x[None])[0].equal(found)
+    assert back(found)[0].equal(wide_back(found.float())[0].to(dtype))
 
 
 def test_histc_counts_every_part():

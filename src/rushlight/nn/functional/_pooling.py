@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Literal, Protocol, cast, overload
 
-import numpy as np
-
-from ...core.arguments import Dims
+from ...core.arguments import Dims, as_number
 from ...core.dispatch import bind
 from ...core.forms import deliver, named
 from ...core.replay import fused
-from ...core.tensor import Array, Shape, Tensor, beside
-from ...ops.pooling import at_winners, avg_pool_p, max_pool_indices_p, max_pool_p
+from ...core.tensor import Shape, Tensor, beside
+from ...ops.pooling import at_winners, avg_pool_p, cells_per_window, max_pool_indices_p, max_pool_p
 from ...ops.sliding import Sliding, output_size
 from ._arguments import per_dim, remembered, require_spatial
 
@@ -98,14 +95,6 @@ def _max_pool(dims: int) -> _MaxPool:
     return cast(_MaxPool, fused(named(pool, name, doc)))
 
 
-def _cells_per_window(at: Sliding, with_padding: bool) -> Array:
-    counts = []
-    for size, windows, kernel, stride, padding in zip(at.input, at.output, at.kernel, at.stride, at.padding):
-        start, margin = np.arange(windows) * stride - padding, padding * with_padding
-        counts.append(np.minimum(start + kernel, size + margin) - np.maximum(start, -margin))
-    return functools.reduce(np.multiply.outer, counts)
-
-
 def _average_pool(dims: int) -> _AveragePool:
     name = f"avg_pool{dims}d"
 
@@ -116,11 +105,12 @@ def _average_pool(dims: int) -> _AveragePool:
         at = _sliding(name, dims, input, kernel_size, stride, padding, 1, ceil_mode)
         if divisor_override == 0:
             raise RuntimeError(f"{name}: divisor_override is 0; pass another number, or None")
-        divisor = divisor_override or beside(input, _cells_per_window(at, count_include_pad))
+        divisor = None if divisor_override is None else as_number(name, "divisor_override", divisor_override)
         if input.is_floating_point():
-            means = bind(avg_pool_p, input.float() if input.itemsize == 2 else input, at) / divisor
+            means = bind(avg_pool_p, input, at, divisor, bool(count_include_pad))
         else:
-            means = bind(avg_pool_p, input.long(), at).div(divisor, rounding_mode="trunc")
+            counts = divisor or beside(input, cells_per_window(at, count_include_pad))
+            means = bind(avg_pool_p, input.long(), at, 1, False).div(counts, rounding_mode="trunc")
         return deliver(name, means.to(input.dtype), out)
 
     doc = f"""The mean of each window over the last {dims} dims. The stride defaults to the size of the kernel.
