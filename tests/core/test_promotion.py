@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
+from rushlight.core.promotion import common_dtype
 
 DTYPES = [rl.bool, rl.uint8, rl.int8, rl.int16, rl.int32, rl.int64, rl.float16, rl.bfloat16, rl.float32, rl.float64]
 DTYPES += [rl.complex64, rl.complex128]
@@ -114,3 +115,10 @@ def test_a_stored_number_must_fit(dtype, number):
         with pytest.raises(RuntimeError, match="overflow"):
             store(number)
     assert x.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("kind", [np.bool_, np.uint8, np.int64, np.float16, np.float32, np.float64, np.complex64])
+def test_a_numpy_scalar_promotes_as_the_python_number_does(kind):
+    for others in (), (rl.ones(2, dtype=rl.int8),):
+        assert common_dtype(kind(1), *others) is common_dtype(kind(1).item(), *others)
+    assert rl.logspace(kind(0), kind(1), 2).tolist() == [1, 10]

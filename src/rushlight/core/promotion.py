@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import math
 
+import numpy as np
+
 from . import dtypes
 from .arguments import as_number
 from .dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER, as_dtype, dtype, finfo, get_default_dtype, iinfo
@@ -65,7 +67,11 @@ def can_cast(from_: dtype, to: dtype) -> bool:
 def dtype_of_number(number: Number) -> dtype:
     if isinstance(number, int):
         return dtypes.bool_ if isinstance(number, bool) else dtypes.int64
-    return get_default_dtype() if isinstance(number, float) else get_default_dtype().to_complex()
+    if isinstance(number, float):
+        return get_default_dtype()
+    if isinstance(number, (np.bool_, np.integer)):
+        return dtype_of_number(number.item())
+    return get_default_dtype().to_complex() if np.iscomplexobj(number) else get_default_dtype()
 
 
 def at_least_floating(given: dtype) -> dtype:
