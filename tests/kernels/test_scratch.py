@@ -61,6 +61,10 @@ CASES = {
     "half avg_pool": (lambda x: F.avg_pool2d(x, 3, 2, 1), PLANES, torch.bfloat16, 16),
     "half max_pool with gradients": (gradient_of(lambda x: F.max_pool2d(x, 2)), PLANES, torch.bfloat16, 36),
     "half avg_pool with gradients": (gradient_of(lambda x: F.avg_pool2d(x, 2)), PLANES, torch.bfloat16, 36),
+    "channels-last bytes": (
+        lambda x: F.interpolate(x.movedim(-1, 1), 224, mode="bilinear", antialias=True),
+        (1, 2000, 3000, 3), torch.uint8, 6,
+    ),
     "topk": (lambda x: x.topk(200), (400, 20000), torch.float32, 12),
     "half topk": (lambda x: x.topk(10), (400, 20000), torch.bfloat16, 8),
     "half median": (lambda x: x.median(-1), (400, 20000), torch.bfloat16, 8),
@@ -72,7 +76,7 @@ CASES = {
 @pytest.mark.parametrize(("call", "shape", "dtype", "most"), CASES.values(), ids=CASES)
 def test_scratch_is_bounded(call, shape, dtype, most, set_threads):
     set_threads(2)  # each has scratch of its own
-    x = torch.rand(shape, dtype=dtype)
+    x = torch.rand(shape, dtype=dtype) if dtype.is_floating_point else torch.randint(256, shape, dtype=dtype)
     call(x)  # compiling allocates
     memory._spare.clear()  # or a large temporary would take the block that the first call left
     tracemalloc.start()

@@ -48,3 +48,15 @@ def test_neither_layout_nor_batching_changes_a_pixel(mode, antialias):
     assert torch.vmap(resize)(x[:, None])[:, 0].equal(planes)
     assert resize(x.to("meta")).shape == planes.shape
     assert resize(x[:0]).shape == (0, 5, 77, 1)
+
+
+@pytest.mark.parametrize("size", [(40, 50), (700, 50), (40, 900), (700, 900), (600, 50), (600, 800)])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_channels_last_stays(mode, size):
+    x = noise(2, 600, 800, 3).movedim(-1, 1)
+    expected = F.interpolate(x.contiguous(), size, mode=mode)
+    for _ in range(3):  # the kernel waits until it is wanted again
+        result = F.interpolate(x, size, mode=mode)
+        assert result.is_contiguous(memory_format=torch.channels_last) and result.equal(expected)
+        assert result.data_ptr() != x.data_ptr()
+    assert F.interpolate(x.to("meta"), size, mode=mode).stride() == result.stride()

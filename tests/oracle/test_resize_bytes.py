@@ -26,3 +26,21 @@ def test_random_sizes(mode, antialias, corners):
         options |= {"mode": mode, "antialias": bool(antialias), "align_corners": bool(corners)}
         ours, theirs = (t.nn.functional.interpolate(t.from_numpy(pixels), **options) for t in (rushlight, torch))
         np.testing.assert_array_equal(ours.numpy(), theirs.numpy(), str(options), strict=True)
+
+
+@pytest.mark.parametrize("size", [(4, 5), (20, 30), (4, 9), (8, 5), (8, 9)])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda x: x.permute(0, 3, 1, 2),
+        lambda x: x.permute(0, 3, 1, 2).contiguous(),
+        lambda x: x.permute(0, 3, 1, 2)[..., 1:7, 1:7],
+        lambda x: x[:1].permute(0, 3, 1, 2),
+        lambda x: x[0].permute(2, 0, 1).unsqueeze(0),
+    ],
+)
+def test_layout(arrange, mode, size):
+    images = [arrange(t.zeros(2, 8, 9, 3, dtype=t.uint8)) for t in (rushlight, torch)]
+    ours, theirs = (t.nn.functional.interpolate(x, size, mode=mode) for t, x in zip((rushlight, torch), images))
+    assert ours.stride()[1:] == theirs.stride()[1:]

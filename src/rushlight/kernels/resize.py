@@ -8,12 +8,15 @@ from typing import Protocol
 
 import numpy as np
 
+from .memo import memoized
 from .native import board, jobs, lanes
 from .native.code import I16, I32, I64, Pointer, Value, Variable, constant, fold, greatest, least, loop
+from .parts import cut
 from .tiles import for_each_vector
 
 _U8 = np.dtype(np.uint8)
 _COLUMNS = 16
+_MOST_COPIED = 1 << 21  # bytes
 
 
 def _as_byte(total: Value, bits: Value) -> Value:
@@ -58,21 +61,33 @@ class _Taps(Protocol):
     weights: np.ndarray  # they fit in int16
 
 
-def resize(x: np.ndarray, dim: int, taps: _Taps, bits: int) -> np.ndarray | None:
-    """Output `i` is the sum of `weights[:, i] * x[sources[:, i]]`, over `2**bits`."""
-    sources, weights = taps.sources, taps.weights
-    inputs, outputs, length = x.shape[dim], sources.shape[1], math.prod(x.shape[x.ndim + dim + 1 :])
+@memoized
+def _windows(taps: _Taps, inputs: int, is_along_rows: bool) -> tuple[np.ndarray, np.ndarray, int] | None:
+    """Where each output's window starts, its weights, and how many to take at once. None if they outgrow the input."""
+    sources, outputs = taps.sources, taps.sources.shape[1]
     starts = sources.min(0)
     span = int((sources.max(0) - starts).max()) + 1
-    width = 1 if length > 1 else 4 if span <= 4 else 8
+    width = 1 if not is_along_rows else 4 if span <= 4 else 8
     if (span := span + -span % width) > inputs:
         return None
     starts = np.minimum(starts, inputs - span).astype(I64)  # so that no window passes the end
-    windows = np.zeros((outputs, span), I16)
-    np.add.at(windows, (np.arange(outputs), sources - starts), weights.astype(I16))
+    weights = np.zeros((outputs, span), I16)
+    np.add.at(weights, (np.arange(outputs), sources - starts), taps.weights.astype(I16))
+    return starts, weights, width
 
-    out = np.empty((*x.shape[:dim], outputs, *x.shape[x.ndim + dim + 1 :]), _U8)
+
+def resize(x: np.ndarray, dim: int, taps: _Taps, bits: int) -> np.ndarray | None:
+    """Output `i` is the sum of `weights[:, i] * x[sources[:, i]]`, over `2**bits`."""
+    lead, inputs, trail = x.shape[:dim], x.shape[dim], x.shape[x.ndim + dim + 1 :]
+    length = math.prod(trail)
+    if (windows := _windows(taps, inputs, length == 1)) is None:
+        return None
+    starts, weights, width = windows
+    outputs, span = weights.shape
+
+    out = np.empty((*lead, outputs, *trail), _U8)
     job, row = (jobs.compiled(_across_rows), length) if length > 1 else (jobs.compiled(_along_rows, width), outputs)
-    launch = jobs.launcher(job, out.size // row, jobs.grain_for(row * span), (inputs, outputs, span, bits, length))
-    launch(np.ascontiguousarray(x), out, starts, windows)
+    grain, table = jobs.grain_for(row * span), (inputs, outputs, span, bits, length)
+    for key in [()] if x.flags.c_contiguous else cut(lead, _MOST_COPIED // (inputs * length)):
+        jobs.launcher(job, out[key].size // row, grain, table)(np.ascontiguousarray(x[key]), out[key], starts, weights)
     return out

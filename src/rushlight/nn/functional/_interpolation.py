@@ -12,7 +12,10 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.arguments import as_int, require_tensor, warn
+from ...core.attributes import channels_last, channels_last_3d, contiguous_format
 from ...core.dispatch import bind
+from ...core.forms import owning
+from ...core.geometry import lies_channels_last
 from ...core.primitive import LINEAR, OPAQUE, primitive
 from ...core.replay import fused
 from ...core.shapes import like, resized
@@ -192,6 +195,11 @@ def _check_mode(x: Tensor, mode: str, align_corners: bool | None, antialias: boo
         raise ValueError(f"{name}: 'lanczos' needs antialias=True, and cannot align corners")
 
 
+def _has_whole_pixels(x: Array) -> bool:
+    """Whether PyTorch takes it for channels-last, which depends on the stride of the batch even if that is of one."""
+    return lies_channels_last(x) and x.shape[1] > 1 and x.strides[1] < x.strides[2] * x.shape[2] <= x.strides[0]
+
+
 @fused
 def interpolate(
     input: Tensor, size: Sizes = None, scale_factor: Factors = None, mode: str = "nearest",
@@ -218,19 +226,26 @@ def interpolate(
     fixed = input.dtype is dtypes.uint8 and _SPATIAL_DIMS.get(mode) == 2
     rounds = input.dtype is dtypes.uint8 and not fixed and mode not in _NEAREST
     x = input.float() if rounds else input if input.dtype is dtypes.uint8 else require_floating(name, input)
+    keeps_pixels = input.dtype is dtypes.uint8 and _has_whole_pixels(input._data)
     shrinks = input.is_floating_point() and math.prod(sizes) < math.prod(shape)  # picking along the last dim is slowest
     for dim in range(-len(shape), 0)[:: 1 if shrinks else -1]:
         inputs, outputs, factor = shape[dim], sizes[dim], None if recompute_scale_factor else factors[dim]
         if fixed:
             if inputs != outputs:
                 taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, True)
-                x = bind(interpolate_bytes_p, x, dim, *_fixed_point(taps))
+                if keeps_pixels and dim == -2 and (x is input or outputs > inputs):  # the cheaper time to interleave
+                    x = bind(interpolate_bytes_p, x.movedim(1, -1).contiguous(), -3, *_fixed_point(taps)).movedim(-1, 1)
+                else:
+                    x = bind(interpolate_bytes_p, x, dim, *_fixed_point(taps))
         elif inputs != outputs or (mode == "bicubic" and not antialias and factor not in (None, 1)):
             taps = _taps(mode, inputs, outputs, factor, bool(align_corners), antialias, x.dtype is dtypes.float64)
             x = bind(interpolate_p, x, dim, taps)
             x = (x + 0.5).floor().clamp(0, 255) if rounds else x
+    if input.dtype is dtypes.uint8:
+        layout = contiguous_format if not keeps_pixels else channels_last if x.ndim == 4 else channels_last_3d
+        return owning(x.to(input.dtype, copy=x is input, memory_format=layout))
     if x is not input:
-        return x.to(input.dtype)
+        return x
     return x.clone() if x.is_contiguous() or is_channels_last(x) else x.contiguous()
 
 
