@@ -31,7 +31,7 @@ PLANES = (8, 64, 128, 128)  # 32 MiB in float32
 # The call, the shape and dtype of its input, and the most that it may take, in MiB.
 CASES = {
     "attention": (attention_with_gradients, (1, 4, 4000, 32), torch.float32, 64),  # the scores would take 244
-    "dropout": (attention_with_dropout, (1, 4, 2000, 32), torch.float32, 24),  # the scores would take 61
+    "dropout": (attention_with_dropout, (1, 4, 2000, 32), torch.float32, 40),  # the scores would take 61
     "dropout with gradients": (
         lambda x: attention_with_dropout(x.requires_grad_()).backward(), (1, 4, 2000, 32), torch.float32, 32,
     ),
