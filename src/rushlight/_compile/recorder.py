@@ -8,6 +8,7 @@ written to, or when the call returns.
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -46,10 +47,10 @@ _LONGEST_WAIT = 2  # in large arrays that are made meanwhile. What is pending ke
 
 
 class _Form:
-    """The result of a primitive that can be put off, for one geometry of its operands."""
+    """The result of a primitive that can be put off, for one geometry of its operands. Plans know it by identity."""
 
-    def __init__(self, dtype: np.dtype, shape: Shape, order: Sequence[int]) -> None:
-        self.dtype, self.shape, self.order = dtype, shape, order
+    def __init__(self, like: Array) -> None:
+        self.like = like
 
 
 class _Plan(NamedTuple):
@@ -83,43 +84,47 @@ class Recorder(Recording):
 
     def record(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         arrays = [x._data if isinstance(x, Tensor) else x for x in args]
-        waiting = [x for x in arrays if is_pending(x)]
-        if any(map(_is_deep, waiting)) or len(self._pending) > _MOST_PENDING:
-            self.compute(waiting if len(self._alive()) < _MOST_PENDING // 2 else self._alive(), "its length")
-            return self.record(primitive, args)
-        if (form := self._form(primitive, arrays, waiting)) is None:
-            self.compute(waiting, primitive.name)
-            result = bind(primitive, *args)
-            self._count(result._data)
+        waiting = [x for x in arrays if type(x) is Pending]
+        if len(self._pending) > _MOST_PENDING and len(alive := self._alive()) > _MOST_PENDING // 2:
+            self.compute(alive, "its length")
+        elif any(map(_is_deep, waiting)):
+            self.compute(waiting, "its length")
+        elif (form := self._form(primitive, arrays, waiting)) is not None:
+            operands = [self._node(x._data) if isinstance(x, Tensor) else x for x in args[primitive is full_p :]]
+            result = self.pending(Node(primitive, operands, form.like, form))
+            self._pending.append(weakref.ref(cast(Pending, result._data)))
+            self.work += form.like.nbytes
             return result
-        operands = [self._node(x._data) if isinstance(x, Tensor) else x for x in args[primitive is full_p :]]
-        result = self.pending(Node(primitive, operands, hollow(form.shape, form.dtype, form.order), form))
-        self._pending.append(weakref.ref(cast(Pending, result._data)))
-        self.work += result._data.nbytes
+        self.compute(waiting, primitive.name)
+        result = bind(primitive, *args)
+        self._count(result._data)
         return result
 
     def _form(self, primitive: Primitive, args: list[object], waiting: list[Pending]) -> _Form | None:
         if primitive is full_p:
             device, *args = args
-            if device is META or args[2] is None or not generator.is_large(np.prod(cast(Shape, args[0]), dtype=float)):
+            if device is META or args[2] is None or not generator.is_large(math.prod(cast(Shape, args[0]))):
                 return None
         elif not primitive.is_traced or primitive.structure is GATHER:
             return None
-        elif waiting:
-            if not all(x.owner is self and _has_key(x) for x in waiting):
+        parts: list[object] = [kernels.threshold, primitive]
+        largest = 0
+        for x in args:
+            if type(x) is np.ndarray or (type(x) is Pending and x.owner is self and _has_key(x)):
+                parts += x.dtype, x.shape, x.strides
+                largest = max(largest, x.size)
+            elif hasattr(x, "strides") or (spelled := key_of((x,))) is None:
                 return None
-        elif not generator.is_large(primitive.cells(*args)):
-            return None
-        described = [
-            (x.dtype, x.shape, x.strides) if type(x) is np.ndarray or is_pending(x) else x for x in [primitive, *args]
-        ]
-        if any(hasattr(x, "strides") for x in described) or (key := key_of((kernels.threshold, *described))) is None:
+            else:
+                parts.append(spelled)
+        is_worth_it = waiting or primitive is full_p or generator.is_large(largest)
+        if not (is_worth_it or generator.is_large(primitive.cells(*args))):
             return None
         try:
-            return _forms[cast("tuple[object, ...]", key)]
+            return _forms[key := tuple(parts)]
         except KeyError:
             self.tracing += _TO_TRACE
-            return _forms.keep(cast("tuple[object, ...]", key), _traced_form(primitive, args), 0)
+            return _forms.keep(key, _traced_form(primitive, args), 0)
 
     def _node(self, x: Array) -> Node:
         if is_pending(x):
@@ -192,35 +197,28 @@ class Recorder(Recording):
                 node.become(array, self._clock)
 
     def _run(self, nodes: list[Node], results: list[Node], reason: str) -> Sequence[Array]:
-        places: dict[object, int] = {}
-        inputs: dict[int, Node] = {}
-        steps: list[Node] = []
+        places: dict[int, int] = {}  # by the id of a node, or of its array: one load serves all who read that
         parts: list[Hashable] = [kernels.threshold]
+        arrays: list[Array] = []
+        saved = 0
         for node in nodes:
             if (x := node.array) is None:
-                steps.append(node)
-                parts += node.key, *[places[each] for each in node.operands]
-            elif id(x) in inputs:  # one load serves all who read an array
-                places[node] = places[inputs[id(x)]]
+                parts += node.key, *[places[id(each)] for each in node.operands]
+                saved += 0 if node.was_computed or node.primitive.is_view else node.like.nbytes
+                node.was_computed, places[id(node)] = True, len(parts)
                 continue
-            else:
-                inputs[id(x)] = node
+            if id(x) not in places:
+                arrays.append(x)
                 parts += x.dtype, x.shape, x.strides
-            places[node] = len(parts)
-        for node in steps:
-            node.args = [inputs.get(id(x.array), x) if type(x) is Node else x for x in node.args]
-            node.operands = [inputs.get(id(x.array), x) for x in node.operands]
-        graph, arrays = Graph([*inputs.values()], steps, results), [x.like for x in inputs.values()]
-        if (plan := _plans.get(key := (*parts, None, *[places[node] for node in results]))) is None:
-            plan = self._plan(key, graph, arrays, reason)
-        fresh = [node for node in steps if not (node.primitive.is_view or node.was_computed)]
-        for node in steps:
-            node.was_computed = True
+                places[id(x)] = len(parts)
+            places[id(node)] = places[id(x)]
+        if (plan := _plans.get(key := (*parts, None, *[places[id(node)] for node in results]))) is None:
+            plan = self._plan(key, _graph(nodes, results), arrays, reason)
         with contextlib.suppress(MemoryError):  # the primitives can say which ran out
             if (found := plan.run(ANCHOR, *arrays)) is not None:
-                self.gain += sum([node.like.nbytes for node in fresh]) - plan.allocates
+                self.gain += saved - plan.allocates
                 return cast("Sequence[Array]", found)
-        return graph.run(arrays)
+        return _graph(nodes, results).run(arrays)
 
     def _plan(self, key: tuple[object, ...], graph: Graph, arrays: list[Array], reason: str) -> _Plan:
         is_alone = sum([not node.primitive.is_view for node in graph.nodes]) == 1  # then it may have a better kernel
@@ -229,6 +227,16 @@ class Recorder(Recording):
         explaining.graph(f"compile: {self.name}: a stretch, ended by {reason}", graph, trace)
         plan = _Plan(generator.plan_for(trace, self.name), trace.allocates if trace else 0)
         return _plans.keep(key, plan, trace.nbytes if trace else 0)
+
+
+def _graph(nodes: list[Node], results: list[Node]) -> Graph:
+    """With one input for each array."""
+    inputs: dict[int, Node] = {}
+    for node in nodes:
+        if node.array is not None:
+            inputs.setdefault(id(node.array), node)
+        node.replace_operands(lambda x: inputs.get(id(x.array), x))
+    return Graph([*inputs.values()], [node for node in nodes if node.array is None], results)
 
 
 def _is_deep(x: Pending) -> bool:
@@ -248,7 +256,7 @@ def _traced_form(primitive: Primitive, args: Sequence[object]) -> _Form | None:
     def alone(anchor: Symbol, *symbols: Symbol) -> Symbol:
         given = dict(zip(places, symbols))
         x = lowered(primitive, [given.get(i, arg) for i, arg in enumerate(args)], anchor)
-        forms.append(_Form(x.dtype, x.shape, memory_order(x.shape, x.strides)))
+        forms.append(_Form(hollow(x.shape, x.dtype, memory_order(x.shape, x.strides))))
         return x
 
     trace = generator.trace_of(alone, (ANCHOR, *[frame_of(cast(Array, args[i])) for i in places]), faithful=False)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.geometry import may_overlap
+from ..core.geometry import bytes_of, extent, may_overlap, restride
 from ..core.tensor import Array
 from ..kernels.parts import cut
 
@@ -25,7 +25,10 @@ class Snapshots:
         if key in taken and _same_bits(x, taken[key][1]):
             return taken[key][1]
         self._saw_change |= key in taken
-        copy = np.broadcast_to(_distinct(x).copy("K"), x.shape)
+        if extent(x) <= 4 * x.nbytes:  # the same strides get the same plan
+            copy = restride(bytes_of(x).copy(), x.shape, x.strides, 0, x.dtype)
+        else:
+            copy = np.broadcast_to(_distinct(x).copy("K"), x.shape)
         taken[key] = weakref.ref(x, lambda _: self._retire(key)), copy
         return copy
 

@@ -5,7 +5,8 @@ A transform such as a gradient or vmap is a *level*. It wraps a tensor in a laye
 binds the same primitive on what was inside, and wraps the result. With no level left, the device runs it: NumPy or a
 kernel on the CPU, and the shape rule on meta.
 
-An *ambient* level needs no operand to be found: it sees every primitive in its thread.
+An *ambient* level needs no operand to be found: it sees every primitive in its thread, but for views of plain
+tensors.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from ..kernels.parts import assign
 from ..kernels.tracing import is_symbol
 from .attributes import META
 from .meta import MetaArray, NoValues, no_values
-from .pending import Pending, computed
+from .pending import Pending, computed, is_pending
 from .primitive import BY_VALUES, DRAW, FACTORY, GATHER, MAP, Primitive, quiet
 from .tensor import Array, Tensor, family_of, new_root, repoint, storage_of, view_of, wrap
 
@@ -201,12 +202,8 @@ def deferring() -> Deferring | None:
 
 def as_a_whole(name: str, function: Callable[..., Payload], args: Sequence[object]) -> Payload:
     """`function(*args)`, in one piece if only a deferring level looks on."""
-    level = deferring()
-    if (
-        level is None
-        or len(state.ambient) > 1
-        or ((top := outermost(args)) and not top.rank == 0 < state.recording_from)
-    ):
+    level, top = deferring(), outermost(args)
+    if level is None or len(state.ambient) > 1 or (top and not top.rank == 0 < state.recording_from):
         return function(*args)
     return level.whole(name, function, args)
 
@@ -309,7 +306,9 @@ def bind(primitive: Primitive, x: Any, *rest: Any) -> Tensor:
 def quick_view(x: Tensor, take: Callable[[Array, Any], Array], argument: object) -> Tensor | None:
     """The fast entry for a view whose argument NumPy checks as PyTorch would. None if the operator must do the work."""
     try:
-        return view_of(x, take(x._data, argument)) if x._family.trace is None and not ambient_anywhere else None
+        if x._family.trace is not None or (ambient_anywhere and is_pending(x._data)):
+            return None
+        return view_of(x, take(x._data, argument))
     except (AttributeError, IndexError, OverflowError, TypeError, ValueError):
         return None
 

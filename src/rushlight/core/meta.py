@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 
 from ..kernels.strides import inverse
 from .attributes import META
-from .pending import is_pending
 
 
 class NoValues(NotImplementedError, TypeError):
@@ -112,5 +111,4 @@ def is_meta(x: object) -> bool:
 
 def frame_of(x: np.ndarray) -> np.ndarray:
     """An array with the address and strides of `x`, for questions about where its cells lie."""
-    x = x.like if is_pending(x) else x
-    return x.frame if isinstance(x, MetaArray) else x
+    return x if type(x) is np.ndarray else getattr(x, "frame", x)

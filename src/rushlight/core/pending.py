@@ -16,6 +16,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, cast
 
 import numpy as np
 
+from ..kernels.strides import memory_order
+from .meta import MetaArray, hollow
+
 if TYPE_CHECKING:
     from .primitive import Primitive
     from .tensor import Tensor
@@ -34,11 +37,19 @@ class Node:
 
     def __init__(self, primitive: Primitive, args: Sequence[object], like: np.ndarray, key: Hashable = None) -> None:
         self.primitive, self.args, self.like, self.key = primitive, args, like, key
-        self.operands = [arg for arg in args if type(arg) is Node]
-        self.depth: int = 1 + max([x.depth for x in self.operands], default=0)
-        self.since: float = min([x.since for x in self.operands], default=np.inf)  # when its oldest array was read
+        self.operands: list[Node] = []
+        self.depth, self.since = 1, np.inf  # its longest chain of primitives, and when its oldest array was read
+        for arg in args:
+            if type(arg) is Node:
+                self.operands.append(arg)
+                self.depth, self.since = max(self.depth, arg.depth + 1), min(self.since, arg.since)
         self.array: np.ndarray | None = None
         self.was_computed = False  # inside a loop, and not stored
+
+    def replace_operands(self, equal: Callable[[Node], Node]) -> None:
+        """By nodes with the same values."""
+        self.args = [equal(arg) if type(arg) is Node else arg for arg in self.args]
+        self.operands = [arg for arg in self.args if type(arg) is Node]
 
     def become(self, array: np.ndarray, since: float = np.inf) -> Node:
         self.array, self.like, self.args, self.operands, self.depth, self.since = array, array, (), [], 0, since
@@ -67,7 +78,7 @@ class Pending:
     It can be measured and viewed. Any other use computes it.
     """
 
-    __slots__ = ("__weakref__", "_holders", "_node", "_take", "_views", "array", "like", "owner", "parent")
+    __slots__ = ("__weakref__", "_frame", "_holders", "_node", "_take", "_views", "array", "like", "owner", "parent")
 
     shape, strides, ndim, size = map(_of_like, ("shape", "strides", "ndim", "size"))
     dtype, itemsize, nbytes, flags = map(_of_like, ("dtype", "itemsize", "nbytes", "flags"))
@@ -80,6 +91,7 @@ class Pending:
         self._holders: list[weakref.ref[Tensor]] = []
         self._views: list[weakref.ref[Pending]] = []
         self._take: Take | None = None
+        self._frame: np.ndarray | None = None
 
     @property
     def root(self) -> Pending:
@@ -98,6 +110,19 @@ class Pending:
     @node.setter
     def node(self, node: Node) -> None:
         self._node = node
+
+    @property
+    def frame(self) -> np.ndarray:
+        """As a meta array's: its address says what it overlaps. Others may share its `like`."""
+        if self.array is not None:
+            return self.array
+        if self._frame is None:
+            if self.parent is None:
+                own = hollow(self.shape, self.dtype, memory_order(self.shape, self.strides))
+            else:
+                own = cast(Take, self._take)(cast(np.ndarray, MetaArray(self.parent.frame)))
+            self._frame = cast(MetaArray, own).frame
+        return self._frame
 
     @property
     def real(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from . import attributes
 from .attributes import CPU, META, DeviceLike, Size
 from .dtypes import FROM_NUMPY, dtype
 from .meta import MetaArray, hollow
-from .pending import Pending
+from .pending import is_pending
 
 if TYPE_CHECKING:
     from ..levels.graph import Leaf
@@ -34,6 +34,7 @@ Number: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = tuple[int, ...]
 
 _new = object.__new__  # `Tensor(...)` is a public constructor with a meaning of its own
+_ndarray = np.ndarray
 
 
 class Storage:
@@ -151,8 +152,8 @@ def new_root(data: Array, storage: Storage | None = None, trace: Trace | None = 
     tensor, family = _new(Tensor), _new(Family)  # `Family(...)` would cost a call, in every recorded operator
     family.root, family.storage, family.trace = data, storage, trace
     tensor._data, tensor._family, tensor._view = data, family, None
-    if type(data) is Pending:
-        data.hold(tensor)
+    if type(data) is not _ndarray:
+        held(tensor)
     return tensor
 
 
@@ -172,14 +173,14 @@ def view_of(x: Tensor, data: Array, trace: Trace | None = None) -> Tensor:
     tensor._data, tensor._family = data, family
     base = None if x._view is None else x._view[0]
     tensor._view = (x if base is None else base, family.trace, trace)
-    if type(data) is Pending:
-        data.hold(tensor)
+    if type(data) is not _ndarray:
+        held(tensor)
     return tensor
 
 
 def held(x: Tensor) -> Tensor:
     """For a tensor that has been given another's array. If that is pending, this one too must get the real one."""
-    if type(x._data) is Pending:
+    if is_pending(x._data):
         x._data.hold(x)
     return x
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..core.arguments import as_int, numpy_names, require_tensor, wrap_dim
-from ..core.dispatch import ambient_anywhere, bind, require_room
+from ..core.dispatch import bind, require_room
 from ..core.geometry import restride
+from ..core.pending import is_pending
 from ..core.primitive import LINEAR, OPAQUE, VIEW, Primitive, primitive
 from ..core.shapes import like, resized
 from ..core.tensor import Array, Shape, Tensor, view_of
@@ -59,7 +60,7 @@ def each_along(name: str, x: Tensor, dim: int, items: Iterable[int | slice], cou
     if count > _FEW_VIEWS:
         require_room(name, count * _VIEW_BYTES, f"{count} views")
     data = x._data
-    if x._family.trace is not None or ambient_anywhere:
+    if x._family.trace is not None or is_pending(data):
         return tuple([along(x, dim, item) for item in items])
     before, views = (ALL,) * dim, []
     for item in items:

@@ -17,7 +17,7 @@ from ..core.shapes import same
 from ..core.tensor import Array, Number, Shape, Tensor
 from ..kernels import Kernel
 from ..kernels.memo import memoized
-from ..kernels.tracing import is_symbol, positions_along, row_major
+from ..kernels.tracing import positions_along, row_major
 from .create import Options, chosen_dtype, create
 
 __all__ = ["tril", "tril_indices", "triu", "triu_indices"]
@@ -43,7 +43,7 @@ def _band_into(out: Array, x: Array, low: int, high: int, fill: bytes) -> Array:
     jvp=lambda tangents, _, x, low, high, fill: bind(triangle_p, tangents[0], low, high, bytes(len(fill))),
 )  # fmt: skip
 def triangle_p(x: Array, low: int, high: int, fill: bytes) -> Array:
-    if is_symbol(x):
+    if type(x) is not np.ndarray:  # a symbol, on its way to a fused kernel
         diagonal = positions_along(x, -1) - positions_along(x, -2)
         return row_major(np.where((diagonal >= low) & (diagonal < high), x, np.frombuffer(fill, x.dtype).reshape(())))
     out = x.copy()

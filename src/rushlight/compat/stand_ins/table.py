@@ -155,7 +155,7 @@ row("_dynamo", "Where older programs find `compiler`.", {
 })
 row("_dynamo.config", _OPTIONS)
 row("_dynamo.eval_frame", "Another path to `OptimizedModule`.", {"OptimizedModule": same_as("_dynamo")})
-row("_dynamo.utils", "What PyTorch's compiler supports here: nothing.", {"is_compile_supported": lambda device_type: False})
+row("_dynamo.utils", "PyTorch's compiler is absent.", {"is_compile_supported": lambda device_type: False})
 row("_dynamo._trace_wrapped_higher_order_op", "A help for `flex_attention`.", {
     "TransformGetItemToIndex": defined_in("dispatch"),
 })

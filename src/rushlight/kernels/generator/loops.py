@@ -32,10 +32,9 @@ from ..native.code import (
     when,
 )
 from .operations import COMBINERS, cost_of, instructions
-from .schedule import LENGTH, ROW_RANK, ROWS, SIZES, STASH, TILE, TILE_LENGTH, UNIT_RANK, Nest, Step
+from .schedule import LENGTH, ROW_RANK, ROWS, RUN, SIZES, STASH, TILE, TILE_LENGTH, UNIT_RANK, Nest, Step
 
 _BY_ROW, _BY_LANE = 1, 2
-_RUN = 16  # terms that are added in float32 before their sum moves on to float64
 _UNSIGNED = np.dtype(np.uint64)
 
 
@@ -89,6 +88,7 @@ class _Writer:
                 )[0]
         self.dims = numbers + len(self.known)
         self.count = self.place = index(0)  # the tile's length, and the vector's place in it
+        self.is_whole = False  # whether the vector is known to lie within the tile
 
     def _variation(self, step: Step) -> int:
         if step.op == "reduce":
@@ -178,15 +178,14 @@ class _Writer:
         wide = {
             i: self._start(i, F64)
             for i in self.totals
-            if self.steps[i][::3] == ("reduce", ("add", False)) and self.steps[i].dtype == F32
+            if self.steps[i][::3] == ("reduce", ("add", False)) and self.steps[i].dtype == F32 and not nest.is_short
         }
         terms = Variable(0)
         steps_back = nest.can_repeat and self.lanes > 1 and not self.totals  # so that the last vector is whole too
         for moves in _walk(rows, table[ROW_RANK], width, index(0), table[ROWS]) if over_rows else [[]]:
             with self._scope(moves):
                 self._hoist(needed, _BY_LANE)
-                for place in loop(0, self.count, self.lanes):
-                    self.place = greatest(least(place, self.count - self.lanes), 0) if steps_back else place
+                for _ in self._vectors(steps_back):
                     with self._scope():
                         self._vector(needed, sinks, kept)
                     if nest.across:
@@ -201,10 +200,24 @@ class _Writer:
             elif self.steps[i].op == "reduce":
                 self.saved[i] = totals
 
+    def _vectors(self, steps_back: bool) -> Iterator[None]:
+        """Go along the tile. Cheap steps are written twice, so that the loop over whole vectors has no branch."""
+        if not self.nest.is_cheap or self.lanes == 1:
+            for place in loop(0, self.count, self.lanes):
+                self.place = greatest(least(place, self.count - self.lanes), 0) if steps_back else place
+                yield
+            return
+        end, self.is_whole = self.count & -self.lanes, True
+        for self.place in loop(0, end, self.lanes):  # noqa: B020
+            yield
+        with when(end < self.count):
+            self.place, self.is_whole = greatest(self.count - self.lanes, 0) if steps_back else end, False
+            yield
+
     def _end_of_term(self, wide: dict[int, Pointer], terms: Variable) -> None:
         if wide:
             terms.value += 1
-            with when(terms.value % _RUN == 0, likely=False):
+            with when(terms.value % RUN == 0, likely=False):
                 self._carry(wide)
 
     def _carry(self, wide: dict[int, Pointer]) -> None:
@@ -241,7 +254,7 @@ class _Writer:
 
     def _whole_or_part(self, do: Callable[[Value | None], list[Value] | None]) -> list[Value]:
         """Only loads and stores are written twice, so that the last, ragged vector needs no second copy of the rest."""
-        if self.lanes == 1:
+        if self.lanes == 1 or self.is_whole:
             return do(None) or []
         left = self.count - self.place
         return either(left >= self.lanes, lambda: do(None), lambda: do(left), likely=True)

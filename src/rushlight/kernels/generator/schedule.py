@@ -25,7 +25,9 @@ from .trace import Group, slots_of
 
 TILE = 512  # the most columns that are reduced side by side
 STASH = 4096  # the longest row whose costly values are kept from one pass to the next
+RUN = 16  # terms that are added in float32 before their sum moves on to float64
 
+_CHEAP = 24  # steps
 _MAP_TILE = 4096
 _CROSSING_TILE = 64  # where an operand lies across the vectors, so many of its cache lines are in use at once
 _SHORT = 8  # a dim under this size wastes most of a vector
@@ -63,6 +65,8 @@ class Nest(NamedTuple):
     has_rows: bool
     can_stash: bool
     can_repeat: bool  # whether storing a cell twice is harmless
+    is_short: bool  # whether each lane of a sum takes one run of terms at most
+    is_cheap: bool  # whether the steps are few and simple
 
 
 class Schedule(NamedTuple):
@@ -155,6 +159,10 @@ def _arranged(sweep: Sweep, strides: Sequence[Shape], needs: _Needs) -> tuple[li
     def pace(dim: Dim) -> float:
         return abs(dim[1 + leader]) or math.inf
 
+    def gathers(dim: Dim) -> int:
+        """How many of the cursors that move in every row would be read lane by lane."""
+        return sum([abs(step) > 2 for step, each in zip(dim[1:], strides) if any(each[d] for d in sweep.dims)])
+
     kept = merged(sorted([dims[dim] for dim in dims if dim not in sweep.dims], key=pace, reverse=True))
     rows = [dims[dim] for dim in sweep.dims]
     rows = merged(rows if needs.in_order else sorted(rows, key=pace, reverse=True))
@@ -167,7 +175,7 @@ def _arranged(sweep: Sweep, strides: Sequence[Shape], needs: _Needs) -> tuple[li
         is_cheap = needs.scatters or not needs.has_maths or math.prod(sweep.space) <= _FEW
         across = pace(rows[-1]) < pace(kept[-1]) and is_cheap
     else:
-        across = pace(rows[-1]) <= pace(kept[-1]) and rows[-1][0] >= _SHORT
+        across = (gathers(rows[-1]), pace(rows[-1])) <= (gathers(long), pace(kept[-1])) and rows[-1][0] >= _SHORT
     return (kept, rows[:-1], rows[-1], True) if across else (kept, rows, long or (1, *[0] * len(strides)), False)
 
 
@@ -220,6 +228,7 @@ def schedule(group: Group) -> Schedule:
 
     count, effort = math.prod([dim[0] for dim in units]), total * needs.work * (4 if lanes == 1 else 1)
     grain = max(_CHUNK * count // effort, 1) if effort >= _WORTH_THREADS else count + (effort < _WORTH_THE_GIL)
-    return Schedule(
-        Nest(tuple(steps), tuple(cursors), lanes, across, bool(rows), can_stash, can_repeat), table, count, grain, slots
-    )
+    is_short = needs.has_totals and across and not rows and vectors[0] <= RUN * lanes
+    is_cheap = not needs.has_maths and len(steps) <= _CHEAP and total > _FEW
+    nest = Nest(tuple(steps), tuple(cursors), lanes, across, bool(rows), can_stash, can_repeat, is_short, is_cheap)
+    return Schedule(nest, table, count, grain, slots)
