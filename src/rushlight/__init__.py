@@ -45,6 +45,7 @@ if _typing.TYPE_CHECKING:
     from . import amp as amp
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import export as export
     from . import fft as fft
     from . import func as func
     from . import hub as hub
@@ -133,7 +134,7 @@ else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "amp", "distributed", "distributions", "fft", "func", "hub", "library", "linalg", "masked",
+            "amp", "distributed", "distributions", "export", "fft", "func", "hub", "library", "linalg", "masked",
             "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types", "serialization",
             "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants", "_utils",
         ],

@@ -109,6 +109,10 @@ def compile(model: object = None, *args: object, **options: object) -> object:
 compile.__module__ = "rushlight"
 
 
+@overload
+def disable(fn: None = None, recursive: bool = True, *, reason: str | None = None) -> Callable[[_Code], _Code]: ...
+@overload
+def disable(fn: _Code, recursive: bool = True, *, reason: str | None = None) -> _Code: ...
 def disable(fn: object = None, recursive: bool = True, *, reason: str | None = None) -> object:
     """Have a function, with all that it calls, run as written inside compiled code."""
     if fn is None:

@@ -30,7 +30,7 @@ from ..kernels.strides import memory_order
 from ..ops.create import full_p
 from . import explaining
 from .graphs import ANCHOR, Graph, in_order, lowered
-from .recording import Recording, key_of
+from .recording import Recording, covers, key_of
 from .snapshots import Snapshots
 
 if TYPE_CHECKING:
@@ -142,12 +142,12 @@ class Recorder(Recording):
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         cells = dest._data
-        if is_pending(cells) and cells.parent is None and cells.owner is self and not source.is_meta:
+        if is_pending(cells) and cells.owner is self and covers(cells) and not source.is_meta:
             storage_of(dest).version += 1
-            if is_pending(new := self.copy_like(source, cast(Array, cells))):
-                cells.node = cast(Node, new.node)
+            if is_pending(new := self.overwritten(cells, source)):
+                cells.root.node = cast(Node, new.node)
             else:
-                cells.resolve(new)
+                cells.root.resolve(new)
             return
         self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_RECORD - 2 * cells.nbytes
         self.compute([x._data for x in (dest, source) if is_pending(x._data)], "a write")

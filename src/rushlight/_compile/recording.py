@@ -10,10 +10,10 @@ from ..core.dispatch import Deferring, bind
 from ..core.dtypes import FROM_NUMPY
 from ..core.pending import Node, Pending, is_pending
 from ..core.primitive import Primitive
-from ..core.tensor import Array, Tensor, view_of, wrap
-from ..kernels.strides import memory_order
+from ..core.tensor import Array, Shape, Tensor, view_of, wrap
+from ..kernels.strides import inverse, is_dense, memory_order
 from ..ops.copy import clone_p
-from ..ops.shape import expand_p
+from ..ops.shape import expand_p, permute_p, view_p
 
 
 class Recording(Deferring):
@@ -41,12 +41,24 @@ class Recording(Deferring):
         data.hold(tensor := wrap(cast(Array, data)))
         return tensor
 
-    def copy_like(self, source: Tensor, dest: Array) -> Array:
-        """What `dest` holds once it has been overwritten."""
-        if source._data.shape != dest.shape:
-            source = self.apply(expand_p, (source, source._data.ndim, dest.shape))
-        order = tuple(memory_order(dest.shape, dest.strides))
-        return self.apply(clone_p, (source, FROM_NUMPY[dest.dtype], order))._data
+    def expanded(self, x: Tensor, shape: Shape) -> Tensor:
+        return x if x._data.shape == shape else self.apply(expand_p, (x, x._data.ndim, shape))
+
+    def overwritten(self, dest: Pending, source: Tensor) -> Array:
+        """What the root of `dest` holds after a write, if `dest` `covers` it."""
+        root, order = dest.root, tuple(memory_order(dest.shape, dest.strides))
+        new = self.apply(clone_p, (self.expanded(source, dest.shape), FROM_NUMPY[dest.dtype], order))
+        if (dest.shape, dest.strides) != (root.shape, root.strides):  # the same memory, in the root's shape
+            wanted = memory_order(root.shape, root.strides)
+            new = self.apply(permute_p, (new, order))
+            new = self.apply(view_p, (new, dest.ndim, tuple([root.shape[dim] for dim in wanted])))
+            new = self.apply(permute_p, (new, tuple(inverse(wanted))))
+        return new._data
+
+
+def covers(x: Pending) -> bool:
+    """Whether it has each cell of its root once."""
+    return x.parent is None or ((x.size, x.dtype) == (x.root.size, x.root.dtype) and is_dense(x.frame))
 
 
 def key_of(parameters: tuple[object, ...]) -> Hashable:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar, overload
 
+from ..core.dispatch import deferring
+
 Code = TypeVar("Code")
 
 
@@ -22,6 +24,11 @@ def as_written(code: object = None, /, *args: object, **options: object) -> obje
 def never() -> bool:
     """False."""
     return False
+
+
+def is_exporting() -> bool:
+    """Whether `export` is tracing, so that tensors have no values. In `compile` they do."""
+    return (level := deferring()) is not None and not level.has_values
 
 
 def nothing(*args: object, **kwargs: object) -> None:

@@ -181,6 +181,7 @@ class Deferring(Ambient):
     """An ambient level that puts primitives off: see `pending.py`. It must hear of all other access to memory."""
 
     rank = -3  # below all others
+    has_values = True
 
     @abc.abstractmethod
     def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:

@@ -60,6 +60,13 @@ def leaf(array: np.ndarray, since: float = np.inf) -> Node:
     return Node.__new__(Node).become(array, since)
 
 
+def placeholder(like: np.ndarray) -> Node:
+    """An input that is given later."""
+    node = leaf(like)
+    node.array = None
+    return node
+
+
 class _Owner(Protocol):
     def values(self, x: Pending, name: str) -> np.ndarray: ...
 

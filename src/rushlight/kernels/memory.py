@@ -29,10 +29,10 @@ def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     if size < ALIGNED:
         return np.empty(shape, dtype)
     if not SMALLEST <= size <= _LARGEST:
-        return _aligned(size).view(dtype).reshape(shape)
+        return aligned(size).view(dtype).reshape(shape)
     block = _take_spare(size)
     if block is None:
-        block = _aligned(size)
+        block = aligned(size)
     lease = np.frombuffer(block.data, np.uint8, size)  # every view of the result keeps this array alive
     weakref.finalize(lease, _spare.append, block).atexit = False
     return lease.view(dtype).reshape(shape)
@@ -43,7 +43,7 @@ def empty_beside(x: Array, shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return empty(shape, dtype) if type(x) is np.ndarray else np.empty_like(x, dtype, "C", shape=shape)
 
 
-def _aligned(size: int) -> Array:
+def aligned(size: int) -> Array:
     """NumPy aligns to 16 bytes, so that many a vector would lie in two cache lines."""
     block = np.empty(size + _LINE, np.uint8)
     return block[-block.__array_interface__["data"][0] % _LINE :][:size]

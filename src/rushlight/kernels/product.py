@@ -13,7 +13,11 @@ import functools
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
+from . import epilogues
+from .epilogues import Epilogue
+from .memory import aligned
 from .native import board, jobs, lanes
 from .native.code import F32, I8, I64, Pointer, Value, either, least, loop, scratch, when
 from .tiles import (
@@ -44,6 +48,8 @@ class Settings(NamedTuple):
     is_plain: bool  # whether `depth` just counts
     transposed: bool
     bias: Grain | None  # "rows" for one that runs along each row
+    is_packed: bool  # whether the right factor lies in panels already
+    epilogue: Epilogue
 
 
 def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
@@ -62,8 +68,11 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             for k in loop(0, depth, slab):
                 deep, first = least(slab, depth - k), a + origin[0] + term * a_term + (k if settings.is_plain else 0)
                 for j in loop(0, wide, wide_panel):
-                    source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
-                    pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
+                    if settings.is_packed:
+                        panel = b + (left + j) * depth + k * wide_panel
+                    else:
+                        source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
+                        pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
                     for i in loop(0, tall, height):
                         tile = [first + rows[top + i + row] for row in range(height)]
                         sums = multiply(tile, None if settings.is_plain else offsets + k, deep, panel, vectors)
@@ -83,6 +92,13 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             shift = lanes.load(first + place, width, 1, count) if settings.bias == along else first[line]
             return (x + shift.astype(dtype)).astype(out.dtype)
 
+        def store(offset: Value, x: Value, count: Value | None) -> None:
+            def load(operand: int, dtype: np.dtype) -> Value:
+                return lanes.load(board.data(arguments[len(dtypes) + operand], dtype) + offset, width, 1, count)
+
+            x = epilogues.finished(settings.epilogue, x, load) if settings.epilogue else x
+            lanes.store(out + offset, x, 1, count)
+
         if settings.transposed:
             for j in loop(0, wide, 16 // dtype.itemsize):
 
@@ -90,8 +106,8 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
                     columns = columns_of([block + i * pitch + j + row * pitch for row in range(width)], dtype)
                     for number, column in enumerate(columns):
                         with when((line := j + number) < wide):
-                            to = out + origin[2] + (left + line) * out_step + top + i
-                            lanes.store(to, finished(column, "columns", line, i, count), 1, count)
+                            to = origin[2] + (left + line) * out_step + top + i
+                            store(to, finished(column, "columns", line, i, count), count)
 
                 for_each_vector(tall, width, store_columns)
         else:
@@ -99,7 +115,7 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
 
                 def store_row(j: Value, count: Value | None) -> None:
                     row = finished((block + i * pitch + j).load(width), "rows", i, j, count)
-                    lanes.store(out + origin[2] + (top + i) * out_step + left + j, row, 1, count)
+                    store(origin[2] + (top + i) * out_step + left + j, row, count)
 
                 for_each_vector(wide, width, store_row)
 
@@ -139,13 +155,27 @@ class Product(NamedTuple):
     bias: Grain | None = None
     terms: tuple[int, int, int] = (1, 0, 0)  # so many products are added up, at these steps through a and b
 
-    def plan(self, right: np.dtype, out: np.dtype) -> Plan:
+    def _tile(self, width: int) -> tuple[int, int]:
+        return min(TILES, key=lambda tile: -(-self.columns // (tile[1] * width)) * (tile[1] + 0.3))
+
+    def packed(self, b: np.ndarray) -> np.ndarray:
+        """A right factor that the whole batch shares, in the panels that the kernel would copy it to."""
+        k, n, span = len(self.depth), self.columns, self._tile(lanes_of(b.dtype))[1] * lanes_of(b.dtype)
+        matrix = as_strided(b, (k, n), [step * b.itemsize for step in self.b_steps])
+        panels = aligned(-(-n // span) * k * span * b.itemsize).view(b.dtype).reshape(-1, k, span)
+        panels[-1] = 0
+        for panel, left in zip(panels, range(0, n, span)):
+            panel[:, : n - left] = matrix[:, left : left + span]
+        return panels
+
+    def plan(self, right: np.dtype, out: np.dtype, *, is_packed: bool = False, epilogue: Epilogue = ()) -> Plan:
+        """The other operands of an epilogue follow the usual ones."""
         (m, n, k), width, itemsize = (
             (len(self.rows), self.columns, len(self.depth)),
             lanes_of(right),
             computed_in(right).itemsize,
         )
-        height, vectors = tile = min(TILES, key=lambda tile: -(-n // (tile[1] * width)) * (tile[1] + 0.3))
+        height, vectors = tile = self._tile(width)
         panel = vectors * width
         strips, spans = -(-m // _HEIGHT), -(-n * itemsize // _SPAN_BYTES)
         while len(self.starts) * strips * spans < 16 and (n > spans * panel or m > strips * 48):  # work for the threads
@@ -153,7 +183,9 @@ class Product(NamedTuple):
         strip, span = _share(m, strips, height), _share(n, spans, panel)
         slab = _share(k, -(-k * panel * itemsize // _PANEL_BYTES), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
-        settings = Settings(right, out, tile, grain_of(*self.b_steps), is_plain, self.transposed, self.bias)
+        settings = Settings(
+            right, out, tile, grain_of(*self.b_steps), is_plain, self.transposed, self.bias, is_packed, epilogue
+        )
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),
             (1 << 18) // (strip * span * k * self.terms[0]),

@@ -145,7 +145,8 @@ _OPTIONS = "Any option may be set, and none changes anything."
 row("compiler", "`compile`, and hints for PyTorch's compiler. Here the Python always runs, so few are needed.", {
     "compile disable": same_as("_compile.compiled"),
     "allow_in_graph assume_constant_result": as_written,
-    "is_compiling is_dynamo_compiling is_exporting": never,
+    "is_compiling is_exporting": same_as("compat.eager", "is_exporting"),
+    "is_dynamo_compiling": never,
     "reset cudagraph_mark_step_begin": nothing,
 })
 row("_dynamo", "Where older programs find `compiler`.", {

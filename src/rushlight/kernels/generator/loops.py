@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from ..native import board, lanes, maths
+from ..native import board, lanes
 from ..native.code import (
     BOOL,
     F32,
@@ -31,7 +31,7 @@ from ..native.code import (
     vector,
     when,
 )
-from .operations import COMBINERS, cost_of, instructions
+from .operations import COMBINERS, applied, cost_of, instructions
 from .schedule import LENGTH, ROW_RANK, ROWS, RUN, SIZES, STASH, TILE, TILE_LENGTH, UNIT_RANK, Nest, Step
 
 _BY_ROW, _BY_LANE = 1, 2
@@ -340,20 +340,13 @@ class _Writer:
             return self._if_needed(*operands)
         x, *others = args = [self.value(each) for each in operands]
         match op:
-            case "cast":
-                return x.astype(dtype)
-            case "view":
-                return x != 0 if dtype == BOOL else x.view(dtype)
             case "scan":
                 return self._take_in(i, x, *others)
-            case "polynomial":
-                return maths.polynomial(x, cast(Sequence[float], detail))
             case "checked":
                 place = select(x < 0, x + others[0], x)
                 self._require(fits := place.view(_UNSIGNED) < others[0].view(_UNSIGNED))
                 return select(fits, place, 0)
-        width = max([each.lanes for each in args])
-        return cast(Callable[..., Value], instructions(op, x.dtype))(*[each.spread(width) for each in args])
+        return applied(op, dtype, detail, args)
 
     def _if_needed(self, mask: int, i: int) -> Value:
         width = self.lanes if (self.varies[mask] | self.varies[i]) & _BY_LANE else 1

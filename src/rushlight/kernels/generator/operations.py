@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -142,6 +143,20 @@ def instructions(name: str, dtype: np.dtype) -> Callable[..., Value] | None:
     if dtype.char in "eE" and name in _ON_HALF_BITS:
         return lambda *operands: _ON_HALF_BITS[name](*[x.view(I16) for x in operands]).view(dtype)
     return _EXACT.get(name) or (_ON_FLOATS if dtype.kind == "f" else _ON_INTEGERS).get(name)
+
+
+def applied(op: str, dtype: np.dtype, detail: tuple[object, ...], args: Sequence[Value]) -> Value:
+    """A node that is a plain map, and gives this dtype."""
+    x = args[0]
+    match op:
+        case "cast":
+            return x.astype(dtype)
+        case "view":
+            return x != 0 if dtype == BOOL else x.view(dtype)
+        case "polynomial":
+            return maths.polynomial(x, cast(Sequence[float], detail))
+    width = max([each.lanes for each in args])
+    return cast(Callable[..., Value], instructions(op, x.dtype))(*[each.spread(width) for each in args])
 
 
 def is_exact(name: str, dtype: np.dtype) -> bool:
