@@ -1,6 +1,6 @@
 """The work that is timed: a module for each suite."""
 
-from . import general, gpt2, headline, models, overhead, pretrained, startup, sweep
+from . import compiled, general, gpt2, headline, models, overhead, pretrained, startup, sweep
 from .case import Case
 
 
@@ -11,6 +11,7 @@ def all_suites(seed: int = 0) -> dict[str, list[Case]]:
         "general": general.CASES,
         "sweep": sweep.cases(seed),
         "models": models.CASES,
+        "compiled": compiled.CASES,
         "gpt2": gpt2.CASES,
         "pretrained": pretrained.CASES,
         "startup": startup.CASES,
