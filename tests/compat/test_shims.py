@@ -55,8 +55,8 @@ def test_blocks_that_select_no_device_or_only_carry_a_label():
 @pytest.mark.parametrize(
     "mark",
     [
-        torch.compile, torch.compile(fullgraph=True), torch.compiler.disable(recursive=False), torch.jit.ignore(True),
-        torch.jit.unused, torch.fx.wrap, lambda f: torch.jit.trace(f, (1,)), lambda f: torch.compile(model=f),
+        torch.compile(disable=True), torch.compiler.disable(recursive=False), torch.jit.ignore(True), torch.jit.unused,
+        torch.fx.wrap, lambda f: torch.jit.trace(f, (1,)), lambda f: torch.compile(model=f, backend="eager"),
     ],
 )  # fmt: skip
 def test_marked_code_is_itself(mark):

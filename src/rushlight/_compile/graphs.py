@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.dispatch import out_of_memory
 from ..core.dtypes import dtype
+from ..core.meta import frame_of, hollow, is_meta
 from ..core.pending import Node
 from ..core.primitive import Primitive, quiet
 from ..core.symbolic import laid_out, on_symbols
@@ -116,6 +117,20 @@ def lowered(primitive: Primitive, args: Sequence[object], anchor: Symbol) -> Sym
     shape, kind, value, order = cast("tuple[Shape, dtype, float | None, Shape | None]", args)
     filled = np.full_like(cast(Array, anchor), 0 if value is None else value, kind._numpy, "C", shape=shape)
     return cast("Symbol", filled).laid_out(order)
+
+
+def traced_alone(primitive: Primitive, args: Sequence[object]) -> tuple[Array | None, bool]:
+    """A meta array like the result of its generated kernel, which eager code gets; and whether that cannot fail."""
+    places, likes = [i for i, x in enumerate(args) if type(x) is np.ndarray or is_meta(x)], []
+
+    def alone(anchor: Symbol, *symbols: Symbol) -> Symbol:
+        given = dict(zip(places, symbols))
+        x = lowered(primitive, [given.get(i, arg) for i, arg in enumerate(args)], anchor)
+        likes.append(hollow(x.shape, x.dtype, memory_order(x.shape, x.strides)))
+        return x
+
+    trace = generator.trace_of(alone, (ANCHOR, *[frame_of(cast(Array, args[i])) for i in places]), faithful=False)
+    return (None, False) if trace is None else (likes[0], trace.is_sure)
 
 
 def _like(x: Symbol, like: Array) -> Symbol:

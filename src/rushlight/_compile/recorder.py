@@ -12,7 +12,7 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,21 +20,16 @@ from .. import kernels
 from ..core.attributes import META
 from ..core.dispatch import bind, write
 from ..core.geometry import may_overlap
-from ..core.meta import frame_of, hollow
 from ..core.pending import Node, Pending, is_pending, leaf
 from ..core.primitive import GATHER, Primitive
 from ..core.tensor import Array, Shape, Tensor, storage_of
 from ..kernels import generator
 from ..kernels.memo import Table
-from ..kernels.strides import memory_order
 from ..ops.create import full_p
 from . import explaining
-from .graphs import ANCHOR, Graph, in_order, lowered
+from .graphs import ANCHOR, Graph, in_order, traced_alone
 from .recording import Recording, covers, key_of
 from .snapshots import Snapshots
-
-if TYPE_CHECKING:
-    from ..kernels.generator.symbols import Symbol
 
 _Result = TypeVar("_Result")
 
@@ -124,7 +119,8 @@ class Recorder(Recording):
             return _forms[key := tuple(parts)]
         except KeyError:
             self.tracing += _TO_TRACE
-            return _forms.keep(key, _traced_form(primitive, args), 0)
+            like, is_sure = traced_alone(primitive, [x.like if is_pending(x) else x for x in args])
+            return _forms.keep(key, _Form(like) if like is not None and is_sure else None, 0)
 
     def _node(self, x: Array) -> Node:
         if is_pending(x):
@@ -246,18 +242,3 @@ def _is_deep(x: Pending) -> bool:
 def _has_key(x: Pending) -> bool:
     """Whether a plan can be found by the views that led to `x`."""
     return x.parent is None or ((node := x.node) is not None and node.key is not None and _has_key(x.parent))
-
-
-def _traced_form(primitive: Primitive, args: Sequence[object]) -> _Form | None:
-    """The layout is that of the primitive's own kernel, which eager code would get."""
-    forms: list[_Form] = []
-    places = [i for i, x in enumerate(args) if type(x) is np.ndarray or is_pending(x)]
-
-    def alone(anchor: Symbol, *symbols: Symbol) -> Symbol:
-        given = dict(zip(places, symbols))
-        x = lowered(primitive, [given.get(i, arg) for i, arg in enumerate(args)], anchor)
-        forms.append(_Form(hollow(x.shape, x.dtype, memory_order(x.shape, x.strides))))
-        return x
-
-    trace = generator.trace_of(alone, (ANCHOR, *[frame_of(cast(Array, args[i])) for i in places]), faithful=False)
-    return forms[0] if trace is not None and trace.is_sure else None

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar, cast
 
 import numpy as np
 
-from .._compile.graphs import in_order, value_of, viewed_by
+from .._compile.graphs import in_order, traced_alone, value_of, viewed_by
 from .._compile.recording import Recording, covers
 from ..core.attributes import META
 from ..core.dispatch import bind, values
@@ -18,6 +18,7 @@ from ..core.pending import Node, Pending, is_pending, leaf, placeholder
 from ..core.primitive import DRAW, FACTORY, OPAQUE, Primitive
 from ..core.symbolic import laid_out
 from ..core.tensor import Array, Tensor, storage_of, wrap
+from ..kernels import generator
 from ..kernels.strides import memory_order
 from ..ops.copy import clone_p
 from ..ops.window import Window, window_write_p
@@ -62,7 +63,11 @@ class Exporter(Recording):
                 f"export: the shape that {primitive.name} gives depends on the input's values; keep the shape, as "
                 "`where` does, or use compile"
             )
-        like = primitive.shape(*[_on_meta(x.like) if type(x) is Node else x for x in operands])
+        likes = [_on_meta(x.like) if type(x) is Node else x for x in operands]
+        like = None
+        if primitive.is_traced and primitive.structure is OPAQUE and generator.is_possible():
+            like = traced_alone(primitive, likes)[0]  # for its layout
+        like = primitive.shape(*likes) if like is None else like
         self.recorded.append(node := Node(primitive, operands, _dense(like)))
         return self.pending(node)
 

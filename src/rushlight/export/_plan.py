@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from .._compile import explaining
-from .._compile.graphs import ANCHOR, Graph, viewed_by
+from .._compile.graphs import ANCHOR, Graph, in_order, viewed_by
 from .._compile.recording import covers
 from ..autograd.modes import no_grad
 from ..core.dispatch import values
@@ -20,6 +20,7 @@ from ._constants import Constants
 from ._exporter import Exporter
 from ._folding import without_batch_norms
 from ._inputs import require_plain
+from ._winograd import use_winograd
 
 
 class Plan:
@@ -44,6 +45,9 @@ class Plan:
         self._leaves = [Tensor if isinstance(x, Tensor) else x for _, x in found]
 
         steps, results = without_batch_norms(exporter.steps(results), results)
+        with contextlib.suppress(loading.Unavailable):
+            use_winograd(steps if generator.is_possible() else [])
+        steps = [node for node in in_order(steps) if node.args]
         for node in steps:
             node.replace_operands(lambda x: x if x.array is None else leaf(constants.shared(x.array)))
         self._graph, trace = Graph(inputs, steps, results), None

@@ -42,9 +42,10 @@ def _panels(
     if b.buffer is None or b.buffer.slot < trace.arguments or b.offset or b.dtype.char not in "fd":
         return None
     weights = trace.extras[b.buffer.slot - trace.arguments]
-    if not isinstance(weights, np.ndarray) or product.starts[:, 1].any() or product.terms[0] > 1:
+    if not isinstance(weights, np.ndarray) or not b.buffer.is_dense or product.terms[0] > 1:
         return None
-    key = weights.ctypes.data, b.dtype, len(product.depth), product.columns, product.b_steps
+    starts = np.unique(product.starts[:, 1]).tobytes()
+    key = weights.ctypes.data, b.dtype, len(product.depth), product.columns, product.b_steps, starts
     if (panels := packed.get(key)) is None:
         packed[key] = panels = product.packed(weights)
     return panels

@@ -10,6 +10,7 @@ If the right factor is int8, each of its columns has a scale, which multiplies t
 from __future__ import annotations
 
 import functools
+import math
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -69,7 +70,7 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
                 deep, first = least(slab, depth - k), a + origin[0] + term * a_term + (k if settings.is_plain else 0)
                 for j in loop(0, wide, wide_panel):
                     if settings.is_packed:
-                        panel = b + (left + j) * depth + k * wide_panel
+                        panel = b + origin[1] + (left + j) * depth + k * wide_panel
                     else:
                         source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
                         pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
@@ -158,15 +159,21 @@ class Product(NamedTuple):
     def _tile(self, width: int) -> tuple[int, int]:
         return min(TILES, key=lambda tile: -(-self.columns // (tile[1] * width)) * (tile[1] + 0.3))
 
+    def _panels(self, dtype: np.dtype) -> tuple[np.ndarray, tuple[int, int, int]]:
+        """Where the distinct right factors start, and the shape of one's panels."""
+        span = self._tile(lanes_of(dtype))[1] * lanes_of(dtype)
+        return np.unique(self.starts[:, 1]), (-(-self.columns // span), len(self.depth), span)
+
     def packed(self, b: np.ndarray) -> np.ndarray:
-        """A right factor that the whole batch shares, in the panels that the kernel would copy it to."""
-        k, n, span = len(self.depth), self.columns, self._tile(lanes_of(b.dtype))[1] * lanes_of(b.dtype)
-        matrix = as_strided(b, (k, n), [step * b.itemsize for step in self.b_steps])
-        panels = aligned(-(-n // span) * k * span * b.itemsize).view(b.dtype).reshape(-1, k, span)
-        panels[-1] = 0
-        for panel, left in zip(panels, range(0, n, span)):
-            panel[:, : n - left] = matrix[:, left : left + span]
-        return panels
+        """The right factors, from a dense array, in the panels that the kernel would copy them to."""
+        (starts, shape), n = self._panels(b.dtype), self.columns
+        out = aligned(len(starts) * math.prod(shape) * b.itemsize).view(b.dtype).reshape(-1, *shape)
+        out[:, -1] = 0
+        for panels, start in zip(out, starts):
+            matrix = as_strided(b.ravel("K")[start:], (shape[1], n), [step * b.itemsize for step in self.b_steps])
+            for panel, left in zip(panels, range(0, n, shape[2])):
+                panel[:, : n - left] = matrix[:, left : left + shape[2]]
+        return out
 
     def plan(self, right: np.dtype, out: np.dtype, *, is_packed: bool = False, epilogue: Epilogue = ()) -> Plan:
         """The other operands of an epilogue follow the usual ones."""
@@ -192,7 +199,11 @@ class Product(NamedTuple):
         )
         table = m, n, k, strip, span, slab, *self.terms, self.out_step, *self.b_steps
         rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])
-        tables = tuple([np.ascontiguousarray(each, np.int64) for each in (self.starts, rows, self.depth)])
+        starts = self.starts.copy()
+        if is_packed:
+            distinct, shape = self._panels(right)
+            starts[:, 1] = distinct.searchsorted(starts[:, 1]) * math.prod(shape)
+        tables = tuple([np.ascontiguousarray(each, np.int64) for each in (starts, rows, self.depth)])
         return Plan(jobs.launcher(jobs.compiled(_product, settings), units, max(grain, 1), table), tables, self)
 
 
