@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
+from rushlight import kernels
 from rushlight.func.trees import leaves, map_leaves, with_leaves
 from tests.table import EXEMPT, ROWS, realise
 
@@ -192,6 +193,37 @@ def test_gradients_own_their_cells(row, sample):
     for place, grad in enumerate(grads):
         assert grad.permute(grad.dim_order()).is_contiguous()
         assert not any(np.shares_memory(grad._data, other._data) for other in (*seeds, *grads[:place]))
+
+
+def copied(tree):
+    return map_leaves(lambda x: x.clone() if isinstance(x, torch.Tensor) else x, tree)
+
+
+@pytest.mark.parametrize("row", ROWS, ids=[row.name for row in ROWS])
+def test_compiled(row, on_kernels):
+    def between_copies(arguments):  # so that its operands are pending, and it has a neighbour to fuse with
+        arguments = copied(arguments)
+        return copied(result := run(row, arguments)), result, arguments
+
+    found = torch.compile(between_copies)(tensors(row.samples[0]))
+    assert all(type(x._data) is np.ndarray for x in leaves(found) if isinstance(x, torch.Tensor))
+    assert_same(found, between_copies(tensors(row.samples[0])), not row.random)
+
+
+@cases(lambda row: row.meta and row.vmap and row.name != "masked_scatter")
+def test_exported(row, sample, monkeypatch):
+    class Model(torch.nn.Module):
+        def forward(self, *given):
+            inputs = iter(given)
+            return run(row, map_leaves(lambda x: next(inputs) if isinstance(x, torch.Tensor) else x, tensors(sample)))
+
+    def inputs(seed):
+        return tuple([x for x in leaves(tensors(sample, seed)) if isinstance(x, torch.Tensor)])
+
+    if sample is not row.samples[0]:  # compiling them all would take a minute
+        monkeypatch.setattr(kernels, "threshold", float("inf"))
+    replay, ours, theirs = torch.export.export(Model(), inputs(0)).module(), inputs(1), inputs(1)
+    assert_same((replay(*ours), ours), (Model()(*theirs), theirs), not row.random)
 
 
 def on_meta(tree):

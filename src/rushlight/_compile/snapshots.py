@@ -56,5 +56,5 @@ def _distinct(x: Array) -> Array:
 
 
 def _same_bits(x: Array, copy: Array) -> bool:
-    a, b = [_distinct(each).view(f"u{x.itemsize}") for each in (x, copy)]
+    a, b = [_distinct(each)[..., None].view(f"u{min(x.itemsize, 8)}") for each in (x, copy)]
     return all(np.array_equal(a[key], b[key]) for key in cut(a.shape, _COMPARED))

@@ -402,6 +402,12 @@ def values(x: Tensor, name: str) -> Array:
     return lent(data, name) if ambient_anywhere and name not in _ONLY_READ else data
 
 
+def is_readable(x: Tensor) -> bool:
+    """Whether an operator may take the number in `x` for `x`: it has one, and nothing would miss the tensor."""
+    data = x._data
+    return x._family.trace is None and (data.owner.has_values if is_pending(data) else not isinstance(data, MetaArray))
+
+
 def is_recording() -> bool:
     return state.recording_from != math.inf
 

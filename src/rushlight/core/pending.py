@@ -68,6 +68,8 @@ def placeholder(like: np.ndarray) -> Node:
 
 
 class _Owner(Protocol):
+    has_values: bool
+
     def values(self, x: Pending, name: str) -> np.ndarray: ...
 
 

@@ -15,7 +15,7 @@ from ..core.dispatch import bind, values
 from ..core.geometry import extent, restride
 from ..core.meta import NoValues, hollow
 from ..core.pending import Node, Pending, is_pending, leaf, placeholder
-from ..core.primitive import DRAW, FACTORY, OPAQUE, Primitive
+from ..core.primitive import DRAW, FACTORY, OPAQUE, Primitive, quiet
 from ..core.symbolic import laid_out
 from ..core.tensor import Array, Tensor, storage_of, wrap
 from ..kernels import generator
@@ -67,7 +67,7 @@ class Exporter(Recording):
         like = None
         if primitive.is_traced and primitive.structure is OPAQUE and generator.is_possible():
             like = traced_alone(primitive, likes)[0]  # for its layout
-        like = primitive.shape(*likes) if like is None else like
+        like = quiet().run(primitive.shape, *likes) if like is None else like
         self.recorded.append(node := Node(primitive, operands, _dense(like)))
         return self.pending(node)
 

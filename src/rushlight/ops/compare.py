@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_number, broadcast, require_tensor, warn
-from ..core.dispatch import bind
+from ..core.dispatch import bind, is_readable
 from ..core.forms import deliver
 from ..core.primitive import LINEAR, MAP, primitive
 from ..core.promotion import at_least_floating, common_dtype, fit_number, fit_or_saturate
@@ -234,7 +234,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Number | Tensor) -> Tensor:
     require_mask(name, mask)
     if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"{name}: the value must be 0-d, but its shape is {list(value.shape)}; use where")
-    if not isinstance(value, Tensor) or (value._family.trace is None and not value.is_meta):
+    if not isinstance(value, Tensor) or is_readable(value):
         value = fit_number(name, as_number(name, "value", value), dtype)
     broadcast(name, input._data.shape, mask._data.shape)
     return bind(where_p, mask, as_tensor_of(name, value, dtype), input).contiguous()

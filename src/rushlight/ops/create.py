@@ -12,7 +12,7 @@ import numpy as np
 from ..core import attributes, dtypes
 from ..core.arguments import MAX_DIMS, Dims, as_int, as_ints, as_number, check_shape, require_tensor, spread_ints
 from ..core.attributes import DeviceLike, as_device, preserve_format, strided
-from ..core.dispatch import OutOfMemoryError, ambient_anywhere, bind, out_of_memory
+from ..core.dispatch import OutOfMemoryError, ambient_anywhere, bind, is_readable, out_of_memory
 from ..core.dtypes import as_dtype, get_default_dtype
 from ..core.forms import deliver
 from ..core.geometry import dim_order, empty_in_order
@@ -217,7 +217,7 @@ def linspace_p(shape: Shape, dtype: dtypes.dtype, start: Number, end: Number) ->
 def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options: Unpack[OutOptions]) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     ends = [end for end in (start, end) if isinstance(end, Tensor)]
-    if any(end._family.trace or end.is_meta for end in ends):  # they are no numbers to read
+    if not all(map(is_readable, ends)):  # they are no numbers to read
         fraction = linspace(0, 1, steps, dtype=dtypes.float64, device=options.get("device") or ends[0].device)
         line = (1 - fraction) * start + fraction * end
         default = get_default_dtype().to_complex() if line.is_complex() else get_default_dtype()

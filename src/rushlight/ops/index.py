@@ -18,7 +18,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
 from ..core.attributes import CPU
-from ..core.dispatch import bind, quick_view, write, write_result
+from ..core.dispatch import bind, is_readable, quick_view, write, write_result
 from ..core.forms import require_writable
 from ..core.geometry import contiguous_strides, may_overlap
 from ..core.precision import is_narrow
@@ -357,7 +357,7 @@ def _normalised(item: Item) -> int | slice | EllipsisType | Tensor | None:
     if item.dtype is dtypes.uint8:
         warn("index: a uint8 index is read as a mask; convert it with .bool() or .long()")
         return item.bool()
-    if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and item._family.trace is None and not item.is_meta:
+    if item.ndim == 0 and item.dtype._category == dtypes.INTEGER and is_readable(item):
         return int(item)
     if item.dtype not in (dtypes.bool_, dtypes.int32, dtypes.int64):
         raise IndexError(f"index: an index tensor must be bool, int32 or int64, not {item.dtype}; use .long()")

@@ -31,7 +31,7 @@ from ..core.promotion import fit_number
 from ..core.replay import replayed
 from ..core.shapes import like
 from ..core.tensor import Array, Number, Shape, Tensor
-from ..kernels.strides import memory_order
+from ..kernels.strides import inverse, memory_order
 from .index import index
 from .slicing import ALL, slice_dims
 
@@ -45,7 +45,11 @@ __all__ = ["constant_pad_nd", "flip", "fliplr", "flipud", "repeat_interleave", "
     x=lambda grad, dims: bind(flip_p, grad, dims),
 )
 def flip_p(x: Array, dims: Shape) -> Array:
-    return x[tuple([slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]) or ...].copy("K")
+    flipped = x[tuple([slice(None, None, -1 if dim in dims else 1) for dim in range(-x.ndim, 0)]) or ...]
+    if all(x.strides):
+        return flipped.copy("K")
+    order = memory_order(x.shape, x.strides)  # NumPy would put an expanded dim innermost
+    return flipped.transpose(order).copy().transpose(inverse(order))
 
 
 @replayed
