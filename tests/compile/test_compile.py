@@ -256,10 +256,8 @@ class Scale:
 
 def test_it_passes_for_the_function():
     assert decorated.__doc__ == "Its own words." and list(inspect.signature(decorated).parameters) == ["x", "by"]
-    assert (
-        pickle.loads(pickle.dumps(decorated)) is decorated
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
     assert pickle.loads(pickle.dumps(torch.compile(abs)))(-1) == 1
-    )
     assert Scale()(2) == 6 and torch.compile(Scale()).factor == 3 and torch.compile(decorated)(2, by=4) == 8
     with pytest.raises(TypeError, match="function or a module"):
         torch.compile(3)

@@ -6,7 +6,7 @@ import functools
 import sys
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import TypeVar, overload
 
 from .. import kernels
 from ..core.dispatch import deferring
@@ -23,42 +23,43 @@ _SHARE = 0.02  # of a function's time that may go to finding out again that reco
 _FOR_GOOD = sys.maxsize
 
 
-class Compiled:
-    """A function whose calls are recorded, for as long as that pays. It has the attributes of the function."""
+def _recording(function: Callable[..., object]) -> Callable[..., object]:
+    """Its calls are recorded for as long as that pays."""
+    rests: dict[int, int] = {}  # by the size of the arguments: how many calls are yet to run as written
+    name, has_just_traced = getattr(function, "__qualname__", type(function).__name__), False
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self.__wrapped__ = function
-        self._rests: dict[int, int] = {}  # by the size of the arguments: how many calls are yet to run as written
-        self._has_just_traced = False
-        functools.update_wrapper(self, function, updated=())
-
-    def __call__(self, /, *args: object, **kwargs: object) -> Any:  # whatever the function gives
+    def call(*args: object, **kwargs: object) -> object:
         cells = 0
         for x in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(x, Tensor):
                 cells += x._data.size
-        if rest := self._rests.get(size := cells.bit_length()):
-            self._rests[size] = rest - 1
+        if rest := rests.get(size := cells.bit_length()):
+            rests[size] = rest - 1
         elif deferring() is None and generator.is_possible():
-            return self._recorded(size, args, kwargs)
-        return self.__wrapped__(*args, **kwargs)
+            with Recorder(name, is_careful=size not in rests) as recorder:
+                result = function(*args, **kwargs)
+            weigh(recorder, size)
+            return result
+        return function(*args, **kwargs)
 
-    def _recorded(self, size: int, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-        is_first = size not in self._rests
-        name = getattr(self.__wrapped__, "__qualname__", type(self.__wrapped__).__name__)
-        with Recorder(name, is_careful=is_first) as recorder:
-            result = self.__wrapped__(*args, **kwargs)
-        loss = recorder.tracing * self._has_just_traced - recorder.gain  # the shapes may never come again
-        self._has_just_traced = recorder.tracing > 0 and not is_first
+    def weigh(recorder: Recorder, size: int) -> None:
+        nonlocal has_just_traced
+        loss = recorder.tracing * has_just_traced - recorder.gain  # if it traces again, its shapes may never repeat
+        has_just_traced, rests[size] = recorder.tracing > 0 and size in rests, 0
         if recorder.snapshots.found_a_change():
-            self._rests = dict.fromkeys(range(128), _FOR_GOOD)
+            rests.update(dict.fromkeys(range(128), _FOR_GOOD))
             explaining.say(f"compile: {name}: it changes a tensor through NumPy, so from now on it runs as written")
         elif loss > 0 and kernels.threshold > 1:
-            self._rests[size] = rest = 1 + int(loss / (_SHARE * recorder.work))
+            rests[size] = rest = 1 + int(loss / (_SHARE * recorder.work))
             explaining.say(f"compile: {name}: fusing saved less than recording cost, so {rest} calls run as written")
-        else:
-            self._rests[size] = 0
-        return result
+
+    return call
+
+
+class Compiled(functools.partial[object]):
+    """It passes for the function. As a `partial` it is called with no frame of its own."""
+
+    __wrapped__: Callable[..., object]
 
     def __get__(self, instance: object, owner: type | None = None) -> object:
         is_method = instance is not None and isinstance(self.__wrapped__, types.FunctionType)
@@ -66,6 +67,9 @@ class Compiled:
 
     def __getattr__(self, name: str) -> object:
         return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+    def __repr__(self) -> str:
+        return f"compile({self.__wrapped__!r})"
 
     def __reduce__(self) -> str | tuple[object, ...]:
         """As a decorator it has taken the function's name, under which pickle would look for that."""
@@ -97,7 +101,7 @@ def compile(model: object = None, *args: object, **options: object) -> object:
         raise TypeError(f"compile: got {type(model).__name__}; pass a function or a module")
     module = sys.modules.get("rushlight.nn.modules.module")
     if module is None or not isinstance(model, module.Module):
-        return Compiled(model)
+        return functools.update_wrapper(Compiled(_recording(model)), model, updated=())
     kind = type(model)
     twin = model
     if kind.__basicsize__ == module.Module.__basicsize__ and not hasattr(kind, "__del__"):  # all its state is in `vars`

@@ -33,8 +33,9 @@ from .snapshots import Snapshots
 
 _Result = TypeVar("_Result")
 
-# Time, as the bytes of an intermediate whose writing and reading would take as long.
-_TO_RUN, _TO_RECORD, _TO_TRACE = 1 << 15, 1 << 18, 1 << 22  # a primitive
+# Time, as the bytes of an intermediate that the cache could take and give back meanwhile.
+_TO_RUN, _TO_SEE, _TO_PUT_OFF, _TO_TRACE = 1 << 17, 1 << 19, 3 << 18, 1 << 24  # a primitive
+_TO_LAUNCH = 1 << 21  # a plan
 
 _DEEPEST = 64  # chain of primitives, so that a kernel is quick to compile
 _MOST_PENDING = 256
@@ -62,7 +63,8 @@ class Recorder(Recording):
 
     def __init__(self, name: str, is_careful: bool) -> None:
         self.name, self.is_careful, self.snapshots = name, is_careful, Snapshots()
-        self.work = self.gain = self.tracing = 0  # eager code's time; the time saved; and that spent on new plans
+        self.work, self.gain = _TO_RUN, -_TO_SEE  # the time that eager code would take, and how much of it was saved
+        self.tracing = 0  # the time that went into new plans
         self._pending: list[weakref.ref[Pending]] = []
         self._clock = 0
         self._lock = threading.RLock()  # another thread may be handed a pending tensor
@@ -72,7 +74,7 @@ class Recorder(Recording):
         self.compute(self._alive(), "the end of the call")
 
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
-        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_RECORD
+        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_SEE
         if primitive.is_view and is_pending(x := cast(Tensor, args[0])._data) and _is_deep(x):
             self.compute([x], "its length")
         return super().apply(primitive, args)
@@ -88,7 +90,7 @@ class Recorder(Recording):
             operands = [self._node(x._data) if isinstance(x, Tensor) else x for x in args[primitive is full_p :]]
             result = self.pending(Node(primitive, operands, form.like, form))
             self._pending.append(weakref.ref(cast(Pending, result._data)))
-            self.work += form.like.nbytes
+            self.work, self.gain = self.work + form.like.nbytes, self.gain - _TO_PUT_OFF
             return result
         self.compute(waiting, primitive.name)
         result = bind(primitive, *args)
@@ -145,7 +147,7 @@ class Recorder(Recording):
             else:
                 cells.root.resolve(new)
             return
-        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_RECORD - 2 * cells.nbytes
+        self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_SEE - 2 * cells.nbytes
         self.compute([x._data for x in (dest, source) if is_pending(x._data)], "a write")
         self.steps_aside([dest._data], "a write")
         write(dest, source)
@@ -210,6 +212,7 @@ class Recorder(Recording):
             places[id(node)] = places[id(x)]
         if (plan := _plans.get(key := (*parts, None, *[places[id(node)] for node in results]))) is None:
             plan = self._plan(key, _graph(nodes, results), arrays, reason)
+        self.gain -= _TO_LAUNCH
         with contextlib.suppress(MemoryError):  # the primitives can say which ran out
             if (found := plan.run(ANCHOR, *arrays)) is not None:
                 self.gain += saved - plan.allocates

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import textwrap
 import weakref
 from collections import OrderedDict
@@ -42,6 +43,10 @@ def _unimplemented(self: Module, *args: object, **kwargs: object) -> None:
     raise NotImplementedError(f"{type(self).__name__} has no forward method; define one in the subclass")
 
 
+def _between_hooks(module: Module, /, *args: object, **kwargs: object) -> object:
+    return call_with_hooks(module, args, kwargs)
+
+
 class Module(Stateful):
     """A layer or a model. Assign parameters and other modules in `__init__`, compute in `forward`, and call it.
 
@@ -76,15 +81,17 @@ class Module(Stateful):
         upgrade(self)
 
     def _call_with_hooks(self, *args: object, **kwargs: object) -> Any:
-        if _compiled and (compiled := _compiled.get(id(self))) is not None:
-            return compiled(self, *args, **kwargs)
         if (
             self._forward_pre_hooks or self._forward_hooks or self._backward_pre_hooks or self._backward_hooks
             or Everywhere._forward_pre_hooks or Everywhere._forward_hooks or Everywhere._backward_pre_hooks
             or Everywhere._backward_hooks
         ):  # fmt: skip
-            return call_with_hooks(self, args, kwargs)
-        return self.forward(*args, **kwargs)
+            forward: Callable[..., object] = functools.partial(_between_hooks, self)
+        else:
+            forward = self.forward
+        if _compiled and id(self) in _compiled:
+            return _compiled[id(self)](forward, *args, **kwargs)
+        return forward(*args, **kwargs)
 
     if TYPE_CHECKING:
 
@@ -219,8 +226,8 @@ class Module(Stateful):
         """Have calls of this very module go through `rushlight.compile`, which takes the same options."""
         from ..._compile.compiled import compile
 
-        def call(module: Module, /, *args: object, **kwargs: object) -> object:
-            return call_with_hooks(module, args, kwargs)
+        def call(forward: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+            return forward(*args, **kwargs)
 
         if id(self) not in _compiled:
             weakref.finalize(self, _compiled.pop, id(self))
