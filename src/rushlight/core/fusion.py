@@ -56,11 +56,14 @@ def fused_update(composition: Callable[..., Sequence[Tensor]], count: int) -> Ca
 
     def update(*args: Any) -> None:
         dests: Sequence[Tensor] = args[:count]
-        if unobserved(*args) and all(x._data.ndim and x._data.flags.writeable and is_dense(x._data) for x in dests):
+        if unobserved(*args):
             for dest in dests:
+                if not ((data := dest._data).ndim and (data.flags.carray or (data.flags.writeable and is_dense(data)))):
+                    break
                 storage_of(dest).version += 1
-            if quiet().run(attempt, *_arrays(args)) is not None:
-                return
+            else:
+                if quiet().run(attempt, *_arrays(args)) is not None:
+                    return
         for dest, new in zip(dests, composition(*args), strict=True):
             dest.copy_(new)
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from .cores import get_num_threads
+from .matmul import copied
 from .native import board, jobs, lanes
 from .native.code import Pointer, Value, fma, least, loop, scratch, select
 from .native.maths import FUNCTIONS
-from .tiles import lanes_of, multiply
+from .tiles import for_each_vector, lanes_of, multiply
 
 _TALLEST = 6  # sequences in a tile, which has a vector for each of two gates
 
@@ -18,10 +19,9 @@ def sweep(
     back: bool,
 ) -> tuple[np.ndarray, ...]:  # fmt: skip
     (batch, size), dtype, width = hidden.shape, fed.dtype, lanes_of(fed.dtype)
-    panels = np.zeros((4, -(-size // width) * width, size + 1), dtype)  # the bias is the last row of each
-    panels[:, :size, :size] = weight.reshape(4, size, size)
-    panels[:, :size, size] = 0 if bias is None else bias.reshape(4, size)
-    panels = panels.reshape(2, 2, -1, width, size + 1).transpose(2, 0, 4, 1, 3).copy()
+    rows = np.concatenate([weight, np.zeros_like(weight[:, :1]) if bias is None else bias[:, None]], 1)  # the bias last
+    rows = np.pad(rows.reshape(4, size, -1), ((0, 0), (0, -size % width), (0, 0))) if size % width else rows
+    panels = copied(rows.reshape(2, 2, -1, width, size + 1).transpose(2, 0, 4, 1, 3), dtype)
     out, cell = np.empty((steps * batch, size), dtype), cell.copy()
     grain = -(-batch // get_num_threads())
     height = -(-grain // -(-grain // _TALLEST))
@@ -42,8 +42,9 @@ def _sweep(dtype: np.dtype, height: int, arguments: Pointer, table: Pointer, sta
         now = select(back != 0, steps - 1 - step, step) * batch
         before = out + (now + select(back != 0, batch, -batch)) * size
         hidden = Pointer.at(select(step == 0, initial.address, before.address), dtype)
-        for j in loop(0, size, width):
-            panel, count = panels + j * 4 * (size + 1), least(size - j, width)
+
+        def advance(j: Value, count: Value | None) -> None:
+            panel = panels + j * 4 * (size + 1)
             for top in loop(start, stop, height):
                 rows = [hidden + least(top + i, stop - 1) * size for i in range(height)]
                 for pair in loop(0, 2):
@@ -61,3 +62,5 @@ def _sweep(dtype: np.dtype, height: int, arguments: Pointer, table: Pointer, sta
                     state = fma(_sigmoid(keep), old, _sigmoid(admit) * tanh(candidate))
                     lanes.store(cell + row * size + j, state, 1, count)
                     lanes.store(out + (now + row) * size + j, _sigmoid(show) * tanh(state), 1, count)
+
+        for_each_vector(size, width, advance)

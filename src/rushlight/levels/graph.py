@@ -23,7 +23,7 @@ from ..core.dtypes import FROM_NUMPY
 from ..core.interception import as_user
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
-from ..core.replay import fused
+from ..core.replay import fused, replayed
 from ..core.tensor import SOLITARY, Array, Shape, Storage, Tensor, beside, family_of, storage_of
 from ..core.variant import variant_of
 from ..kernels.strides import is_dense
@@ -193,7 +193,7 @@ class Step(Node):
                 recorder.box(value, node) if node is not None and isinstance(value, Tensor) else value
                 for value, node in zip(values, (*self.edges, self))
             ]
-        run = _fused_rule if self.primitive.is_traced else _run_rule
+        run = _fused_rule if self.primitive.is_traced else _replayed_rule
         grads: list[Tensor | None] = [None] * len(wanted)
         for position, edge in enumerate(wanted):
             if edge is not None and (rule := self.rules[position]) is not None:
@@ -220,7 +220,7 @@ def _run_rule(
     return found if found._data.shape == shape and found._data.dtype is dtype else conform(found, shape, dtype)
 
 
-_fused_rule = fused(_run_rule)
+_fused_rule, _replayed_rule = fused(_run_rule), replayed(_run_rule)
 
 
 class Write(Node):

@@ -31,6 +31,7 @@ _CHEAP = 24  # steps
 _MAP_TILE = 4096
 _CROSSING_TILE = 64  # where an operand lies across the vectors, so many of its cache lines are in use at once
 _SHORT = 8  # a dim under this size wastes most of a vector
+_FEWEST_LANES = 4
 _FEW = 2048  # cells for which vectors gain less than they cost to compile
 _CHUNK, _WORTH_THREADS, _WORTH_THE_GIL = 1 << 17, 1 << 19, 1 << 16  # in instructions on one cell
 _LITERALS = "0.0", "1.0", "-1.0", "2.0", "0.5"  # other constants are in the table, since they may be sizes or settings
@@ -211,6 +212,8 @@ def schedule(group: Group) -> Schedule:
 
     picks_by_lane = any(vectors[1 + c] for c in needs.indices) and (needs.scatters or needs.work < 24)
     lanes = 1 if picks_by_lane or (needs.in_order and (across or total <= _FEW)) else _lanes(steps)
+    while lanes > max(vectors[0], _FEWEST_LANES) and not needs.has_totals and total > _FEW:  # ragged ones are slow
+        lanes //= 2
     usual = (0, 1, -1, 2) if lanes > 1 else (0, 1)
     cursors = [
         Cursor(vectors[c] if vectors[c] in usual else None, any(row[c] for row in rows), each.buffer is not None)
