@@ -7,6 +7,7 @@ from typing import Protocol
 from ...core.arguments import Dims, as_int, require_tensor
 from ...core.dispatch import bind
 from ...core.forms import named
+from ...core.replay import replayed
 from ...core.tensor import Shape, Tensor
 from ...ops.convolution import convolution_input_p, convolution_p
 from ...ops.sliding import Sliding, output_size
@@ -88,7 +89,7 @@ def _convolution(dims: int) -> _Convolution:
 
     `padding` may also be "valid", for none, or "same", to keep the size.
     """
-    return named(convolve, name, doc)
+    return replayed(named(convolve, name, doc))
 
 
 def _transposed_convolution(dims: int) -> _TransposedConvolution:

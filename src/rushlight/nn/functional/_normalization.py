@@ -10,7 +10,7 @@ from ...core.dispatch import bind, unobserved
 from ...core.forms import owning
 from ...core.precision import widened
 from ...core.promotion import result_type
-from ...core.replay import replayed
+from ...core.replay import fused
 from ...core.tensor import Shape, Tensor
 from ...ops.normalize import Over, normalize_by_p, normalize_p
 from ...ops.rearrange import constant_pad_nd
@@ -37,7 +37,7 @@ def _over_last(
     return bind(normalize_p, x, weight, bias, Over(tuple(range(-len(sizes), 0)), eps, centred))
 
 
-@replayed
+@fused
 def layer_norm(
     input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -45,7 +45,7 @@ def layer_norm(
     return _over_last("layer_norm", input, normalized_shape, weight, bias, eps, True)
 
 
-@replayed
+@fused
 def rms_norm(input: Tensor, normalized_shape: Dims, weight: Tensor | None = None, eps: float | None = None) -> Tensor:
     """Divide by the root mean square over the last dims, then scale each element."""
     if eps is None:
@@ -76,7 +76,7 @@ def _shaped(x: Tensor | None, *shape: int) -> Tensor | None:
     return None if x is None else x.view(shape)
 
 
-@replayed
+@fused
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
@@ -93,7 +93,7 @@ def group_norm(
     return owning(y.reshape(input.shape))
 
 
-@replayed
+@fused
 def _with_running_statistics(
     name: str, dims: Shape, input: Tensor, mean: Tensor | None, var: Tensor | None, weight: Tensor | None,
     bias: Tensor | None, from_input: bool, momentum: float, eps: float,
