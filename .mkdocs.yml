@@ -12,6 +12,7 @@ nav:
       - tensors.md
       - gradients.md
       - training.md
+      - compiling.md
       - variants.md
       - distributed.md
       - moving-from-pytorch.md
