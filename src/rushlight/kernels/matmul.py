@@ -6,7 +6,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -17,9 +17,12 @@ from .memory import empty, empty_beside
 from .native.code import F32, I8, I16
 from .native.jobs import Launch
 from .parts import assign, cut
-from .product import Plan, Product, offsets
+from .product import FEW_TILED_ROWS, Plan, Product, offsets
 from .strides import dense_strides, joint_shape, merged
 from .tiles import Grain, computed_in, lanes_of
+
+if TYPE_CHECKING:
+    from .generator.symbols import Symbol
 
 Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
@@ -29,7 +32,6 @@ _FEW_INTEGER_ROWS = 48
 _BLOCK, _LEAST_BLOCK_ROWS = 1 << 20, 384  # the cells of `x` that are copied at a time
 _LEAST_TILED = 8  # rows or columns
 _WORTH_WIDENING = 4  # rows, from which the few-row kernel is quicker on a float32 copy of them
-_MOST_PACKED_ROWS = 64  # of `x`, up to which packing them costs less than packing the weights
 _WORTH_TRANSPOSING = 64  # rows and columns, from which a left factor is better copied than read across its lines
 
 
@@ -39,7 +41,8 @@ def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
 
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
     """`x @ weight.mT + bias`."""
-    multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None)[0]
+    is_frozen = type(weight) is not np.ndarray and cast("Symbol", weight).is_constant  # then it is packed only once
+    multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None, is_frozen)[0]
     return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
 
 
@@ -124,7 +127,7 @@ class _Choice(NamedTuple):
     copies: tuple[bool, bool]  # whether the left and the right factor are made contiguous first
 
 
-def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype) -> _Choice | None:
+def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype, is_frozen: bool) -> _Choice | None:
     """None if there is nothing for tiles to reuse."""
     m, n, width, wide = x.lines, y.lines, lanes_of(dtype), computed_in(dtype)
     if min(m, n) <= _FEW_ROWS and depth >= 4 * width and (y if m <= n else x).term_step == 1:
@@ -134,15 +137,15 @@ def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype) -> _Choice | No
     if min(m, n) == 1 or max(m, n) < _LEAST_TILED:
         return None
     wastes_lanes = n < width and m > n
-    has_large_weights = 2 * width <= m <= _MOST_PACKED_ROWS and n > 2 * m and y.term_step == 1 and dtype == wide
-    a = y if (swapped := wastes_lanes or has_large_weights) else x
+    has_large_weights = 2 * width <= m <= FEW_TILED_ROWS and n > 2 * m and y.term_step == 1 and dtype == wide
+    a = y if (swapped := wastes_lanes or (has_large_weights and not is_frozen)) else x
     lies_across = a.term_step != 1 and min(m, n) >= _WORTH_TRANSPOSING
     return _Choice(False, swapped, wide, (wide != dtype or lies_across, False))
 
 
 @memoized
 def _method(
-    x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool
+    x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool, is_frozen: bool
 ) -> tuple[Multiply, object]:
     """For `x @ y.mT`: a function, and the tables that it holds."""
     shape: Shape = ()
@@ -158,7 +161,7 @@ def _method(
     shape = shape or (*batch, m, n)
     a = _factor(batch, x_shape, [stride // dtype.itemsize for stride in x_strides])
     b = _factor(batch, y_shape, [stride // dtype.itemsize for stride in y_strides])
-    if (choice := _choice(a, b, k, dtype)) is None:
+    if (choice := _choice(a, b, k, dtype, is_frozen)) is None:
         return _as_one_matrix if is_stacked else _generated, None
 
     is_dots, swapped, left, (copies_a, copies_b) = choice

@@ -20,7 +20,7 @@ from . import epilogues
 from .epilogues import Epilogue
 from .memory import aligned
 from .native import board, jobs, lanes
-from .native.code import F32, I8, I64, Pointer, Value, either, least, loop, scratch, when
+from .native.code import F32, I8, I64, Pointer, Value, either, least, loop, scratch, select, when
 from .tiles import (
     TILES,
     Grain,
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 _PANEL_BYTES = 1 << 14  # half the first cache
 _HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
+FEW_TILED_ROWS = 64  # with no more, fetching the weights takes about as long as using them
 
 
 class Settings(NamedTuple):
@@ -50,6 +51,7 @@ class Settings(NamedTuple):
     transposed: bool
     bias: Grain | None  # "rows" for one that runs along each row
     is_packed: bool  # whether the right factor lies in panels already
+    is_streamed: bool  # whether they are used so briefly that the next must be fetched meanwhile
     epilogue: Epilogue
 
 
@@ -69,14 +71,17 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             for k in loop(0, depth, slab):
                 deep, first = least(slab, depth - k), a + origin[0] + term * a_term + (k if settings.is_plain else 0)
                 for j in loop(0, wide, wide_panel):
+                    ahead = None
                     if settings.is_packed:
                         panel = b + origin[1] + (left + j) * depth + k * wide_panel
+                        step = select(j + wide_panel < wide, wide_panel * depth, deep * wide_panel - j * depth)
+                        ahead = panel + step if settings.is_streamed else None
                     else:
                         source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
                         pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
                     for i in loop(0, tall, height):
                         tile = [first + rows[top + i + row] for row in range(height)]
-                        sums = multiply(tile, None if settings.is_plain else offsets + k, deep, panel, vectors)
+                        sums = multiply(tile, None if settings.is_plain else offsets + k, deep, panel, vectors, ahead)
                         places = [
                             block + i * pitch + j + (row * pitch + v * width)
                             for row in range(height)
@@ -191,7 +196,16 @@ class Product(NamedTuple):
         slab = _share(k, -(-k * panel * itemsize // _PANEL_BYTES), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
         settings = Settings(
-            right, out, tile, grain_of(*self.b_steps), is_plain, self.transposed, self.bias, is_packed, epilogue
+            right,
+            out,
+            tile,
+            grain_of(*self.b_steps),
+            is_plain,
+            self.transposed,
+            self.bias,
+            is_packed,
+            is_packed and m <= FEW_TILED_ROWS,
+            epilogue,
         )
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),

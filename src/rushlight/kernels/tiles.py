@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -55,14 +55,24 @@ def grain_of(row_step: int, column_step: int) -> Grain:
 
 
 def multiply(
-    rows: Sequence[Pointer], offsets: Pointer | None, depth: Value, panel: Pointer, vectors: int
+    rows: Sequence[Pointer],
+    offsets: Pointer | None,
+    depth: Value,
+    panel: Pointer,
+    vectors: int,
+    ahead: Pointer | None = None,
 ) -> list[Value]:
-    """The sums over k of `row[offsets[k]] * panel[k]`, for each row and each vector of the panel's width."""
+    """The sums over k of `row[offsets[k]] * panel[k]`, for each row and each vector of the panel's width.
+
+    Meanwhile as much memory as the panel has is fetched from `ahead` on.
+    """
     width = lanes_of(panel.dtype)
     sums = [Variable(constant(0, panel.dtype).spread(width)) for _ in range(len(rows) * vectors)]
 
     def add_term(k: Value) -> None:
         right = [(panel + k * (vectors * width) + j * width).load(width) for j in range(vectors)]
+        for line in range(0, vectors * REGISTER, 64) if ahead is not None else ():
+            prefetch(cast(Pointer, ahead) + k * (vectors * width) + line // panel.dtype.itemsize)
         offset = k if offsets is None else offsets[k]
         for i, row in enumerate(rows):
             left = row[offset].spread(width)

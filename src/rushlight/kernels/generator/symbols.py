@@ -252,6 +252,11 @@ class Symbol(NDArrayOperatorsMixin):
         )
 
     @property
+    def is_constant(self) -> bool:
+        buffer = self.source.buffer if isinstance(self.source, Cells) else None
+        return buffer is not None and not buffer.is_temporary and buffer.slot >= self.trace.arguments
+
+    @property
     def is_temporary(self) -> bool:
         return bool((buffer := self.cells.buffer) and buffer.is_temporary)
 
