@@ -195,18 +195,8 @@ class Product(NamedTuple):
         strip, span = _share(m, strips, height), _share(n, spans, panel)
         slab = _share(k, -(-k * panel * itemsize // _PANEL_BYTES), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
-        settings = Settings(
-            right,
-            out,
-            tile,
-            grain_of(*self.b_steps),
-            is_plain,
-            self.transposed,
-            self.bias,
-            is_packed,
-            is_packed and m <= FEW_TILED_ROWS,
-            epilogue,
-        )
+        form = grain_of(*self.b_steps), is_plain, self.transposed, self.bias
+        settings = Settings(right, out, tile, *form, is_packed, is_packed and m <= FEW_TILED_ROWS, epilogue)
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),
             (1 << 18) // (strip * span * k * self.terms[0]),
