@@ -4,8 +4,8 @@
     python tools/other_suites.py FOLDER                    # the sources and PyTorch's results are kept there
     python tools/other_suites.py FOLDER pyro --seed 2 -v   # one package, another sample, and why each test fails
 
-A test counts if it passes on PyTorch, unless it fails here for want of TorchScript, `fx` or ONNX, or on the wording of a
-message. Each package runs from its source, so only what it depends on is installed.
+A test counts if it passes on PyTorch, unless it fails here for want of TorchScript, `fx` or ONNX, or on the wording of
+a message. None may use the network. Each package runs from its source.
 """
 
 import argparse
@@ -82,9 +82,17 @@ class Plugin:
                 print(json.dumps([report.nodeid, error]), file=log)
 
 
+def refuse_network(event: str, args: tuple) -> None:
+    if event in ("socket.getaddrinfo", "socket.gethostbyname") or (
+        event == "socket.connect" and type(args[1]) is tuple
+    ):
+        raise OSError("these tests must not use the network")
+
+
 def work(job: dict) -> None:
     """In a process of its own, in the package's folder."""
     sys.path[0] = "."
+    sys.addaudithook(refuse_network)
     if job["tests"]:
         import rushlight
 
@@ -112,6 +120,7 @@ def compare(name: str, options: argparse.Namespace) -> str:
     if not kept.exists():
         places = [root / place for place in SUITES[name].tests.split()]
         files = [str(file.relative_to(root)) for place in places for file in [*place.rglob("test_*.py")] or [place]]
+        files = [file for file in files if not file.endswith("tests/test_examples.py")]  # its scripts download data
         files = sorted(sample(files, options.seed, options.count // 6))  # some suites take minutes to collect
         found = errors_of(root, files=files, tests=None, seed=options.seed, count=options.count)
         kept.write_text(json.dumps([test for test, error in found.items() if not error]))
