@@ -42,10 +42,15 @@ def assert_same(found, expected, values=True):
             assert a == b
 
 
+def original(operator):
+    return getattr(operator, "_synonym_of", operator)
+
+
 def in_place_form(row):
     """The method `op_`, if the row's operator is the method `op`."""
     name = row.name.rpartition(".")[2]
-    return getattr(torch.Tensor, f"{name}_", None) if getattr(torch.Tensor, name, None) is row.operator else None
+    is_method = original(getattr(torch.Tensor, name, None)) is original(row.operator)
+    return getattr(torch.Tensor, f"{name}_", None) if is_method else None
 
 
 def takes_out(row):
@@ -65,7 +70,8 @@ def test_every_public_operator_has_a_row():
         for name in getattr(space, "__all__", dir(space))
         if name[0] != "_"
     }
-    assert [name for name, value in public.items() if inspect.isfunction(value) and value not in covered] == []
+    covered = set(map(original, covered))
+    assert [name for name, f in public.items() if inspect.isfunction(f) and original(f) not in covered] == []
 
 
 @cases()

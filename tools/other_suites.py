@@ -83,9 +83,8 @@ class Plugin:
 
 
 def refuse_network(event: str, args: tuple) -> None:
-    if event in ("socket.getaddrinfo", "socket.gethostbyname") or (
-        event == "socket.connect" and type(args[1]) is tuple
-    ):
+    is_remote = event == "socket.connect" and type(args[1]) is tuple
+    if is_remote or event in ("socket.getaddrinfo", "socket.gethostbyname"):
         raise OSError("these tests must not use the network")
 
 

@@ -16,6 +16,7 @@ from .core.dispatch import *
 from .core.dtypes import *
 from .core.instances import watch_classes as _watch_classes
 from .core.lazy import lazy_namespace as _lazy_namespace
+from .core.naming import name_synonyms as _name_synonyms
 from .core.printing import *
 from .core.promotion import *
 from .core.tensor import *
@@ -48,6 +49,7 @@ if _typing.TYPE_CHECKING:
     from . import export as export
     from . import fft as fft
     from . import func as func
+    from . import futures as futures
     from . import hub as hub
     from . import library as library
     from . import linalg as linalg
@@ -134,9 +136,10 @@ else:
     __getattr__, __dir__ = _lazy_namespace(
         __name__,
         modules=[
-            "amp", "distributed", "distributions", "export", "fft", "func", "hub", "library", "linalg", "masked",
-            "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types", "serialization",
-            "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants", "_utils",
+            "amp", "distributed", "distributions", "export", "fft", "func", "futures", "hub", "library", "linalg",
+            "masked", "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types",
+            "serialization", "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants",
+            "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.queries", "compat.settings", "amp",
@@ -164,4 +167,5 @@ newaxis = None
 legacy_contiguous_format = contiguous_format  # noqa: F405
 
 del globals()["ops"]  # it is the private package; PyTorch's name for the registry of operators loads on first use
+_name_synonyms(globals())
 _watch_classes()

@@ -68,6 +68,9 @@ class _StorageBase(abc.ABC):
         """The number of bytes."""
         return len(self.untyped()._bytes)
 
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.nbytes()
+
     def element_size(self) -> int:
         """The bytes in one element."""
         return self.dtype.itemsize if isinstance(self, TypedStorage) else 1

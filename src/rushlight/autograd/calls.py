@@ -15,7 +15,7 @@ from ..core.interception import as_user
 from ..core.overriding import disabled_torch_function, overrides
 from ..core.tensor import Storage, Tensor, beside, storage_of
 from ..core.variant import variant_of
-from ..levels.graph import Edges, Node, Recorder, for_user, modified_error, released_error, shared
+from ..levels.graph import Edges, Grads, Node, Recorder, Watcher, for_user, modified_error, released_error, shared
 from ..levels.reverse import Reverse
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
 from .saving import Packed, pack, packing
@@ -113,6 +113,13 @@ class _Call(Node):
             new.update({slot: each + new[slot] if slot in new else each for slot, each in arrived.items()})
         return grad
 
+    def by_output(self, grad: Tensor) -> Grads:
+        return tuple(map(cast(_Gradients, grad).by_slot.get, range(len(self.outputs))))
+
+    def from_outputs(self, grads: Grads, old: Tensor) -> Tensor:
+        cast(_Gradients, old).by_slot = {slot: grad for slot, grad in enumerate(grads) if grad is not None}
+        return old
+
     def backward(self, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:
         ctx, arrived = self.ctx, cast(_Gradients, grad).by_slot
         grads = [
@@ -171,6 +178,10 @@ class _Output(Node):
 
     def name(self) -> str:
         return self.call.name()
+
+    @property
+    def _watcher(self) -> Watcher:
+        return self.call._watcher
 
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -29,6 +31,10 @@ def _as_tuple(given: object) -> tuple[object, ...]:
 
 def _outputs(func: Checked, inputs: Sequence[object]) -> list[Tensor]:
     return [y for y in _as_tuple(func(*inputs)) if isinstance(y, Tensor) and y._data.dtype.kind not in "biu"]
+
+
+def _some_outputs(func: Checked, chosen: Sequence[bool], *inputs: object) -> list[Tensor]:
+    return list(itertools.compress(_outputs(func, inputs), chosen))
 
 
 def _coordinates(tensors: Sequence[Tensor]) -> Array:
@@ -119,6 +125,8 @@ def gradcheck(
 
     try:
         with enable_grad():
+            if any(tracked := [y.requires_grad for y in _outputs(func, given)]):  # the others promise no gradient
+                func = functools.partial(_some_outputs, func, tracked)
             for place, x in variables.items():
                 numerical = np.array(_by_differences(func, given, x, eps)).T
                 if check_backward_ad:

@@ -8,12 +8,15 @@ import math
 from collections.abc import Callable, Generator
 from typing import Self, TypeVar, cast, overload
 
+from ..core import tensor
+from ..core.arguments import require_tensor
 from ..core.dispatch import is_recording, state
+from ..core.tensor import Tensor
 from ..levels.graph import Anomalies
 
 __all__ = [
-    "enable_grad", "inference_mode", "is_anomaly_enabled", "is_grad_enabled", "is_inference_mode_enabled", "no_grad",
-    "set_grad_enabled",
+    "enable_grad", "inference_mode", "is_anomaly_enabled", "is_grad_enabled", "is_inference",
+    "is_inference_mode_enabled", "no_grad", "set_grad_enabled",
 ]  # fmt: skip
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -107,8 +110,20 @@ class inference_mode(_BareDecorator):
     _on: bool
 
     def _switch(self) -> None:
-        state.inference = self._on
+        state.inference, tensor.new_owner = self._on, _marked
         _record(not self._on)
+
+
+def _marked(kind: type[Tensor]) -> Tensor:
+    made = object.__new__(kind)
+    made._is_inference = state.inference
+    return made
+
+
+def is_inference(input: Tensor) -> bool:
+    """Whether the tensor, or the one that it is a view of, was computed inside `inference_mode`."""
+    base = require_tensor("is_inference", input)._base
+    return getattr(input if base is None else base, "_is_inference", False)
 
 
 class set_grad_enabled(_Mode):

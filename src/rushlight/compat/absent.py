@@ -1,10 +1,11 @@
 """Top-level names of what rushlight lacks, which packages use in annotations and in `isinstance`."""
 
+from ..futures import Future
 from .refusals import refused_class
 from .stand_ins.jit import ScriptModule
 from .stand_ins.table import NO_GPU
 
-__all__ = ["Event", "PyTorchFileReader", "ScriptModule", "Stream", "SymBool", "SymFloat", "SymInt"]
+__all__ = ["Event", "Future", "PyTorchFileReader", "ScriptModule", "Stream", "SymBool", "SymFloat", "SymInt"]
 
 Event, Stream = (refused_class(name, NO_GPU, RuntimeError) for name in ("Event", "Stream"))
 SymBool, SymFloat, SymInt = (

@@ -69,6 +69,15 @@ def _parse_to(
     return where, kind, flags[0] if flags else non_blocking, memory_format
 
 
+def functional_call(
+    module: object, parameters_and_buffers: dict[str, Tensor], args: object = None,
+    kwargs: dict[str, object] | None = None, *, tie_weights: bool = True, strict: bool = False,
+) -> object:  # fmt: skip
+    """`func.functional_call`, for one dict."""
+    call = importlib.import_module("rushlight.func").functional_call
+    return call(module, parameters_and_buffers, args, kwargs, tie_weights=tie_weights, strict=strict)
+
+
 def _sample_dirichlet(input: Tensor) -> Tensor:
     """A draw from the Dirichlet distribution with these concentrations."""
     return importlib.import_module("rushlight.distributions").Dirichlet(input).sample()

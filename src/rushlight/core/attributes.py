@@ -78,7 +78,8 @@ class device:
         spelled = str(text) if index is None else f"{text}:{index}"
         self.type, colon, number = spelled.partition(":")
         if self.type not in _DEVICE_TYPES or (colon and not number.isdecimal()):
-            raise RuntimeError(f'device: {spelled!r} names no device; use "cpu"')
+            known = ", ".join(_DEVICE_TYPES)  # array-api-compat reads them from between the words on either side
+            raise RuntimeError(f'device: {spelled!r} names no device. Expected one of {known} device types; use "cpu"')
         self.index = int(number) if colon else None
 
     def __str__(self) -> str:

@@ -23,10 +23,22 @@ class _Borrowed(Storage):
     __slots__ = ()
 
 
-def borrow(array: Array) -> Tensor:
-    """A tensor over somebody else's array."""
+class _Held(Storage):
+    """Programs key caches by the `id` of an array, and count on its tensor to keep that very object alive."""
+
+    __slots__ = ("source",)
+    source: Array
+
+
+def borrow(array: Array, source: Array | None = None) -> Tensor:
+    """A tensor over somebody else's array, which may be a view of a `source`."""
     lent(array, "from_numpy")
-    return wrap(array) if array.flags.writeable else new_root(array, _Borrowed(array))
+    if not array.flags.writeable:
+        return new_root(array, _Borrowed(array))
+    if source is None or array.base is source:
+        return wrap(array)
+    (storage := _Held(array)).source = source
+    return new_root(array, storage)
 
 
 def take_over(x: Tensor) -> bool:

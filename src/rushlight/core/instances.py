@@ -1,11 +1,16 @@
-"""Noticing the first object that overrides operators, so that only programs which have one pay for interception."""
+"""Noticing the first object that overrides operators, so that only programs which have one pay for interception.
+
+The same watch on `class` statements keeps an operator that a class holds from becoming its method.
+"""
 
 from __future__ import annotations
 
 import builtins
+import itertools
+import opcode
 import sys
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import TypeVar
 
 from .interception import intercept_all_operators
@@ -14,6 +19,13 @@ from .overriding import Mode, overrides
 from .tensor import Tensor, repoint
 
 _Subclass = TypeVar("_Subclass", bound=Tensor)
+
+_IS_FUNCTION = 0x01  # the flag of code that is no class body
+_CACHE, _STORE = opcode.opmap["CACHE"], opcode.opmap["STORE_NAME"]
+_LOADS = {
+    opcode.opmap["LOAD_NAME"]: 0,
+    opcode.opmap["LOAD_ATTR"]: int(sys.version_info >= (3, 12)),
+}  # their flag bits
 
 
 def instance_of(cls: type[_Subclass], x: Tensor) -> _Subclass:
@@ -57,16 +69,39 @@ class _ClassBuilder:
     def __call__(self) -> Callable[..., object]:
         caller, (code, is_wanted) = sys._getframe().f_back, self._last
         if caller is not None and caller.f_code is not code:
-            self._last = caller.f_code, (is_wanted := _defines_overrider(caller.f_code))
+            self._last = caller.f_code, (is_wanted := _is_of_interest(caller.f_code))
         return self._build_and_note if is_wanted else self._build
 
     def _build_and_note(self, *args: object, **kwargs: object) -> object:
         _note_class(cls := self._build(*args, **kwargs))
+        _keep_operators_unbound(cls)
         return cls
 
 
-def _defines_overrider(code: CodeType) -> bool:
-    return any(type(body) is CodeType and "__torch_function__" in body.co_names for body in code.co_consts)
+def _keep_operators_unbound(cls: object) -> None:
+    """PyTorch's are builtins, so `act = torch.tanh` in a class takes no self. In a tensor's class it is a method."""
+    if isinstance(cls, type) and not (issubclass(cls, Tensor) or is_ours(cls)):
+        for name, member in list(vars(cls).items()):
+            is_operator = isinstance(member, FunctionType) and is_ours(member) and member.__qualname__.isidentifier()
+            if is_operator and not (name.startswith("__") or member.__name__.startswith("_")):
+                type.__setattr__(cls, name, staticmethod(member))
+
+
+def _is_of_interest(code: CodeType) -> bool:
+    """Whether a class that it defines may override or hold operators."""
+    bodies = [body for body in code.co_consts if type(body) is CodeType and not body.co_flags & _IS_FUNCTION]
+    return any("__torch_function__" in body.co_names or _assigns_operator(body) for body in bodies)
+
+
+def _assigns_operator(body: CodeType) -> bool:
+    """Whether a statement ends in a name that some operator has, as `act = torch.tanh` does."""
+    layers = getattr(sys.modules.get("rushlight.nn.functional"), "__dict__", ())
+    spaces = vars(Tensor), vars(sys.modules["rushlight"]), layers
+    code = body.co_code
+    steps = [step for step in zip(code[::2], code[1::2]) if step[0] != _CACHE]
+    loaded = [(op, arg) for (op, arg), (after, _) in itertools.pairwise(steps) if after == _STORE and op in _LOADS]
+    names = [body.co_names[arg >> _LOADS[op]] for op, arg in loaded]
+    return any(name[0] != "_" and name in space for name in names for space in spaces)
 
 
 def watch_classes() -> None:

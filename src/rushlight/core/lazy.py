@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from .naming import under_name
+
 if TYPE_CHECKING:
     from importlib.abc import Loader
 
@@ -49,7 +51,7 @@ def lazy_namespace(
                 return importlib.import_module(f"{package}.{name}")
             for source in () if name.startswith("_") else sources():
                 if name in source.__all__:
-                    return namespace.setdefault(name, getattr(source, name))
+                    return namespace.setdefault(name, under_name(getattr(source, name), name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load, names

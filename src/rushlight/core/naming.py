@@ -1,7 +1,9 @@
-"""`__module__`, which says "torch" under the alias."""
+"""What functions and classes are called: `__module__` says "torch" under the alias, and a synonym has its own name."""
 
 from __future__ import annotations
 
+import sys
+from types import FunctionType
 from typing import Self
 
 
@@ -32,3 +34,20 @@ def module_of(obj: object) -> str:
 
 def is_ours(obj: object) -> bool:
     return module_of(obj).partition(".")[0] == "rushlight"
+
+
+def under_name(member: object, name: str) -> object:
+    """What to export as `name`. A function of another name gets a twin, which runs the same code with no detour."""
+    if not isinstance(member, FunctionType) or member.__name__ == name:
+        return member
+    twin = FunctionType(member.__code__, member.__globals__, name, member.__defaults__, member.__closure__)
+    for attribute in "__kwdefaults__", "__annotations__", "__doc__", "__module__":
+        setattr(twin, attribute, getattr(member, attribute))
+    twin.__qualname__ = name
+    vars(twin).update(vars(member), _synonym_of=member)
+    setattr(sys.modules[module_of(member)], name, twin)  # where pickle looks for it
+    return twin
+
+
+def name_synonyms(namespace: dict[str, object]) -> None:
+    namespace.update({name: under_name(member, name) for name, member in namespace.items() if name[0] != "_"})

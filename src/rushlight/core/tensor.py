@@ -10,6 +10,7 @@ The methods are in `rushlight/methods/`.
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
@@ -34,6 +35,7 @@ Number: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = tuple[int, ...]
 
 _new = object.__new__  # `Tensor(...)` is a public constructor with a meaning of its own
+new_owner: Callable[[type[Tensor]], Tensor] = _new  # `inference_mode` puts one here that marks the tensor
 _ndarray = np.ndarray
 
 
@@ -66,7 +68,7 @@ SOLITARY = Family(np.empty(0))
 class Tensor(Methods):
     """An n-dimensional array of one dtype, with strides."""
 
-    __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_gradient", "_leaf", "_view")
+    __slots__ = ("__dict__", "__weakref__", "_data", "_family", "_gradient", "_is_inference", "_leaf", "_view")
     __module__ = "rushlight"
     __array_priority__ = 1000  # makes `ndarray * tensor` ask the tensor
 
@@ -78,6 +80,7 @@ class Tensor(Methods):
         # Few tensors have these, so they stay unset until they do.
         _gradient: Tensor | None
         _leaf: Leaf | None
+        _is_inference: bool
 
         def __new__(cls, *args: object, device: DeviceLike = None) -> Self: ...
 
@@ -137,7 +140,7 @@ class Tensor(Methods):
 
 def wrap(data: Array) -> Tensor:
     """A tensor that owns `data`."""
-    tensor = _new(Tensor)
+    tensor = new_owner(Tensor)
     tensor._data, tensor._family, tensor._view = data, SOLITARY, None
     return tensor
 

@@ -6,6 +6,7 @@ tensor does. Nodes are numbered as they are made, so counting down visits each o
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import os
@@ -14,12 +15,13 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
+from ..core.hooks import RemovableHandle, add_hook
 from ..core.interception import as_user
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from ..ops.window import Window
 
 Hook: TypeAlias = Callable[[Tensor], Tensor | None]
+Grads: TypeAlias = tuple[Tensor | None, ...]
+NodeHook: TypeAlias = Callable[..., Grads | None]
 Edges: TypeAlias = "Sequence[Node | None]"
 Recorder: TypeAlias = "Level[Node] | None"  # the level that is to record the backward pass itself, if any
 
@@ -61,6 +65,23 @@ class Anomalies:
     check_nan = False
 
 
+class Watcher:
+    """The hooks on a node."""
+
+    def __init__(self) -> None:
+        self.before: dict[int, NodeHook] = {}
+        self.after: dict[int, NodeHook] = {}
+
+    def through(self, hooks: dict[int, NodeHook], grads: Grads, *more: Grads) -> Grads:
+        for hook in list(hooks.values()):
+            if (new := as_user(hook, grads, *more)) is not None:
+                outlines = [[x if x is None else (x.shape, x.dtype) for x in each] for each in (grads, new)]
+                if len(new) != len(grads) or any(b not in (None, a) for a, b in zip(*outlines)):
+                    raise RuntimeError(f"backward: a hook turned {outlines[0]} into {outlines[1]}; keep each as it is")
+                grads = tuple([x if x is None else shared(x) for x in new])
+        return grads
+
+
 class Node:
     """The history of one tensor: how its gradient becomes gradients for the tensors that it was made from."""
 
@@ -68,6 +89,7 @@ class Node:
     hooks: dict[int, Hook] | None = None
     retained: weakref.ref[Tensor] | None = None  # the tensor that asked to keep this gradient
     origin: StackSummary | None = None
+    watcher: Watcher | None = None
 
     def __init__(self, edges: Edges, output: Array) -> None:
         self.edges, self.number = edges, next(_numbers)
@@ -117,14 +139,24 @@ class Node:
         """The nodes of the operands, each paired with the number of its result."""
         return tuple((edge, 0) for edge in self.edges)
 
-    def register_hook(self, hook: object) -> NoReturn:
-        """Raises: a composed operator has several nodes, so a hook on one would not see what PyTorch's does."""
-        raise NotImplementedError(
-            f"{self.name()}: a grad_fn takes no hooks; use the tensor's register_hook or "
-            "register_post_accumulate_grad_hook"
-        )
+    def by_output(self, grad: Tensor) -> Grads:
+        """What `backward` takes, as hooks see it."""
+        return (for_user(grad, self),)
 
-    register_prehook = register_hook
+    def from_outputs(self, grads: Grads, old: Tensor) -> Tensor:
+        return old.new_zeros(old.shape) if grads[0] is None else grads[0]
+
+    def register_prehook(self, fn: NodeHook) -> RemovableHandle:
+        """Call `fn(grad_outputs)` before the node runs. It may return other gradients."""
+        return add_hook(self._watcher.before, fn)
+
+    def register_hook(self, fn: NodeHook) -> RemovableHandle:
+        """Call `fn(grad_inputs, grad_outputs)` after the node has run. It may return other `grad_inputs`."""
+        return add_hook(self._watcher.after, fn)
+
+    @property
+    def _watcher(self) -> Watcher:
+        return vars(self).setdefault("watcher", Watcher())
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
@@ -137,12 +169,20 @@ class Leaf(Node):
         super().__init__((), tensor._data)
         self.number = -1  # leaves come last, so a backward pass that fails has changed no `.grad`
         self.tensor = weakref.ref(tensor)
-        self.after_accumulate: dict[int, Callable[[Tensor], None]] = {}
+        self.after_accumulate: dict[int, Callable[[Tensor], object]] = {}
 
     @property
     def variable(self) -> Tensor | None:
         """The tensor, if it still exists."""
         return self.tensor()
+
+    def register_prehook(self, fn: NodeHook) -> RemovableHandle:
+        self.hooks = self.hooks or {}
+        return add_hook(self.hooks, lambda grad: (fn((grad,)) or (None,))[0])
+
+    def register_hook(self, fn: NodeHook) -> RemovableHandle:
+        """Call `fn((), (grad,))` once the tensor has its new `grad`."""
+        return add_hook(self.after_accumulate, lambda tensor: fn((), (tensor.grad,)))
 
     def name(self) -> str:
         return "AccumulateGrad"
@@ -311,11 +351,14 @@ def _walk(
         wanted = node.edges
         if useful is not None and not useful.issuperset(wanted):
             wanted = [edge if edge in useful else None for edge in wanted]
-        if not any(wanted) or (wanted[0] in pending and node.add_into(pending[wanted[0]], grad)):
+        if not any(wanted) or (wanted[0] in pending and not node.watcher and node.add_into(pending[wanted[0]], grad)):
             continue
-        grads = (
-            _backward_with_care(node, grad, wanted, recorder) if node.origin else node.backward(grad, wanted, recorder)
-        )
+        if node.watcher is not None:
+            grads = _backward_between_hooks(node, node.watcher, grad, wanted, recorder)
+        elif node.origin:
+            grads = _backward_with_care(node, grad, wanted, recorder)
+        else:
+            grads = node.backward(grad, wanted, recorder)
         if not retain:
             node.release()
         if len(grads) > 1 and operator.countOf(map(id, grads), id(grad)) > 1:
@@ -364,6 +407,16 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
             )
         grad = shared(new)
     return grad
+
+
+def _backward_between_hooks(
+    node: Node, watcher: Watcher, grad: Tensor, wanted: Edges, recorder: Recorder
+) -> Sequence[Tensor | None]:
+    outputs = watcher.through(watcher.before, node.by_output(grad))
+    run = functools.partial(_backward_with_care, node) if node.origin else node.backward
+    found = zip(wanted, run(node.from_outputs(outputs, grad), wanted, recorder))
+    grads = [None if edge is None or x is None else for_user(edge.receive(None, x), edge) for edge, x in found]
+    return watcher.through(watcher.after, tuple(grads), outputs)
 
 
 def _backward_with_care(node: Node, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:

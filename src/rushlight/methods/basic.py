@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import rushlight
 
-from ..autograd import attributes, gradients
+from ..autograd import attributes, gradients, modes
 from ..compat import queries, subclasses
 from ..core import dispatch, dtypes
 from ..core.forms import inplace_view
@@ -37,6 +37,7 @@ class BasicMethods:
     grad = _grad = typed_property(attributes.get_grad, attributes.set_grad, attributes.set_grad)
     data = typed_property(attributes.get_data, attributes.set_data)
     grad_fn = typed_property(attributes.grad_fn)
+    is_inference = modes.is_inference
     is_leaf = typed_property(attributes.is_leaf)
     retains_grad = typed_property(attributes.retains_grad)
     requires_grad_ = attributes.requires_grad_

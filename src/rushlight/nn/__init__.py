@@ -4,6 +4,7 @@ from ..core.lazy import attach_stand_ins as _attach_stand_ins
 from . import attention as attention
 from . import common_types as common_types
 from . import functional as functional
+from . import grad as grad
 from . import init as init
 from . import parallel as parallel
 from . import utils as _utils

@@ -41,7 +41,7 @@ def from_numpy(array: Array, /) -> Tensor:
             f"from_numpy: a tensor cannot share an array of {array.dtype.str} with strides {array.strides}: it needs "
             "native byte order and strides that are whole elements, not negative; use rushlight.tensor, which copies"
         )
-    return borrow(array.view(np.ndarray))  # our own handle, whose shape and flags nobody else can change
+    return borrow(array.view(np.ndarray), array)  # our own handle, whose shape and flags nobody else can change
 
 
 def _is_shareable(array: Array) -> bool:

@@ -26,6 +26,7 @@ ParamsT: TypeAlias = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Te
 Hook: TypeAlias = Callable[..., Any]
 
 required = object()  # the default of a setting that every group must give
+_EVENTS = "step_pre", "step_post", "state_dict_pre", "state_dict_post", "load_state_dict_pre", "load_state_dict_post"
 _before_every_step: dict[int, Hook] = {}
 _after_every_step: dict[int, Hook] = {}
 
@@ -98,6 +99,7 @@ class Optimizer:
         if isinstance(params, Tensor):
             raise TypeError(f"{name}: params is one tensor; pass an iterable of tensors or of dicts, such as [tensor]")
         self.defaults = defaults
+        self._patch_step_function()
         self.state: defaultdict[Tensor, State] = defaultdict(dict)
         self.param_groups: list[Group] = []
         if not (given := list(params)):
@@ -105,6 +107,13 @@ class Optimizer:
         groups: list[Any] = given if isinstance(given[0], dict) else [{"params": given}]
         for group in groups:
             self.add_param_group(group)
+
+    def _patch_step_function(self) -> None:
+        """Make the tables of hooks, which packages read. One that skips `__init__` calls this instead."""
+        for event in _EVENTS:
+            _hooks(self, event)
+
+    profile_hook_step = staticmethod(_with_hooks)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:  # whatever the closure returns
         """Update the parameters once. A `closure` computes the loss and its gradients; its result is returned."""
@@ -188,6 +197,7 @@ class Optimizer:
 
     def __setstate__(self, state: StateDict) -> None:
         vars(self).update(state)
+        self._patch_step_function()
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -237,6 +247,9 @@ class Optimizer:
             key: ([[each[i] for i in indices if each] for each in tensorlistlist], indices if with_indices else [])
             for key, indices in places.items()
         }
+
+
+_group_tensors_by_device_and_dtype = Optimizer._group_tensors_by_device_and_dtype
 
 
 def _members(groups: list[Group]) -> list[Tensor]:

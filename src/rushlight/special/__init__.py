@@ -1,5 +1,6 @@
 """Special functions. The Bessel and Airy functions and `gammainc` need the `scipy` extra."""
 
+from ..core.naming import name_synonyms as _name_synonyms
 from ..ops.elementary import exp2, expm1, log1p, logit, xlogy
 from ..ops.elementary import sigmoid as expit
 from ..ops.erf import erf, erfc, erfinv
@@ -26,3 +27,5 @@ __all__ = [
 __all__ += _bessel.__all__
 __all__ += _polynomials.__all__
 __all__ += _probability.__all__
+
+_name_synonyms(globals())

@@ -118,6 +118,7 @@ row("version", "What this build of the PyTorch API comes with: no accelerator.",
     "cuda hip rocm xpu": None,
     "debug": False,
 })
+row("__config__", "How this build was made.", {"show": lambda: "rushlight, on NumPy: USE_CUDA=OFF, USE_MKL=OFF"})
 row("torch_version", "The class of `torch.__version__`.", {"TorchVersion": same_as("compat.torch_version")})
 row("_C._nn", "Another path to the layers' functions.", {"_parse_to": same_as("compat.private")}, also="nn.functional")
 row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach for.", {
@@ -164,7 +165,7 @@ row("_higher_order_ops", "Control flow for PyTorch's compiler, which rushlight l
 row("_higher_order_ops.associative_scan", "A parallel scan, which rushlight lacks.", {
     "associative_scan": refuses("rushlight has no general scan; write a loop, or use cumsum or cumprod"),
 }, needs_import=True)
-row("_inductor", "Where programs tune PyTorch's compiler.")
+row("_inductor", "Where programs tune PyTorch's compiler.", {"cudagraph_mark_step_begin": nothing})
 row("_inductor.config", _OPTIONS, {"triton": SimpleNamespace(), "cpp": SimpleNamespace()})
 row("jit", "TorchScript's interface without its compiler: scripted and traced code runs as the Python that it is.", {
     "script script_method script_if_tracing trace trace_module freeze optimize_for_inference": as_written,
@@ -174,7 +175,8 @@ row("jit", "TorchScript's interface without its compiler: scripted and traced co
     "Attribute": lambda value, type: value,
     "Final": typing.Final,
     "ScriptFunction": empty_class,
-    "ScriptModule RecursiveScriptModule TracerWarning Future fork wait": defined_in("jit"),
+    "ScriptModule RecursiveScriptModule TracerWarning fork wait": defined_in("jit"),
+    "Future": same_as("futures"),
     "save": refuses("rushlight cannot write TorchScript; use save(model.state_dict(), path)"),
     "load": refuses(
         "rushlight cannot run TorchScript; "
@@ -289,6 +291,7 @@ row("distributed._composable.fsdp", "An older path to `fully_shard`.", {"fully_s
 row("distributed._functional_collectives", "Collectives for PyTorch's compiler, which rushlight lacks.", {
     "all_to_all_single_autograd wait_tensor": refuses("rushlight lacks it; use distributed.nn.functional"),
 }, needs_import=True)
+row("distributed.rpc", "Remote calls, which rushlight lacks.", {"is_available": never}, needs_import=True)
 row("distributed.constants", "Defaults.", {"default_pg_timeout": timedelta(minutes=30)})
 row("distributed.device_mesh", "Grids of ranks, which rushlight lacks.", {
     "DeviceMesh": refuses_instances(_NO_SHARDS),
@@ -316,7 +319,15 @@ row("utils.model_zoo", "The older name of a download.", {
     "tqdm": same_as("hub"),
 })
 row("_tensor", "Another path to `Tensor`.", {"Tensor": same_as(""), "_rebuild_from_type_v2": same_as("_utils")})
-row("_tensor_str", "Printing.", {"printoptions": same_as("core.printing")})
+row("_tensor_str", "Printing.", {
+    "printoptions": same_as("core.printing"),
+    "PRINT_OPTS _tensor_str": same_as("compat.stand_ins.printing"),
+})
+row("nn.utils.stateless", "The older name of `func.functional_call`.", {"functional_call": same_as("compat.private")})
+row("nn.parallel.scatter_gather", "Spreading a batch over GPUs.", {"scatter gather": refuses(NO_GPU, RuntimeError)})
+row("utils._foreach_utils", "For packages' optimizers.", {
+    "_group_tensors_by_device_and_dtype": same_as("optim.optimizer"),
+}, needs_import=True)
 row("amp.autocast_mode", "Another path to the names of `amp`.", {"_cast": defined_in("amp")}, also="amp")
 other_paths("amp", "grad_scaler")
 other_paths("cuda.amp", "autocast_mode grad_scaler")

@@ -30,7 +30,7 @@ class _TransposedConvolution(Protocol):
     ) -> Tensor: ...  # fmt: skip
 
 
-def _checked_input(name: str, dims: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int) -> Tensor:
+def checked_input(name: str, dims: int, input: Tensor, weight: Tensor, bias: Tensor | None, groups: int) -> Tensor:
     """The input, with a batch dim."""
     x = input if require_spatial(name, input, dims) else input[None]
     w = require_tensor(name, weight, "weight")._data.shape
@@ -57,7 +57,7 @@ def same_padding(kernel: Shape, dilation: Shape) -> list[int]:
 
 
 @remembered
-def _geometry(name: str, size: Shape, kernel: Shape, stride: Dims, padding: Dims | str, dilation: Dims) -> Sliding:
+def geometry(name: str, size: Shape, kernel: Shape, stride: Dims, padding: Dims | str, dilation: Dims) -> Sliding:
     steps, gaps = per_dim(name, "stride", stride, len(size), 1), per_dim(name, "dilation", dilation, len(size), 1)
     if isinstance(padding, str) and (padding not in ("valid", "same") or (padding == "same" and max(steps) > 1)):
         raise RuntimeError(f'{name}: padding is {padding!r}; pass ints, "valid", or "same" with a stride of 1')
@@ -80,8 +80,8 @@ def _convolution(dims: int) -> _Convolution:
         input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Dims = 1, padding: Dims | str = 0,
         dilation: Dims = 1, groups: int = 1,
     ) -> Tensor:  # fmt: skip
-        x = _checked_input(name, dims, input, weight, bias, groups)
-        at = _geometry(name, x._data.shape[2:], weight._data.shape[2:], stride, padding, dilation)
+        x = checked_input(name, dims, input, weight, bias, groups)
+        at = geometry(name, x._data.shape[2:], weight._data.shape[2:], stride, padding, dilation)
         y = bind(convolution_p, x, weight, at, groups, bias)
         return y if x is input else y[0]
 
@@ -99,7 +99,7 @@ def _transposed_convolution(dims: int) -> _TransposedConvolution:
         input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Dims = 1, padding: Dims = 0,
         output_padding: Dims = 0, groups: int = 1, dilation: Dims = 1,
     ) -> Tensor:  # fmt: skip
-        y, kernel = _checked_input(name, dims, input, weight, bias, groups), weight._data.shape[2:]
+        y, kernel = checked_input(name, dims, input, weight, bias, groups), weight._data.shape[2:]
         steps, gaps = per_dim(name, "stride", stride, dims, 1), per_dim(name, "dilation", dilation, dims, 1)
         widths = per_dim(name, "padding", padding, dims, 0)
         extra = per_dim(name, "output_padding", output_padding, dims, 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ...core.tensor import Tensor
@@ -145,12 +145,17 @@ class Registry:
         named = self.named_modules() if remove_duplicate else self.named_modules(remove_duplicate=False)
         return (module for _, module in named)
 
-    def _named_tensors(
-        self, table: Callable[[Module], Mapping[str, _Member | None]], prefix: str, recurse: bool, once: bool
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, _Member | None]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, _Member]]:
         seen: dict[int, _Member] = {}
+        once = remove_duplicate
         for path, module in self.named_modules(None, prefix, once) if recurse else [(prefix, cast("Module", self))]:
-            for name, tensor in table(module).items():
+            for name, tensor in get_members_fn(module):
                 if tensor is not None and not (once and id(tensor) in seen):
                     seen[id(tensor)] = tensor
                     yield qualified(path, name), tensor
@@ -159,7 +164,7 @@ class Registry:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names. A tied one comes once."""
-        return self._named_tensors(lambda module: module._parameters, prefix, recurse, remove_duplicate)
+        return self._named_members(lambda module: module._parameters.items(), prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """The parameters, as an optimizer takes them."""
@@ -169,7 +174,7 @@ class Registry:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers with their dotted names."""
-        return self._named_tensors(lambda module: module._buffers, prefix, recurse, remove_duplicate)
+        return self._named_members(lambda module: module._buffers.items(), prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The buffers."""
