@@ -14,7 +14,7 @@ import numpy as np
 from .core import attributes, dtypes
 from .core.arguments import require_tensor
 from .core.attributes import CPU, DeviceLike, as_device
-from .core.dispatch import detach, is_recording, values
+from .core.dispatch import detach, is_recording, lent, values
 from .core.geometry import address, bytes_of, contiguous_strides, extent
 from .core.tensor import Array, Family, Number, Storage, Tensor, repoint, root_of, storage_of, wrap
 from .ops.convert import tensor
@@ -251,7 +251,7 @@ class UntypedStorage(_StorageBase):
         return UntypedStorage._over(part.clone() if self._is_private_map and part.data_ptr() % 8 else part)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return values(self._bytes, "UntypedStorage").data
+        return lent(values(self._bytes, "UntypedStorage"), "UntypedStorage").data
 
     def __repr__(self) -> str:
         return f"<UntypedStorage of {len(self)} bytes>"

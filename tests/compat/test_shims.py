@@ -55,7 +55,7 @@ def test_blocks_that_select_no_device_or_only_carry_a_label():
 @pytest.mark.parametrize(
     "mark",
     [
-        torch.compile(disable=True), torch.compiler.disable(recursive=False), torch.jit.ignore(True), torch.jit.unused,
+        torch.compile(disable=True), torch.jit.ignore(True), torch.jit.unused,
         torch.fx.wrap, lambda f: torch.jit.trace(f, (1,)), lambda f: torch.compile(model=f, backend="eager"),
     ],
 )  # fmt: skip

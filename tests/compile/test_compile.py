@@ -1,6 +1,7 @@
 """`compile` fuses, and changes nothing else about a function."""
 
 import copy
+import functools
 import inspect
 import pickle
 import tracemalloc
@@ -136,7 +137,7 @@ def test_numpy_may_write_between_calls_and_within_them(size):
     array = weight.numpy()
 
     def within(x):
-        before = (x * weight).abs()
+        before = (x * weight[None][0]).abs()
         array[-1] += 1
         return before + weight
 
@@ -165,6 +166,26 @@ def test_another_thread_may_use_what_is_pending():
         return parts, y
 
     agrees(function, matrix)
+
+
+def test_another_thread_may_write_to_what_is_read():
+    @torch.compile
+    def function(x, writes):
+        doubled = x * 2
+        sums = (doubled + x).abs() + 1
+        with ThreadPoolExecutor(1) as pool:
+            [pool.submit(each.zero_).result() for each in (x, doubled)[:writes]]
+        return sums
+
+    assert [function(torch.ones(N), writes).min().item() for writes in (0, 1, 2)] == [4, 4, 4]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, functools.partial, lambda f: f.__call__])
+def test_disabled_code_may_write_through_numpy(wrap):
+    array = np.ones(N, np.float32)
+    x, clear = torch.from_numpy(array), torch.compiler.disable(wrap(lambda: array.fill(0)))
+    function = torch.compile(lambda clears: ((x * 2 + 1).abs() - 1, clears and clear())[0])
+    assert [function(clears).min().item() for clears in (False, False, True)] == [2, 2, 2]
 
 
 def loss(x):
@@ -226,18 +247,14 @@ def test_recording_stops_where_it_does_not_pay(monkeypatch):
         assert len(recorded) == expected
 
 
-def test_a_compiled_module_shares_everything_with_the_original(capsys, monkeypatch):
+def test_a_compiled_module_is_itself(capsys, monkeypatch):
     monkeypatch.setenv("RUSHLIGHT_EXPLAIN", "1")
-    model, calls = nn.Sequential(nn.Linear(3, 999), nn.Tanh(), nn.ReLU()), []
-    compiled, x = torch.compile(model, mode="max-autotune"), torch.ones(99, 3)
-    compiled.eval().note = "shared"
+    model, calls, x = nn.Sequential(nn.Linear(3, 999), nn.Tanh(), nn.ReLU()), [], torch.ones(99, 3)
+    expected, attributes = model(x), set(vars(model))
+    assert torch.compile(model, mode="max-autotune") is model and set(vars(model)) == attributes
+    assert torch.equal(copy.deepcopy(model)(x), expected) and not capsys.readouterr().err
     model.register_forward_hook(lambda *args: calls.append(1))
-    assert type(compiled) is nn.Sequential and vars(compiled) is vars(model) and not model.training
-    assert compiled.state_dict().keys() == model.state_dict().keys()
-    expected = model(x)
-    assert not capsys.readouterr().err
-    assert torch.equal(compiled(x), expected) and "tanh" in capsys.readouterr().err and len(calls) == 2
-    assert torch.equal(copy.deepcopy(compiled)(x), expected)
+    assert torch.equal(model(x), expected) and "tanh" in capsys.readouterr().err and calls == [1]
 
 
 @torch.compile
@@ -259,6 +276,8 @@ def test_it_passes_for_the_function():
     assert pickle.loads(pickle.dumps(decorated)) is decorated
     assert pickle.loads(pickle.dumps(torch.compile(abs)))(-1) == 1
     assert Scale()(2) == 6 and torch.compile(Scale()).factor == 3 and torch.compile(decorated)(2, by=4) == 8
+    (scale := torch.compile(Scale())).factor = 5
+    assert scale(2) == 10 and isinstance(scale, Scale) and inspect.isfunction(decorated)
     with pytest.raises(TypeError, match="function or a module"):
         torch.compile(3)
 

@@ -1,6 +1,8 @@
 """`export` replays a model without its Python."""
 
 import copy
+import functools
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -127,6 +129,7 @@ BATCH = Dim("batch", max=8)
         (lambda f, x, y: f(x, y), ValueError, "arranged"),
         (lambda f, x, y: f(x, y, by=2), ValueError, "keywords"),
         (lambda f, x, y: f(x.requires_grad_(), y, 2), RuntimeError, "inference"),
+        (lambda f, x, y: torch.func.jvp(lambda x: f(x, y, 2), (x,), (x,)), RuntimeError, "transform"),
         (lambda f, x, y: f.train(), NotImplementedError, "inference"),
     ],
 )
@@ -146,6 +149,9 @@ def test_other_inputs_are_refused(call, error, match):
         (Lambda(lambda x: x[x > 0]), "depends on the input"),
         (Lambda(lambda x: Lambda), "output is a type"),
         (nn.BatchNorm1d(3), "eval"),
+        (Lambda(lambda norm, x: setattr(norm, "running_mean", x[0]), nn.BatchNorm1d(3)), "outlives"),
+        (Lambda(lambda layer, x: setattr(layer.bias, "data", layer.bias + 1), nn.Linear(3, 3)), "outlives"),
+        (Lambda(lambda x: x.unsqueeze_(0)), "reshapes an input"),
     ],
 )
 def test_what_cannot_be_replayed_is_refused(model, match):
@@ -170,3 +176,40 @@ def test_an_operator_still_checks_values(index):
     replay = export(Lambda(lambda layer, x: F.relu(layer(x)), nn.Embedding(10, 4)), (torch.tensor([1]),)).module()
     with pytest.raises(IndexError, match="embedding"):
         replay(torch.tensor([index]))
+
+
+class Closures(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.dropout, self.lock = nn.Linear(4, 4), nn.Dropout(), threading.Lock()
+        self.head = lambda x: self.dropout(self.layer(x))
+        self.layer.register_forward_hook(lambda layer, inputs, output: setattr(self, "features", output))
+
+    def forward(self, x):
+        return self.head(x) + self.features
+
+
+def test_a_new_size_knows_nothing_of_what_happened_since():
+    model, x = Closures().eval(), torch.randn(5, 4)
+    expected, replay = model(x).detach(), export(model, (x,), dynamic_shapes=[[Dim.AUTO, None]]).module()
+    model.train().layer.weight.data.zero_()
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(copy.deepcopy(replay)(x[:3]), expected[:3])
+    assert model.features.shape == (5, 4) and next(replay.parameters()).any()
+
+
+def test_inputs_keep_their_layout_and_may_be_written_to():
+    images = torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    flat = Lambda(lambda x: (x * 2).permute(0, 2, 3, 1).view(-1))
+    assert torch.equal(export(flat, (images,)).module()(images), flat(images))
+    a, b = torch.ones(2, 3), torch.ones(2, 3)
+    replay = export(Lambda(lambda x, y: x.add_(1) * y), (a, b)).module()
+    assert replay(a, b[0].expand(2, 3)).tolist() == a.tolist() == [[2] * 3] * 2
+    with pytest.raises(RuntimeError, match="shares memory"):
+        replay(a, a)
+
+
+def test_a_constant_that_the_model_keeps_is_an_ordinary_tensor():
+    table = functools.cache(lambda: torch.arange(3.0) * 2)
+    replay = export(Lambda(lambda x: x + table()), (torch.ones(3),)).module()
+    assert table()[1:].zero_().tolist() == [0, 0] and replay(torch.ones(3)).tolist() == [1, 3, 5]

@@ -16,7 +16,8 @@ exempt("""
     Tensor.sparse_dim Tensor.dense_dim
     Tensor.backward Tensor.requires_grad_ Tensor.retain_grad Tensor.register_hook
     Tensor.register_post_accumulate_grad_hook
-    is_inference compile from_dlpack to_dlpack typename get_device is_signed Tensor.new Tensor.as_subclass Tensor.pin_memory
+    is_inference
+    compile from_dlpack to_dlpack typename get_device is_signed Tensor.new Tensor.as_subclass Tensor.pin_memory
     Tensor.is_pinned Tensor.share_memory_ Tensor.is_shared get_default_device set_default_device
     get_device_module clear_autocast_cache is_autocast_cache_enabled set_autocast_cache_enabled
     set_autocast_dtype set_autocast_enabled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 import types
 from collections.abc import Callable
@@ -18,65 +19,97 @@ from .recorder import Recorder
 __all__ = ["compile"]
 
 _Code = TypeVar("_Code")
+_Function = Callable[..., object]
 
 _SHARE = 0.02  # of a function's time that may go to finding out again that recording does not pay
-_FOR_GOOD = sys.maxsize
 
 
-def _recording(function: Callable[..., object]) -> Callable[..., object]:
-    """Its calls are recorded for as long as that pays."""
-    rests: dict[int, int] = {}  # by the size of the arguments: how many calls are yet to run as written
-    name, has_just_traced = getattr(function, "__qualname__", type(function).__name__), False
+class _Caller:
+    """It records the calls of a function for as long as that pays."""
 
-    def call(*args: object, **kwargs: object) -> object:
+    def __init__(self, function: _Function) -> None:
+        self.function, self.name = function, getattr(function, "__qualname__", type(function).__name__)
+        self.rests: dict[int, int] = {}  # for each size of arguments so far: how many calls are yet to run as written
+        self.writes_unseen = self.has_just_traced = False
+
+    def call(self, /, *args: object, **kwargs: object) -> object:
         cells = 0
         for x in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(x, Tensor):
                 cells += x._data.size
-        if rest := rests.get(size := cells.bit_length()):
-            rests[size] = rest - 1
-        elif deferring() is None and generator.is_possible():
-            with Recorder(name, is_careful=size not in rests) as recorder:
-                result = function(*args, **kwargs)
-            weigh(recorder, size)
+        if rest := self.rests.get(size := cells.bit_length()):
+            self.rests[size] = rest - 1
+        elif not self.writes_unseen and deferring() is None and generator.is_possible():
+            with Recorder(self.name, is_careful=rest is None) as recorder:
+                result = self.function(*args, **kwargs)
+            self.rests[size] = self._rest_after(recorder, is_first=rest is None)
             return result
-        return function(*args, **kwargs)
+        return self.function(*args, **kwargs)
 
-    def weigh(recorder: Recorder, size: int) -> None:
-        nonlocal has_just_traced
-        loss = recorder.tracing * has_just_traced - recorder.gain  # if it traces again, its shapes may never repeat
-        has_just_traced, rests[size] = recorder.tracing > 0 and size in rests, 0
-        if recorder.snapshots.found_a_change():
-            rests.update(dict.fromkeys(range(128), _FOR_GOOD))
-            explaining.say(f"compile: {name}: it changes a tensor through NumPy, so from now on it runs as written")
-        elif loss > 0 and kernels.threshold > 1:
-            rests[size] = rest = 1 + int(loss / (_SHARE * recorder.work))
-            explaining.say(f"compile: {name}: fusing saved less than recording cost, so {rest} calls run as written")
+    def _rest_after(self, recorder: Recorder, is_first: bool) -> int:
+        if recorder.snapshots.settle():
+            self.writes_unseen = True
+            explaining.say(f"compile: {self.name}: it changes a tensor through NumPy, so it will run as written")
+            return 0
+        loss = -recorder.gain
+        if self.has_just_traced:  # then its shapes may never repeat
+            loss += recorder.tracing
+        self.has_just_traced = recorder.tracing > 0 and not is_first
+        if loss <= 0 or kernels.threshold == 1:
+            return 0
+        rest = 1 + int(loss / (_SHARE * recorder.work))
+        explaining.say(f"compile: {self.name}: fusing saved less than recording cost, so {rest} calls run as written")
+        return rest
 
-    return call
 
+class _StandIn(functools.partial[object]):
+    """It passes for `__wrapped__`, but calls another function. As a `partial` it has no frame of its own."""
 
-class Compiled(functools.partial[object]):
-    """It passes for the function. As a `partial` it is called with no frame of its own."""
+    __wrapped__: _Function
+    _made_by: _Function
 
-    __wrapped__: Callable[..., object]
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.__wrapped__)
 
     def __get__(self, instance: object, owner: type | None = None) -> object:
-        is_method = instance is not None and isinstance(self.__wrapped__, types.FunctionType)
-        return types.MethodType(self, instance) if is_method else self
+        function = self.__wrapped__
+        bound = getattr(type(function), "__get__", lambda *args: function)(function, instance, owner)
+        return types.MethodType(self, instance) if bound is not function and type(bound) is types.MethodType else self
 
     def __getattr__(self, name: str) -> object:
-        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+        return getattr(vars(self)["__wrapped__"], name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        vars(self).pop(name, None)
+        setattr(self.__wrapped__, name, value)
 
     def __repr__(self) -> str:
-        return f"compile({self.__wrapped__!r})"
+        return f"{self._made_by.__name__}({self.__wrapped__!r})"
 
-    def __reduce__(self) -> str | tuple[object, ...]:
+    def __reduce_ex__(self, protocol: object) -> str | tuple[object, ...]:
         """As a decorator it has taken the function's name, under which pickle would look for that."""
         found: object = sys.modules.get(self.__module__)
         for part in (name := getattr(self, "__qualname__", "")).split("."):
             found = getattr(found, part, None)
-        return name if found is self else (compile, (self.__wrapped__,))
+        return name if found is self else (self._made_by, (self.__wrapped__,))
+
+
+def _wrapped(code: object, wrap: Callable[[_Function], _Function], made_by: _Function) -> object:
+    """A module stays itself, since hooks, tables and parametrizations know it by identity."""
+    if not callable(code):
+        raise TypeError(f"{made_by.__name__}: got {type(code).__name__}; pass a function or a module")
+    is_deferred = inspect.isgeneratorfunction(code) or inspect.iscoroutinefunction(code)  # its call runs nothing
+    if is_deferred or isinstance(code, type):
+        return code
+    if hasattr(type(code), "_wrap_calls"):
+        type(code)._wrap_calls(code, wrap)  # type: ignore[attr-defined]
+        return code
+    made = _StandIn(wrap(code))
+    vars(made).update(
+        __wrapped__=code, _made_by=made_by, __doc__=code.__doc__, __module__=getattr(code, "__module__", "")
+    )
+    return made
 
 
 @overload
@@ -84,10 +117,10 @@ def compile(model: None = None, *args: object, **options: object) -> Callable[[_
 @overload
 def compile(model: _Code, *args: object, **options: object) -> _Code: ...
 def compile(model: object = None, *args: object, **options: object) -> object:
-    """A function or module that gives the same results, with its large elementwise operators and reductions fused.
+    """A function that gives the same results, with its large elementwise operators and reductions fused.
 
-    Its Python runs on every call. A compiled module shares all its attributes with the original. `disable=True` and
-    `backend="eager"` give the model itself; the other options tune PyTorch's compiler, and have nothing to act on.
+    Its Python runs on every call. A module is compiled in place, and returned. `disable=True` and `backend="eager"`
+    leave the model alone; the other options tune PyTorch's compiler, and have nothing to act on.
 
     >>> distances = torch.compile(lambda a, b: (a[:, None] - b).abs().sum(-1))
     >>> distances(torch.zeros(400, 64), torch.ones(500, 64))[0, :2]  # without the 12.8 million differences
@@ -95,22 +128,21 @@ def compile(model: object = None, *args: object, **options: object) -> object:
     """
     if model is None:
         return functools.partial(compile, **options)
-    if options.get("disable") or options.get("backend") == "eager" or isinstance(model, (type, Compiled)):
+    if options.get("disable") or options.get("backend") == "eager":
         return model
-    if not callable(model):
-        raise TypeError(f"compile: got {type(model).__name__}; pass a function or a module")
-    module = sys.modules.get("rushlight.nn.modules.module")
-    if module is None or not isinstance(model, module.Module):
-        return functools.update_wrapper(Compiled(_recording(model)), model, updated=())
-    kind = type(model)
-    twin = model
-    if kind.__basicsize__ == module.Module.__basicsize__ and not hasattr(kind, "__del__"):  # all its state is in `vars`
-        object.__setattr__(twin := object.__new__(kind), "__dict__", vars(model))
-    twin.compile()
-    return twin
+    return _wrapped(model, lambda function: _Caller(function).call, compile)
 
 
 compile.__module__ = "rushlight"
+
+
+def _as_written(function: _Function, /, *args: object, **kwargs: object) -> object:
+    if not isinstance(recorder := deferring(), Recorder):
+        return function(*args, **kwargs)
+    recorder.catch_up("compiler.disable")
+    recorder.snapshots.settle()
+    with recorder.suspended():
+        return function(*args, **kwargs)
 
 
 @overload
@@ -118,21 +150,7 @@ def disable(fn: None = None, recursive: bool = True, *, reason: str | None = Non
 @overload
 def disable(fn: _Code, recursive: bool = True, *, reason: str | None = None) -> _Code: ...
 def disable(fn: object = None, recursive: bool = True, *, reason: str | None = None) -> object:
-    """Have a function, with all that it calls, run as written inside compiled code."""
-    if fn is None:
-        return disable
-    if not isinstance(fn, types.FunctionType):
-        return fn
-
-    @functools.wraps(fn)
-    def as_written(*args: object, **kwargs: object) -> object:
-        if not isinstance(recorder := deferring(), Recorder):
-            return fn(*args, **kwargs)
-        recorder.__exit__()
-        try:
-            return fn(*args, **kwargs)
-        finally:
-            recorder.snapshots.forget_all()
-            recorder.__enter__()
-
-    return as_written
+    """Have a function or a module, with all that it calls, run as written inside compiled code."""
+    if fn is None or not callable(fn):  # such as a property
+        return disable if fn is None else fn
+    return _wrapped(fn, lambda function: functools.partial(_as_written, function), disable)

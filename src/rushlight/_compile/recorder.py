@@ -28,7 +28,7 @@ from ..kernels.memo import Table
 from ..ops.create import full_p
 from . import explaining
 from .graphs import ANCHOR, Graph, in_order, traced_alone
-from .recording import Recording, covers, key_of
+from .recording import Recording, covers, key_of, without_device
 from .snapshots import Snapshots
 
 _Result = TypeVar("_Result")
@@ -67,11 +67,14 @@ class Recorder(Recording):
         self.tracing = 0  # the time that went into new plans
         self._pending: list[weakref.ref[Pending]] = []
         self._clock = 0
-        self._lock = threading.RLock()  # another thread may be handed a pending tensor
+        self._lock = threading.RLock()  # another thread may be handed a pending tensor, or write to an operand
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
-        self.compute(self._alive(), "the end of the call")
+        self.catch_up("the end of the call")
+
+    def catch_up(self, reason: str) -> None:
+        self.compute(self._alive(), reason)
 
     def apply(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_SEE
@@ -87,9 +90,12 @@ class Recorder(Recording):
         elif any(map(_is_deep, waiting)):
             self.compute(waiting, "its length")
         elif (form := self._form(primitive, arrays, waiting)) is not None:
-            operands = [self._node(x._data) if isinstance(x, Tensor) else x for x in args[primitive is full_p :]]
-            result = self.pending(Node(primitive, operands, form.like, form))
-            self._pending.append(weakref.ref(cast(Pending, result._data)))
+            with self._lock:
+                operands = [
+                    self._node(x._data) if isinstance(x, Tensor) else x for x in without_device(primitive, args)
+                ]
+                result = self.pending(Node(primitive, operands, form.like, form))
+                self._pending.append(weakref.ref(cast(Pending, result._data)))
             self.work, self.gain = self.work + form.like.nbytes, self.gain - _TO_PUT_OFF
             return result
         self.compute(waiting, primitive.name)
@@ -135,8 +141,9 @@ class Recorder(Recording):
         self.work += new.nbytes
         if generator.is_large(new.size):
             self._clock += 1
-            stale = [x for x in self._alive() if cast(Node, x.node).since < self._clock - _LONGEST_WAIT]
-            self.compute(stale, "the memory that it held")
+            with self._lock:
+                stale = [x for x in self._alive() if cast(Node, x.node).since < self._clock - _LONGEST_WAIT]
+                self.compute(stale, "the memory that it held")
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         cells = dest._data
@@ -149,21 +156,19 @@ class Recorder(Recording):
             return
         self.work, self.gain = self.work + _TO_RUN, self.gain - _TO_SEE - 2 * cells.nbytes
         self.compute([x._data for x in (dest, source) if is_pending(x._data)], "a write")
-        self.steps_aside([dest._data], "a write")
         write(dest, source)
 
-    def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:
+    def make_way(self, arrays: Sequence[Array], reason: str) -> None:
         def reads(x: Pending) -> bool:
             leaves = [node.array for node in in_order([cast(Node, x.node)]) if node.array is not None]
             return any(may_overlap(read, each) for read in leaves for each in arrays)
 
-        self.compute(list(filter(reads, self._alive())), reason)
-        self.snapshots.forget(arrays)
-        return True
+        with self._lock:
+            self.compute(list(filter(reads, self._alive())), reason)
+            self.snapshots.forget(arrays)
 
-    def lend(self, array: Array, name: str) -> None:
+    def lend(self, array: Array) -> None:
         self.is_careful = True
-        self.steps_aside([array], name)
         self._count(array)
 
     def whole(self, name: str, function: Callable[..., _Result], args: Sequence[object]) -> _Result:

@@ -9,7 +9,7 @@ from typing import cast
 from ..core.dispatch import Deferring, bind
 from ..core.dtypes import FROM_NUMPY
 from ..core.pending import Node, Pending, is_pending
-from ..core.primitive import Primitive
+from ..core.primitive import DRAW, FACTORY, Primitive
 from ..core.tensor import Array, Shape, Tensor, view_of, wrap
 from ..kernels.strides import inverse, is_dense, memory_order
 from ..ops.copy import clone_p
@@ -54,6 +54,11 @@ class Recording(Deferring):
             new = self.apply(view_p, (new, dest.ndim, tuple([root.shape[dim] for dim in wanted])))
             new = self.apply(permute_p, (new, tuple(inverse(wanted))))
         return new._data
+
+
+def without_device(primitive: Primitive, args: Sequence[object]) -> Sequence[object]:
+    """The arguments that its body takes."""
+    return args[1:] if primitive.structure in (FACTORY, DRAW) else args
 
 
 def covers(x: Pending) -> bool:

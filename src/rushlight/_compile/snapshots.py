@@ -3,52 +3,66 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.geometry import bytes_of, extent, may_overlap, restride
+from ..core.geometry import address, bytes_of, extent, may_overlap, restride
 from ..core.tensor import Array
 from ..kernels.parts import cut
 
 _COMPARED = 1 << 18  # cells at a time
 
 
+class _Snapshot(NamedTuple):
+    """It lasts as long as the memory does. A view of that may be gone at once."""
+
+    memory: weakref.ref[Array]
+    offset: int
+    strides: tuple[int, ...]
+    copy: Array
+
+    def original(self) -> Array | None:
+        memory = self.memory()
+        return None if memory is None else restride(memory, self.copy.shape, self.strides, self.offset, self.copy.dtype)
+
+    def is_stale(self) -> bool:
+        return (x := self.original()) is not None and not _same_bits(x, self.copy)
+
+
 class Snapshots:
     def __init__(self) -> None:
-        self._taken: dict[int, tuple[weakref.ref[Array], Array]] = {}
+        self._taken: dict[Hashable, _Snapshot] = {}
         self._saw_change = False
 
     def of(self, x: Array) -> Array:
         """A copy of `x` as it is now."""
-        taken, key = self._taken, id(x)
-        if key in taken and _same_bits(x, taken[key][1]):
-            return taken[key][1]
-        self._saw_change |= key in taken
+        taken, key = self._taken, (address(x), x.shape, x.strides, x.dtype)
+        if (old := taken.get(key)) is not None and not old.is_stale():
+            return old.copy
+        self._saw_change |= old is not None
         if extent(x) <= 4 * x.nbytes:  # the same strides get the same plan
             copy = restride(bytes_of(x).copy(), x.shape, x.strides, 0, x.dtype)
         else:
             copy = np.broadcast_to(_distinct(x).copy("K"), x.shape)
-        taken[key] = weakref.ref(x, lambda _: self._retire(key)), copy
+        memory = x.base if isinstance(x.base, np.ndarray) else x
+        reference = weakref.ref(memory, lambda _: taken.pop(key, None))
+        taken[key] = _Snapshot(reference, address(x) - address(memory), x.strides, copy)
         return copy
-
-    def _retire(self, key: int) -> None:
-        self._taken.pop(key, None)
 
     def forget(self, arrays: Sequence[Array]) -> None:
         """These are about to be written to in the open."""
-        for key, (reference, copy) in list(self._taken.items()):
-            if (x := reference()) is not None and any(may_overlap(x, each) for each in arrays):
-                self._saw_change |= not _same_bits(x, copy)
-                self._retire(key)
+        for key, snapshot in list(self._taken.items()):
+            if (x := snapshot.original()) is not None and any(may_overlap(x, each) for each in arrays):
+                self._saw_change |= snapshot.is_stale()
+                self._taken.pop(key, None)
 
-    def forget_all(self) -> None:
+    def settle(self) -> bool:
+        """Forget them all, and say whether any has ever changed."""
+        self._saw_change |= any(snapshot.is_stale() for snapshot in list(self._taken.values()))
         self._taken.clear()
-
-    def found_a_change(self) -> bool:
-        taken, self._taken = self._taken, {}
-        pairs = [(reference(), copy) for reference, copy in taken.values()]
-        return self._saw_change or any(x is not None and not _same_bits(x, copy) for x, copy in pairs)
+        return self._saw_change
 
 
 def _distinct(x: Array) -> Array:

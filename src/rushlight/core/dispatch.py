@@ -12,13 +12,14 @@ tensors.
 from __future__ import annotations
 
 import abc
+import contextlib
 import itertools
 import math
 import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -40,7 +41,6 @@ Trace: TypeAlias = "tuple[Level[Any], Tensor, Any]"  # only the level knows the 
 WIDE = frozenset(
     map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f4", "f8", "c8", "c16"])
 )  # dtypes that a body can take as they are
-_ONLY_READ = frozenset({"item", "tolist", "repr", "hasnan", "tensor"})  # any other may let the array out
 _NOT_SMALL = 1 << 20
 _ndarray = np.ndarray
 
@@ -181,19 +181,42 @@ class Deferring(Ambient):
     """An ambient level that puts primitives off: see `pending.py`. It must hear of all other access to memory."""
 
     rank = -3  # below all others
-    has_values = True
+    has_values = True  # whether it can compute them at any time
+
+    def __enter__(self) -> Self:
+        _deferring_anywhere.append(self)
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        _deferring_anywhere.remove(self)
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        Ambient.__exit__(self)
+        try:
+            yield
+        finally:
+            Ambient.__enter__(self)
+
+    def make_way(self, arrays: Sequence[Array], reason: str) -> None:
+        """Some thread may be about to write to these arrays."""
 
     @abc.abstractmethod
-    def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:
-        """Whether these arrays may now be read and written directly."""
-
-    @abc.abstractmethod
-    def lend(self, array: Array, name: str) -> None:
-        """Operator `name` shares this memory with code that may write to it at any time."""
+    def lend(self, array: Array) -> None:
+        """Its thread shares this memory with code that may write to it at any time."""
 
     @abc.abstractmethod
     def whole(self, name: str, function: Callable[..., Payload], args: Sequence[object]) -> Payload:
         """Interpret `function(*args)`, which has a kernel for all its primitives together."""
+
+
+_deferring_anywhere: list[Deferring] = []
+
+
+def _make_way(arrays: Sequence[Array], reason: str) -> None:
+    for level in _deferring_anywhere.copy():
+        level.make_way(arrays, reason)
 
 
 def deferring() -> Deferring | None:
@@ -210,8 +233,11 @@ def as_a_whole(name: str, function: Callable[..., Payload], args: Sequence[objec
 
 
 def lent(array: Array, name: str) -> Array:
-    if ambient_anywhere and (level := deferring()) is not None:
-        level.lend(array, name)
+    """Operator `name` lets other code have this memory."""
+    if _deferring_anywhere:
+        _make_way([array], name)
+        if (level := deferring()) is not None:
+            level.lend(array)
     return array
 
 
@@ -245,10 +271,11 @@ def unobserved(*args: object) -> bool:
             or ((trace := arg._family.trace) and not trace[0].rank == 0 < state.recording_from)
         ):
             return False
-    if not (ambient_anywhere and state.ambient):
-        return True
-    level, arrays = deferring(), [arg._data for arg in args if isinstance(arg, Tensor)]
-    return level is not None and len(state.ambient) == 1 and level.steps_aside(arrays, "a kernel of its own")
+    if ambient_anywhere:
+        if state.ambient and not (len(state.ambient) == 1 and (level := deferring()) and level.has_values):
+            return False
+        _make_way([arg._data for arg in args if isinstance(arg, Tensor)], "a kernel of its own")
+    return True
 
 
 def bind(primitive: Primitive, x: Any, *rest: Any) -> Tensor:
@@ -365,8 +392,11 @@ def write(dest: Tensor, source: Tensor) -> None:
     elif isinstance(source._data, MetaArray):
         raise no_values("copy_")
     else:
+        cells, new = computed(dest._data, "copy_"), computed(source._data, "copy_")
+        if _deferring_anywhere:
+            _make_way([cells], "a write")
         storage_of(dest).version += 1  # first, as in every write: Ctrl-C must not leave a change uncounted
-        assign(computed(dest._data, "copy_"), computed(source._data, "copy_"))
+        assign(cells, new)
 
 
 def write_result(dest: Tensor, primitive: Primitive, *args: object) -> None:
@@ -399,7 +429,7 @@ def values(x: Tensor, name: str) -> Array:
         if isinstance(data, MetaArray):
             raise no_values(name)
         data = computed(data, name)
-    return lent(data, name) if ambient_anywhere and name not in _ONLY_READ else data
+    return data
 
 
 def is_readable(x: Tensor) -> bool:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.arguments import require_tensor
-from ..core.dispatch import detach, values
+from ..core.dispatch import detach, lent, values
 from ..core.forms import require_writable
 from ..core.primitive import quiet
 from ..core.tensor import Array, Tensor, storage_of
@@ -42,7 +42,7 @@ class DistBackendError(DistError):
 
 
 def readable(name: str, x: Tensor) -> Array:
-    return values(require_tensor(name, x, "each tensor"), name)
+    return lent(values(require_tensor(name, x, "each tensor"), name), name)
 
 
 def writable(name: str, x: Tensor) -> Array:
@@ -177,7 +177,7 @@ class Work:
             step()
         for tensor, buffer in self._outputs:
             storage_of(tensor).version += 1
-            if not self._error and buffer is not (data := values(tensor, self._name)):
+            if not self._error and buffer is not (data := lent(values(tensor, self._name), self._name)):
                 quiet().run(np.copyto, data, buffer, "unsafe")
 
     def _fail(self, problem: str) -> None:

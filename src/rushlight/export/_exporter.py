@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar, cast
 
 import numpy as np
 
 from .._compile.graphs import in_order, traced_alone, value_of, viewed_by
-from .._compile.recording import Recording, covers
+from .._compile.recording import Recording, covers, without_device
 from ..core.attributes import META
 from ..core.dispatch import bind, values
-from ..core.geometry import extent, restride
+from ..core.geometry import extent, may_overlap, restride
 from ..core.meta import NoValues, hollow
 from ..core.pending import Node, Pending, is_pending, leaf, placeholder
-from ..core.primitive import DRAW, FACTORY, OPAQUE, Primitive, quiet
+from ..core.primitive import DRAW, OPAQUE, Primitive, quiet
 from ..core.symbolic import laid_out
-from ..core.tensor import Array, Tensor, storage_of, wrap
+from ..core.tensor import Array, Tensor, held, storage_of, wrap
 from ..kernels import generator
 from ..kernels.strides import memory_order
 from ..ops.copy import clone_p
@@ -35,13 +36,22 @@ class Exporter(Recording):
     def __init__(self, constants: Constants) -> None:
         self.constants = constants
         self.recorded: list[Node] = []
+        self._made: list[weakref.ref[Pending]] = []
+        self._lent: list[Array] = []
+
+    def release(self) -> None:
+        """Give their values to the constants that the model has kept, as in a cache."""
+        for reference in self._made:
+            if (x := reference()) is not None and (array := self._folded(cast(Node, x.node)).array) is not None:
+                x.resolve(array.copy("K"))
 
     def input(self, x: Tensor) -> Tensor:
-        return self.pending(placeholder(hollow(x.shape, x._data.dtype)))
+        return self.pending(placeholder(_dense(x._data)))
 
     def node(self, x: Tensor) -> Node:
         if not is_pending(data := x._data):
-            return leaf(self.constants.frozen(x))
+            may_change = any(may_overlap(data, each) for each in self._lent)
+            return leaf(data.copy("K") if may_change else self.constants.frozen(x))
         return self._folded(cast(Node, data.node))
 
     def _folded(self, node: Node) -> Node:
@@ -53,7 +63,7 @@ class Exporter(Recording):
     def record(self, primitive: Primitive, args: Sequence[object]) -> Tensor:
         if any(arg is META or (isinstance(arg, Tensor) and arg.is_meta) for arg in args):
             return bind(primitive, *args)
-        given = args[primitive.structure in (FACTORY, DRAW) :]
+        given = without_device(primitive, args)
         operands = [self.node(x) if isinstance(x, Tensor) else x for x in given]
         if primitive.structure is not DRAW and all(x.array is not None for x in operands if type(x) is Node):
             arrays = [wrap(x.like) if type(x) is Node else x for x in operands]
@@ -74,7 +84,8 @@ class Exporter(Recording):
     def _constant(self, array: Array) -> Tensor:
         like = _dense(array)
         data = Pending(self, leaf(laid_out(array, like.strides)), like)
-        return wrap(cast(Array, data))
+        self._made.append(weakref.ref(data))
+        return held(wrap(cast(Array, data)))
 
     def copied(self, node: Node, like: Tensor) -> Node:
         """A copy that is made in each call, even of a constant."""
@@ -83,7 +94,7 @@ class Exporter(Recording):
 
     def write(self, dest: Tensor, source: Tensor) -> None:
         if not is_pending(cells := dest._data):
-            _refuse_write(dest)
+            refuse_write(dest)
         root = cells.root
         if not (is_whole := covers(cells)):
             frame, window = wrap(cast(Array, root)), Window(cast(Array, root), dest._data)
@@ -93,14 +104,11 @@ class Exporter(Recording):
 
     def whole(self, name: str, function: Callable[..., _Result], args: Sequence[object]) -> _Result:
         """It is tried on zeros, to learn what it gives. Several results are packed into one."""
-        self.__exit__()
-        try:
+        with self.suspended():
             tried = function(*[_zeros_like(x._data) if isinstance(x, Tensor) else x for x in args])
             if tried is None:
-                _refuse_write(cast(Tensor, args[0]))
+                refuse_write(cast(Tensor, args[0]))
             packed = self.record(_Whole(name, function, _packed(tried)), args)
-        finally:
-            self.__enter__()
         if not isinstance(tried, tuple):
             return cast(_Result, packed)
         ends = itertools.pairwise([0, *itertools.accumulate([x.numel() for x in tried])])
@@ -108,17 +116,14 @@ class Exporter(Recording):
 
     def values(self, x: Pending, name: str) -> Array:
         if x.node is not None and (array := self._folded(x.node).array) is not None:
-            return array
+            return np.broadcast_to(array, array.shape)  # read-only, since nodes may have read it
         raise NoValues(
             f"export: {name} needs values that depend on the input, as a branch on them does, and a program cannot "
             "replay that; choose with `where`, or use compile"
         )
 
-    def steps_aside(self, arrays: Sequence[Array], reason: str) -> bool:
-        return False
-
-    def lend(self, array: Array, name: str) -> None:
-        """What NumPy computes from the weights is a constant too."""
+    def lend(self, array: Array) -> None:
+        self._lent.append(array)
 
     def steps(self, results: Sequence[Node]) -> list[Node]:
         """Those that nothing uses stay, since some are checks. A plan leaves out the others, but for products."""
@@ -141,7 +146,7 @@ class _Whole(Primitive):
 
 def _packed(result: object) -> Array:
     if isinstance(result, Tensor):
-        return values(result, "item")
+        return values(result, "export")
     return np.concatenate([_packed(x).ravel() for x in cast("tuple[Tensor, ...]", result)])
 
 
@@ -157,7 +162,7 @@ def _zeros_like(x: Array) -> Tensor:
     return wrap(restride(np.zeros(extent(x), np.uint8), x.shape, x.strides, 0, x.dtype))
 
 
-def _refuse_write(dest: Tensor) -> NoReturn:
+def refuse_write(dest: Tensor) -> NoReturn:
     raise RuntimeError(
         f"export: the model writes to a tensor of shape {list(dest.shape)} that outlives the call, such as a buffer, "
         "but a program keeps no state; call eval() first, or use compile"

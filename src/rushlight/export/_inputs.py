@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..core.attributes import Size, device
+from ..core.dispatch import outermost
 from ..core.dtypes import dtype
 from ..core.tensor import Tensor
 from ..core.variant import variant_of
@@ -134,6 +135,8 @@ def _check(name: str, x: object, expected: _Expected, seen: dict[str, int]) -> N
     if not isinstance(x, Tensor) or x.dtype is not expected.dtype or x.is_meta or variant_of(x):
         got = f'{x.dtype} on "{x.device}"' if isinstance(x, Tensor) else type(x).__name__
         raise WrongInput(f'export: {name} is {got}; pass a plain tensor of {expected.dtype} on "cpu"')
+    if (level := outermost([x])) is not None and level.rank:
+        raise RuntimeError(f"export: {name} is under a transform, but a program is for inference; use the model")
     if x.ndim != len(expected.sizes):
         raise WrongInput(f"export: {name} has the shape {list(x.shape)}; pass one of {expected.sizes}")
     for dim, (size, wanted) in enumerate(zip(x.shape, expected.sizes)):

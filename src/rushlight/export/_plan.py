@@ -11,10 +11,13 @@ from .._compile.graphs import ANCHOR, Graph, in_order, viewed_by
 from .._compile.recording import covers
 from ..autograd.modes import no_grad
 from ..core.dispatch import values
+from ..core.geometry import may_overlap
 from ..core.pending import Node, Pending, is_pending, leaf
+from ..core.symbolic import laid_out
 from ..core.tensor import Array, Tensor, wrap
 from ..func.trees import Tree
 from ..kernels import generator, loading
+from ..kernels.strides import is_dense
 from ..utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 from ._constants import Constants
 from ._exporter import Exporter
@@ -34,12 +37,15 @@ class Plan:
             memory = [cast(Pending, x._data) for x in given]
             inputs = [cast(Node, x.node) for x in memory]
             found, self._structure = tree_flatten_with_path(call(given))
+            if any(id(x._data) != id(each) for x, each in zip(given, memory)):
+                raise RuntimeError("export: the model reshapes an input in place, as `squeeze_` does; use a view")
             self._written = [place for place, x in enumerate(memory) if x.node is not inputs[place]]
             outputs = [x for _, x in found if isinstance(x, Tensor)]
             outputs += [wrap(cast(Array, memory[place])) for place in self._written]
             results: list[Node] = []
             for x in outputs:
                 results.append(_fresh(exporter, x, [*inputs, *results]))
+        exporter.release()
         for path, x in found:
             require_plain(f"output{keystr(path)}", None if isinstance(x, Tensor) else x)
         self._leaves = [Tensor if isinstance(x, Tensor) else x for _, x in found]
@@ -50,6 +56,7 @@ class Plan:
         steps = [node for node in in_order(steps) if node.args]
         for node in steps:
             node.replace_operands(lambda x: x if x.array is None else leaf(constants.shared(x.array)))
+        self._likes = [node.like for node in inputs]
         self._graph, trace = Graph(inputs, steps, results), None
         if generator.is_possible():
             trace = self._graph.trace([x.frame for x in memory])
@@ -60,7 +67,13 @@ class Plan:
         self._run = generator.plan_for(trace, name)
 
     def __call__(self, tensors: Sequence[Tensor]) -> Tree:
-        arrays = [values(x.detach().contiguous(), "item") for x in tensors]
+        arrays = [values(x, "export") for x in tensors]
+        for place in self._written:
+            if not is_dense(x := arrays[place]) or sum([may_overlap(x, each) for each in arrays]) > 1:
+                raise RuntimeError(
+                    "export: the model writes to an input that has gaps or shares memory; pass a clone()"
+                )
+        arrays = [laid_out(x, like.strides) for x, like in zip(arrays, self._likes)]
         found = None
         with contextlib.suppress(MemoryError):
             found = self._run(ANCHOR, *arrays)

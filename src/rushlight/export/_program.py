@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NoReturn, Self
 
 from .._compile.compiled import disable
+from ..amp import autocast, get_autocast_dtype, is_autocast_enabled
 from ..core.dispatch import is_recording
-from ..core.tensor import Shape, Tensor
+from ..core.dtypes import get_default_dtype
+from ..core.tensor import Tensor
 from ..func.trees import Tree
-from ..nn import Module
+from ..kernels.strides import memory_order
+from ..nn import Module, Parameter
 from ._constants import Constants
+from ._copies import own_copy, state_of, tensors_of, working_copy
+from ._exporter import refuse_write
 from ._inputs import Inputs
 from ._plan import Plan
 
@@ -25,9 +29,11 @@ class ExportedProgram:
 
     def __init__(self, model: Module, inputs: Inputs, example: tuple[tuple[Tree, ...], dict[str, Tree]]) -> None:
         self._inputs, self.example_inputs = inputs, example
-        self._model = _copy_of(model, lambda x: None if x.is_leaf else x.detach().clone())
-        self._constants = Constants(_tensors_of(self._model))
-        self._plans: dict[tuple[Shape, ...], Plan] = {}  # from the least to the most recently used
+        self._model = own_copy(model)
+        self._constants = Constants(tensors_of(self._model))
+        self._autocast = get_autocast_dtype("cpu"), is_autocast_enabled("cpu")
+        self._default_dtype = get_default_dtype()
+        self._plans: dict[Hashable, Plan] = {}  # from the least to the most recently used
         self._planning = threading.RLock()
 
     def module(self, check_guards: bool = True) -> Module:
@@ -42,11 +48,14 @@ class ExportedProgram:
     def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise RuntimeError("ExportedProgram: it cannot be called itself; call its module()")
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # it never changes
+
     def __reduce__(self) -> NoReturn:
         save(self, "")
 
     def _plan_for(self, tensors: Sequence[Tensor]) -> Plan:
-        key = tuple([x._data.shape for x in tensors])
+        key = tuple([(x.shape, *memory_order(x.shape, x._data.strides)) for x in tensors])
         with self._planning:
             self._plans[key] = plan = self._plans.pop(key, None) or self._new_plan(tensors)
             if len(self._plans) > _MOST_PLANS:
@@ -55,23 +64,21 @@ class ExportedProgram:
 
     @disable
     def _new_plan(self, tensors: Sequence[Tensor]) -> Plan:
-        model = _copy_of(self._model, lambda x: x)  # each size starts from the same Python state
+        if get_default_dtype() is not self._default_dtype:
+            raise RuntimeError(f"export: a new size needs the default dtype of the export; set {self._default_dtype}")
+        model = working_copy(self._model)  # each size starts from the same Python state
+        before = [(x, x._data) for x in state_of(model)]
 
         def call(pending: list[Tensor]) -> Tree:
             args, kwargs = self._inputs.arguments(pending)
-            return model(*args, **kwargs)
+            with autocast("cpu", *self._autocast):
+                result = model(*args, **kwargs)
+            for x, (old, data) in zip(state_of(model), before):
+                if x is not old or x._data is not data:
+                    refuse_write(old)
+            return result
 
         return Plan(type(model).__name__, call, tensors, self._constants)
-
-
-def _tensors_of(model: Module) -> list[Tensor]:
-    tables = [table.values() for each in model.modules() for table in (vars(each), each._parameters, each._buffers)]
-    return [x for x in itertools.chain(*tables) if isinstance(x, Tensor)]
-
-
-def _copy_of(model: Module, stand_in: Callable[[Tensor], Tensor | None]) -> Module:
-    """A deep copy, but for the tensors that have a stand-in."""
-    return copy.deepcopy(model, {id(x): new for x in _tensors_of(model) if (new := stand_in(x)) is not None})
 
 
 class _Replay(Module):
@@ -90,6 +97,10 @@ class _Replay(Module):
             raise NotImplementedError("train: an exported program is for inference; train the model, and export again")
         return self
 
+    def named_parameters(self, *args: Tree, **kwargs: Tree) -> Iterator[tuple[str, Parameter]]:
+        """Copies, for programs that look at their dtype or count them."""
+        return ((name, copy.deepcopy(x)) for name, x in self._program._model.named_parameters(*args, **kwargs))
+
     def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         destination.update({prefix + name: x for name, x in self._program.state_dict.items()})
 
@@ -97,7 +108,7 @@ class _Replay(Module):
         raise NotImplementedError("load_state_dict: a program's weights are fixed; load the model's, and export again")
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        if any(fn(x) is not x for x in _tensors_of(self._program._model)):
+        if any(fn(x) is not x for x in tensors_of(self._program._model)):
             raise NotImplementedError("to: a program's weights are fixed; convert the model, and export again")
         return self
 

@@ -16,8 +16,11 @@ from ._operator import COMPOSITE, OpOverload, OpOverloadPacket
 # The libraries of C++ that we have a Python twin of: their folder and file, the namespace, and the twin.
 _TWINS = {("torchvision", "_C"): ("torchvision", "operators"), ("torchvision", "image"): ("image", "images")}
 
-# What FlopCounterMode names, though nothing here is called so.
-_ONLY_NAMED = {"convolution", "convolution_backward"}
+# What FlopCounterMode and packages' tables name, though nothing here is called so.
+_ONLY_NAMED = {
+    "convolution", "convolution_backward", "alias", "index", "slice", "_pin_memory", "_sparse_addmm",
+    "_sparse_mm_reduce_impl", "_to_copy",
+}  # fmt: skip
 
 
 class Namespace:
@@ -58,7 +61,7 @@ class Supplied(Namespace):
 
 def _our_operator(name: str) -> Callable[..., object] | None:
     if name in _ONLY_NAMED:
-        return refusal(f"ops.aten.{name}", "rushlight has no such function; use those of nn.functional")
+        return refusal(f"ops.aten.{name}", "rushlight has no such function; call the public operator that it serves")
     for path in NAMESPACES:
         own_name = name.removeprefix(f"{path[1:]}_") if path else name
         found = getattr(importlib.import_module(f"rushlight{path}"), own_name, None) or getattr(Tensor, name, None)

@@ -9,7 +9,7 @@ import numpy as np
 from ..core import dtypes
 from ..core.arguments import require_tensor
 from ..core.attributes import DeviceLike, require_cpu
-from ..core.dispatch import values
+from ..core.dispatch import lent, values
 from ..core.geometry import address
 from ..core.tensor import Array, Tensor
 from .convert import from_numpy
@@ -74,7 +74,7 @@ def export(
         raise BufferError('__dlpack__: a meta tensor has no memory to share; pass one on "cpu"')
     if stream not in (None, -1):
         raise BufferError(f"__dlpack__: the CPU has no stream {stream}; pass None")
-    data, is_bfloat = values(input, "__dlpack__"), input.dtype is dtypes.bfloat16
+    data, is_bfloat = lent(values(input, "__dlpack__"), "__dlpack__"), input.dtype is dtypes.bfloat16
     bits = data.view(np.uint16) if is_bfloat else data
     capsule = bits.__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
     if is_bfloat:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.attributes import CPU, META
-from ..core.dispatch import is_recording, values
+from ..core.dispatch import is_recording, lent, values
 from ..core.instances import instance_of, note_instance
 from ..core.tensor import Array, Shape, Tensor, repoint, wrap
 from ..core.variant import variant_of
@@ -35,7 +35,7 @@ def numpy(input: Tensor, *, force: bool = False) -> Array:
     """A NumPy array that shares the tensor's memory. A tensor that requires grad needs `detach()` or `force`."""
     if input.requires_grad and not force and is_recording():
         raise RuntimeError("numpy: the tensor requires grad, which NumPy cannot track; use tensor.detach().numpy()")
-    return values(input, "numpy").view()
+    return lent(values(input, "numpy"), "numpy").view()
 
 
 def to_array(input: Tensor, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:

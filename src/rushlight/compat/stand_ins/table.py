@@ -153,6 +153,7 @@ row("compiler", "`compile`, and hints for PyTorch's compiler. Here the Python al
 row("_dynamo", "Where older programs find `compiler`.", {
     "allow_in_graph assume_constant_result disable is_compiling reset": same_as("compiler"),
     "graph_break mark_dynamic maybe_mark_dynamic mark_static mark_static_address": nothing,
+    "is_dynamo_supported": lambda: True,
     "OptimizedModule": empty_class,
 })
 row("_dynamo.config", _OPTIONS)

@@ -29,7 +29,7 @@ __all__ = ["Module"]
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result", covariant=True)
 
-_compiled: dict[int, Callable[..., object]] = {}  # by the module's id, so that its attributes and pickles are unchanged
+_wrappers: dict[int, Callable[..., object]] = {}  # by the module's id, so that its attributes and pickles are unchanged
 
 
 class _WithForward(Protocol[_Arguments, _Result]):
@@ -89,8 +89,8 @@ class Module(Stateful):
             forward: Callable[..., object] = functools.partial(_between_hooks, self)
         else:
             forward = self.forward
-        if _compiled and id(self) in _compiled:
-            return _compiled[id(self)](forward, *args, **kwargs)
+        if _wrappers and id(self) in _wrappers:
+            return _wrappers[id(self)](forward, *args, **kwargs)
         return forward(*args, **kwargs)
 
     if TYPE_CHECKING:
@@ -223,16 +223,19 @@ class Module(Stateful):
         return self._apply(_keeping_ties(lambda x: empty_like(x, device=device)), recurse)
 
     def compile(self, *args: object, **kwargs: object) -> None:
-        """Have calls of this very module go through `rushlight.compile`, which takes the same options."""
+        """`rushlight.compile` of this module, with the same options."""
         from ..._compile.compiled import compile
 
+        compile(self, *args, **kwargs)
+
+    def _wrap_calls(self, wrap: Callable[[Callable[..., object]], Callable[..., object]]) -> None:
         def call(forward: Callable[..., object], /, *args: object, **kwargs: object) -> object:
             return forward(*args, **kwargs)
 
-        if id(self) not in _compiled:
-            weakref.finalize(self, _compiled.pop, id(self))
+        if id(self) not in _wrappers:
+            weakref.finalize(self, _wrappers.pop, id(self))
         call.__qualname__ = type(self).__name__
-        _compiled[id(self)] = compile(call, *args, **kwargs)
+        _wrappers[id(self)] = wrap(call)
 
     def extra_repr(self) -> str:
         """What `repr` shows between the parentheses, before the children."""
