@@ -107,10 +107,13 @@ def errors_of(root: Path, **job: object) -> dict[str, str]:
     """By test; "" for one that passes."""
     with tempfile.NamedTemporaryFile("r") as log:
         command = [sys.executable, Path(__file__).resolve(), "--work"]
-        subprocess.run(command, input=json.dumps(job | {"log": log.name}), text=True, cwd=root, capture_output=True)
+        given = json.dumps(job | {"log": log.name})
+        ended = subprocess.run(command, input=given, text=True, cwd=root, capture_output=True)
         errors: dict[str, str] = {}
         for test, error in map(json.loads, log):
             errors[test] = errors.get(test) or error
+        if not errors:
+            sys.exit(f"pytest ran nothing in {root}:\n{(ended.stdout + ended.stderr)[-2000:]}")
         return errors
 
 

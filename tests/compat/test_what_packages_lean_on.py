@@ -57,10 +57,8 @@ def test_protected_members():
     optimizer = pickle.loads(pickle.dumps(torch.optim.SGD(layer.parameters())))
     assert not optimizer._optimizer_step_pre_hooks and not optimizer._optimizer_load_state_dict_post_hooks
     weights = {"weight": torch.eye(2), "bias": torch.ones(2)}
-    assert nn.utils.stateless.functional_call(layer, parameters_and_buffers=weights, args=torch.ones(2)).tolist() == [
-        2,
-        2,
-    ]
+    found = nn.utils.stateless.functional_call(layer, parameters_and_buffers=weights, args=torch.ones(2))
+    assert found.tolist() == [2, 2]
 
 
 def test_is_inference():

@@ -5,12 +5,15 @@ from __future__ import annotations
 import copy
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import CellType, FunctionType
+from typing import TypeVar
 
 from ..core.instances import instance_of
 from ..core.tensor import Tensor
 from ..nn import Module
+
+_Key = TypeVar("_Key")
 
 _LOCKS = type(threading.Lock()), type(threading.RLock())
 
@@ -45,9 +48,14 @@ def _copied(model: Module, stand_in: Callable[[Tensor], Tensor | None]) -> Modul
     except TypeError as error:
         raise TypeError(f"export: the model cannot be copied ({error}); keep that object outside it") from error
     for module in new.modules():
-        for table in vars(module), module._forward_hooks, module._forward_pre_hooks:
-            table.update({key: _closed_over(x, memo) for key, x in table.items() if type(x) is FunctionType})
+        vars(module).update(_rebound(vars(module), memo))
+        for hooks in module._forward_hooks, module._forward_pre_hooks:
+            hooks.update(_rebound(hooks, memo))
     return new
+
+
+def _rebound(table: Mapping[_Key, object], copies: dict[int, object]) -> dict[_Key, FunctionType]:
+    return {key: _closed_over(x, copies) for key, x in table.items() if type(x) is FunctionType}
 
 
 def _closed_over(function: FunctionType, copies: dict[int, object]) -> FunctionType:
