@@ -116,6 +116,7 @@ if _typing.TYPE_CHECKING:
     from .serialization import *
     from .signal.spectral import *
     from .storage import *
+    from .variants.compressed import *
     from .variants.quantized import *
     from .variants.sparse import *
 
@@ -150,10 +151,11 @@ else:
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
             "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "_compile.compiled",
-            "compat.absent",
+            "variants.compressed", "compat.absent",
         ],
         private={
             "ops": "library",
+            "_convert_indices_": "variants.compressed",
             **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample_", "_shape_", "_softmax_"], "compat.private"),
         },
     )  # fmt: skip

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _Loss = TypeVar("_Loss", bound=Tensor | Iterable[object])
 
 
+def _cells(grad: Tensor) -> Tensor:
+    return grad.coalesce().values() if grad.is_sparse else grad
+
+
 def _float32(number: SupportsFloat) -> float:
     with np.errstate(over="ignore"):
         return float(np.float32(float(number)))
@@ -86,7 +90,7 @@ class GradScaler:
             raise ValueError("GradScaler.unscale_: a gradient is float16, and would underflow; use float32 parameters")
         inverse = _float32(1 / self._factor if self._factor else np.inf)
         with no_grad():
-            self._finite[id(optimizer)] = [bool(grad.mul_(inverse).isfinite().all()) for grad in grads]
+            self._finite[id(optimizer)] = [bool(_cells(grad.mul_(inverse)).isfinite().all()) for grad in grads]
 
     def step(self, optimizer: Optimizer, *args: object, **kwargs: object) -> object:
         """Unscale the gradients, and return `optimizer.step(*args, **kwargs)` unless one of them is not finite."""

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from .core import dtypes
-from .core.attributes import META, sparse_coo
+from .core.attributes import META, layout, sparse_coo
 from .core.instances import instance_of
 from .core.tensor import Array, Tensor
 from .nn.parameter import Parameter
 from .ops.convert import from_numpy
 from .ops.create import empty_strided
 from .storage import TypedStorage, UntypedStorage, elements
-from .variants import nested, quantized, sparse
+from .variants import compressed, nested, quantized, sparse
 
 NAMES = "_dim_names"  # the attribute that holds them in a file, where PyTorch leaves them alone
 
@@ -110,13 +110,15 @@ def _rebuild_qtensor(
     return quantized.from_integers(integers, scale, zero_point, cast(int | None, axis))
 
 
-def _rebuild_sparse_tensor(layout: object, parts: tuple[Tensor, Tensor, Sequence[int], bool]) -> Tensor:
+def _rebuild_sparse_tensor(layout: layout, parts: Sequence[object]) -> Tensor:
+    for indices in cast(Sequence[Tensor], parts[: 1 if layout is sparse_coo else 2]):
+        if indices.nbytes > indices.untyped_storage().nbytes():  # a small file could ask for any amount of memory
+            raise NotImplementedError("a sparse tensor's indices are larger than their memory; in PyTorch, clone() it")
     if layout is not sparse_coo:
-        raise NotImplementedError("only the sparse_coo layout is supported")
-    indices, values, size, coalesced = (*parts, None)[:4]
-    if indices.nbytes > indices.untyped_storage().nbytes():  # a small file could ask for any amount of memory
-        raise NotImplementedError("a sparse tensor's indices are larger than their memory; in PyTorch, coalesce() it")
-    return sparse.sparse_coo_tensor(indices, values, size, is_coalesced=coalesced)
+        pointers, across, values, size = parts
+        return compressed.sparse_compressed_tensor(pointers, across, values, cast(Sequence[int], size), layout=layout)
+    where, values, size, coalesced = (*parts, None)[:4]
+    return sparse.sparse_coo_tensor(where, values, cast(Sequence[int], size), is_coalesced=bool(coalesced))
 
 
 def _rebuild_nested_tensor(vector: Tensor, sizes: Tensor, strides: Tensor, offsets: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from .core import dtypes
 from .core.arguments import Dims, require_tensor
+from .core.attributes import strided
 from .core.tensor import Tensor
 
 __all__ = ["mean", "std", "sum", "var"]
@@ -14,7 +15,7 @@ __all__ = ["mean", "std", "sum", "var"]
 
 def _chosen(name: str, x: Tensor, mask: Tensor | None) -> Tensor:
     """The mask as bools, in the shape of `x`."""
-    if require_tensor(name, x).is_sparse:
+    if require_tensor(name, x).layout is not strided:
         raise NotImplementedError(f"{name}: not supported for sparse tensors; call to_dense() first")
     if mask is None:
         return x.new_ones((), dtype=dtypes.bool_).expand(x.shape)

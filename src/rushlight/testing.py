@@ -117,13 +117,13 @@ def _attribute_fault(a: Tensor, b: Tensor, checked: dict[str, bool], check_strid
     for name in ("shape", *filter(checked.__getitem__, checked)):
         if getattr(a, name) != getattr(b, name):
             return f"The {name}s differ: got {getattr(a, name)}, expected {getattr(b, name)}."
-    if check_stride and not (a.is_sparse or b.is_sparse) and a.stride() != b.stride():
+    if check_stride and a.layout is b.layout is attributes.strided and a.stride() != b.stride():
         return f"The strides differ: got {a.stride()}, expected {b.stride()}."
     return None
 
 
 def _plain(x: Tensor) -> Tensor:
-    return (x.to_dense() if x.is_sparse else x.dequantize() if x.is_quantized else x).detach()
+    return (x.dequantize() if x.is_quantized else x if x.layout is attributes.strided else x.to_dense()).detach()
 
 
 def _value_fault(a: Tensor, b: Tensor, rtol: float, atol: float, equal_nan: bool) -> str | None:

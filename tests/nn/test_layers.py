@@ -136,7 +136,6 @@ def test_a_lazy_model_keeps_its_parameter_objects():
         (nn.Embedding(3, 2), torch.tensor([3]), "embedding.*index 3.*size 3"),
         (nn.Embedding(3, 2), torch.tensor([-1]), "embedding.*index -1"),
         (nn.Embedding(3, 2), torch.ones(1), "embedding.*int64.*float32"),
-        (nn.Embedding(3, 2, sparse=True), torch.tensor([1]), "sparse=False"),
         (nn.ReflectionPad1d(3), torch.ones(1, 3), "reflect.*3 cells.*at most 2"),
         (nn.PReLU(3), torch.ones(2, 2), r"prelu.*\[2, 2\].*\[3\]"),
     ],

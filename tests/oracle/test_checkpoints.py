@@ -152,7 +152,7 @@ def test_a_model_with_hooks_and_lazy_layers(tmp_path):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: torch.eye(2).to_sparse_csr(),
+        lambda: torch.eye(2).to_sparse_bsr((1, 1)),
         lambda: torch.ones(2, dtype=torch.complex32),
         lambda: torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.quint4x2),
         lambda: torch.nested.nested_tensor([torch.ones(1)], layout=torch.jagged),

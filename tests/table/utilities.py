@@ -13,7 +13,9 @@ exempt("""
     q_per_channel_zero_points q_per_channel_axis Tensor.qscheme Tensor.to_padded_tensor
     Tensor.has_names Tensor.rename Tensor.rename_ Tensor.refine_names Tensor.align_to Tensor.align_as
     sparse_coo_tensor Tensor.to_sparse Tensor.to_dense Tensor.coalesce Tensor.is_coalesced Tensor.indices Tensor.values
-    Tensor.sparse_dim Tensor.dense_dim
+    Tensor.sparse_dim Tensor.dense_dim Tensor.sparse_mask sparse_csr_tensor sparse_csc_tensor sparse_compressed_tensor
+    Tensor.to_sparse_csr Tensor.to_sparse_csc Tensor.crow_indices Tensor.col_indices Tensor.ccol_indices
+    Tensor.row_indices
     Tensor.backward Tensor.requires_grad_ Tensor.retain_grad Tensor.register_hook
     Tensor.register_post_accumulate_grad_hook
     is_inference compile from_dlpack to_dlpack typename get_device is_signed Tensor.new Tensor.as_subclass Tensor.pin_memory

@@ -26,8 +26,15 @@ def sparse(x):
     return x.to_sparse()
 
 
+def compressed(x):
+    return x.to_sparse_csc() if x.ndim == 2 else None
+
+
 # A quantized dtype counts as an integer one, so some operators refuse it for that.
-REFUSALS = {named: "name", quantized: "quantized|qint8|not defined for torch.int", nested: "nested", sparse: "sparse"}
+REFUSALS = {
+    named: "name", quantized: "quantized|qint8|not defined for torch.int", nested: "nested", sparse: "sparse",
+    compressed: "sparse",
+}  # fmt: skip
 
 
 def plain(x):

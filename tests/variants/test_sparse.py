@@ -76,12 +76,8 @@ def test_a_leaf_can_be_trained():
 
 def test_a_gradient_with_other_cells_is_refused():
     other = torch.eye(2).flip(0).to_sparse()
-    dense, sparse = torch.ones(2, 2, requires_grad=True), torch.eye(2).to_sparse().requires_grad_()
-    for x in dense, sparse:
-        with pytest.raises(NotImplementedError, match="sparse"):
-            x.grad = other
     with pytest.raises(NotImplementedError, match="sparse"):
-        (dense * 2).backward(other)
+        torch.eye(2).to_sparse().requires_grad_().grad = other
 
 
 REARRANGEMENTS = [

@@ -13,9 +13,21 @@ from ..core.forms import require_writable
 from ..core.instances import instance_of
 from ..core.interception import as_user
 from ..core.overriding import disabled_torch_function, overrides
-from ..core.tensor import Storage, Tensor, beside, storage_of
-from ..core.variant import variant_of
-from ..levels.graph import Edges, Grads, Node, Recorder, Watcher, for_user, modified_error, released_error, shared
+from ..core.tensor import Shape, Storage, Tensor, beside, storage_of
+from ..core.variant import Variant, unwrapped, variant_of
+from ..levels.graph import (
+    Edges,
+    Grads,
+    Node,
+    Recorder,
+    Watcher,
+    arriving,
+    conform,
+    for_user,
+    modified_error,
+    released_error,
+    shared,
+)
 from ..levels.reverse import Reverse
 from .context import FunctionCtx, Values, among, as_result, as_tuple, is_differentiable, method_of
 from .saving import Packed, pack, packing
@@ -31,7 +43,7 @@ def record_call(
     outputs = as_tuple(result)
     if not all(among(x, outputs) and among(x, args) for x in ctx._dirty):
         raise RuntimeError(f"{function.__name__}: mark_dirty takes inputs that forward also returns; return them")
-    call = _Call(function, ctx, edges, outputs)
+    call = _Call(function, ctx, args, edges, outputs)
     inputs = [storage_of(x) for x in args if isinstance(x, Tensor)]
     wrapped = list(outputs)
     for slot, y in enumerate(outputs):
@@ -41,13 +53,36 @@ def record_call(
         if not is_differentiable(ctx, y):
             wrapped[slot] = detach(y)
         elif among(y, ctx._dirty):
+            if (variant := variant_of(y)) is not None:
+                variant.refuse(" that are marked dirty", function.__name__)
             require_writable(function.__name__, y)
             write(y, level.box(inner, _Output(call, slot)))
         else:  # a write to an output that shared an input's memory would bypass `backward`
-            boxed = level.box(inner.clone() if storage_of(y) in inputs else inner, _Output(call, slot))
+            boxed = _with_history(level, inner.clone() if storage_of(y) in inputs else inner, _Output(call, slot))
             wrapped[slot] = instance_of(type(y), boxed) if overrides(type(y)) else boxed
     call.save(level, args, outputs)
     return as_result(wrapped, result)
+
+
+def _with_history(level: Reverse, x: Tensor, node: Node) -> Tensor:
+    """The history of a sparse tensor is that of its values."""
+    if (variant := variant_of(x)) is None:
+        return level.box(x, node)
+    inner, payload = variant.parts(x)
+    return variant.rebox(variant.require_outside_transforms(_with_history(level, detach(inner), node)), payload)
+
+
+def _structure(x: object) -> _Structure | None:
+    variant = variant_of(x) if isinstance(x, Tensor) else None
+    return variant and _Structure(variant, variant.parts(cast(Tensor, x))[1], cast(Tensor, x).shape)
+
+
+class _Structure(NamedTuple):
+    """All of a sparse input or output but its values, which it must not keep alive."""
+
+    variant: Variant[object]
+    payload: object
+    shape: Shape
 
 
 class _Saved(NamedTuple):
@@ -71,10 +106,13 @@ def _zeros_like(y: Tensor) -> Tensor:
 
 
 class _Call(Node):
-    def __init__(self, function: type[Function], ctx: FunctionCtx, edges: Edges, outputs: Values) -> None:
+    def __init__(
+        self, function: type[Function], ctx: FunctionCtx, args: Sequence[object], edges: Edges, outputs: Values
+    ) -> None:
         super().__init__(edges, np.empty(0))
         self.function, self.ctx, self.operator = function, ctx, function.__name__
-        self.outputs = [_zeros_like(y) if isinstance(y, Tensor) else None for y in outputs]
+        self.outputs = [_zeros_like(unwrapped(y)) if isinstance(y, Tensor) else None for y in outputs]
+        self.taken, self.given = [*map(_structure, args)], [*map(_structure, outputs)]
         self.saved: list[_Saved | None] | None = []
 
     def save(self, level: Reverse, args: Sequence[object], outputs: Values) -> None:
@@ -105,7 +143,7 @@ class _Call(Node):
             raise modified_error(self.operator, saved.storage, saved.version)
         value = saved.value.unpack() if isinstance(saved.value, Packed) else saved.value
         node = saved.node if saved.slot is None else _Output(self, saved.slot)
-        return self.level.box(value, node) if node and self.level.running else value
+        return _with_history(self.level, value, node) if node and self.level.running else value
 
     def receive(self, so_far: Tensor | None, grad: Tensor) -> Tensor:
         if so_far is not None:
@@ -126,6 +164,9 @@ class _Call(Node):
             arrived.get(slot) if slot in arrived or like is None or not ctx._materialize else like.new_zeros(like.shape)
             for slot, like in enumerate(self.outputs)
         ]
+        for slot, structure in enumerate(self.given):
+            if structure is not None and (plain := grads[slot]) is not None:
+                grads[slot] = structure.variant.wrap_gradient(plain, structure.payload)
         ctx._unpack = self.unpack
         try:
             returned = as_user(method_of(self.function, "backward"), ctx, *grads)
@@ -147,14 +188,19 @@ class _Call(Node):
             return None
         if not isinstance(grad, Tensor):
             raise TypeError(f"{self.operator}.backward returned {type(grad).__name__}; return tensors or None")
-        if (variant := variant_of(grad)) is not None:
+        if (variant := variant_of(grad)) is not None and variant.kind != "sparse":
             variant.refuse(" as what its backward returns", self.operator)
-        if grad.ndim < len(edge.shape) or any(n not in (1, m) for n, m in zip(edge.shape[::-1], grad.shape[::-1])):
+        shape = edge.shape if (structure := self.taken[position]) is None else structure.shape
+        if grad.ndim < len(shape) or any(n not in (1, m) for n, m in zip(shape[::-1], grad.shape[::-1])):
             raise RuntimeError(
                 f"{self.operator}.backward returned a gradient of shape {list(grad.shape)} for input {position}, "
-                f"which is {FROM_NUMPY[edge.dtype]} {list(edge.shape)}; return one of that shape"
+                f"which is {FROM_NUMPY[edge.dtype]} {list(shape)}; return one of that shape"
             )
-        return shared(grad if recorder else self.level.peel(grad)[0])
+        if structure is not None:
+            grad = structure.variant.gradient_at(conform(grad, shape, edge.dtype), structure.payload)
+        elif variant is not None:
+            grad = arriving(grad, edge)
+        return shared(grad if recorder else detach(grad) if grad.is_sparse else self.level.peel(grad)[0])
 
     def release(self) -> None:
         if self.saved:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 from ..core.dispatch import Level, is_recording, outermost, recording_from
 from ..core.tensor import Tensor
-from ..core.variant import Variant
+from ..core.variant import Variant, unwrapped, variant_of
 from ..levels.batch import Batch
 from ..levels.forward import Forward, zeros_as
 from ..levels.functional import Functional
@@ -88,9 +88,14 @@ def once_differentiable(backward: Callable[..., object]) -> Callable[..., object
 def _call(function: type[Function], args: Values) -> tuple[object, FunctionCtx]:
     level = outermost(args)
     if level is None or level is TAPE:
-        return _call_eagerly(function, args)
+        return _call_eagerly(function, args, args)
     if isinstance(level, Variant):
-        raise NotImplementedError(f"{function.__name__}: a Function takes no {level.kind} tensor; {level.way_out}")
+        for x in args:
+            if isinstance(x, Tensor) and (variant := variant_of(x)) is not None and variant.kind != "sparse":
+                raise NotImplementedError(
+                    f"{function.__name__}: a Function takes no {variant.kind} tensor; {variant.way_out}"
+                )
+        return _call_eagerly(function, args, [unwrapped(x) if isinstance(x, Tensor) else x for x in args])
     inner, payloads = level.peel_all(args)
     if isinstance(level, Functional):
         result, ctx = _call(function, tuple(inner))
@@ -114,8 +119,8 @@ def _call(function: type[Function], args: Values) -> tuple[object, FunctionCtx]:
     return record_call(function, ctx, level, inner, payloads, result) if level.records else result, ctx
 
 
-def _call_eagerly(function: type[Function], args: Values) -> tuple[object, FunctionCtx]:
-    ctx, edges = FunctionCtx(), TAPE.peel_all(args)[1]
+def _call_eagerly(function: type[Function], args: Values, plain: Sequence[object]) -> tuple[object, FunctionCtx]:
+    ctx, edges = FunctionCtx(), TAPE.peel_all(plain)[1]
     ctx.needs_input_grad = tuple(edge is not None for edge in edges)
     with recording_from(math.inf):
         if hasattr(function, "setup_context"):
@@ -181,12 +186,12 @@ def _over_batch(function: type[Function], outer: Batch, mapped: Sequence[object]
         flags = [True] * len(values) if flags is None else flags
         return tuple(level.batch(x) if flag and isinstance(x, Tensor) else x for x, flag in zip(values, flags))
 
-    def unwrapped(level: Batch, result: object) -> object:
+    def unbatched(level: Batch, result: object) -> object:
         return as_result([level.unbatch(y) if isinstance(y, Tensor) else y for y in as_tuple(result)], result)
 
     def forward(*args: object) -> object:
         with Batch(outer.size, outer.randomness) as level:
-            return unwrapped(level, function.forward(*wrapped(level, args, mapped)))
+            return unbatched(level, function.forward(*wrapped(level, args, mapped)))
 
     def setup_context(ctx: FunctionCtx, args: Values, result: object) -> None:
         with Batch(outer.size, outer.randomness) as level:
@@ -203,8 +208,8 @@ def _over_batch(function: type[Function], outer: Batch, mapped: Sequence[object]
             ctx._unpack = lambda: cast(Sequence[Tensor], saved)
             result = method_of(function, name)(ctx, *wrapped(level, vectors, mapped if name == "jvp" else None))
             if name == "jvp":
-                return unwrapped(level, result)
-            grads = as_tuple(unwrapped(level, result))
+                return unbatched(level, result)
+            grads = as_tuple(unbatched(level, result))
             return tuple(g.sum(0) if isinstance(g, Tensor) and not flag else g for g, flag in zip(grads, mapped))
 
     methods: dict[str, Callable[..., object]] = {"forward": forward, "setup_context": setup_context}

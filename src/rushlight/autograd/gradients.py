@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from ..core.arguments import require_tensor
+from ..core.attributes import strided
 from ..core.dispatch import bind, recording_from
 from ..core.interception import as_user
 from ..core.tensor import Tensor, beside
@@ -76,8 +77,8 @@ def _seed(name: str, position: int, output: Tensor, given: Tensor | None) -> Ten
     if given.device is not output.device:
         raise RuntimeError(f'{name}: output {position} is on "{output.device}" but its gradient is not; move it there')
     if (variant := variant_of(output)) is not None and variant.kind == "sparse":
-        variant.refuse(" as an output", name)
-    return unwrap_like(output, given)
+        return variant.gradient_at(given, variant.parts(output)[1])
+    return unwrap_like(output, given if given.layout is strided else given.to_dense())
 
 
 def _run(
@@ -152,7 +153,8 @@ def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:
     if gradient._data.shape != x._data.shape and gradient._data.squeeze().shape == x._data.squeeze().shape:
         gradient = gradient.reshape(x.shape)  # from a graph that was made before a `squeeze_` or an `unsqueeze_`
     if (so_far := getattr(x, "_gradient", None)) is not None:
-        x._gradient = so_far + gradient if create_graph else so_far.add_(gradient)
+        is_new = create_graph or (so_far._family.trace is not None and so_far.is_sparse)
+        x._gradient = so_far + gradient if is_new else so_far.add_(gradient)
     elif is_spare(gradient) and gradient._data.strides == x._data.strides:
         x._gradient = shared(gradient)
     elif gradient._family.trace is None and gradient.shape == x.shape:

@@ -18,6 +18,8 @@ __all__ = [
     "memory_format",
     "preserve_format",
     "sparse_coo",
+    "sparse_csc",
+    "sparse_csr",
     "strided",
 ]  # fmt: skip
 
@@ -148,7 +150,8 @@ class memory_format(_Constant):
     __module__ = "rushlight"
 
 
-strided, jagged, sparse_coo = layout("strided"), layout("jagged"), layout("sparse_coo")
+strided, jagged = layout("strided"), layout("jagged")
+sparse_coo, sparse_csr, sparse_csc = layout("sparse_coo"), layout("sparse_csr"), layout("sparse_csc")
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")

@@ -63,6 +63,10 @@ class Variant(Level[Payload]):
         """`unwrap_like`, where this is the outermost layer of the two."""
         self.refuse(" as a gradient", "backward")
 
+    def gradient_at(self, grad: Tensor, payload: Payload) -> Tensor:
+        """Of a gradient for all the cells of a tensor, the part that flows to the plain tensor inside it."""
+        self.refuse(" as a gradient", "backward")
+
     def has(self, x: Tensor) -> bool:
         while (trace := x._family.trace) is not None and trace[0] is not self:
             x = trace[1]

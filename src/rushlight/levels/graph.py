@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from ..core.attributes import strided
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
 from ..core.hooks import RemovableHandle, add_hook
@@ -294,6 +295,13 @@ def conform(grad: Tensor, shape: Shape, dtype: np.dtype) -> Tensor:
     return grad
 
 
+def arriving(grad: Tensor, node: Node) -> Tensor:
+    """A gradient from the user, in any layout. It stays sparse only for a leaf, since rules take plain ones."""
+    if grad._family.trace is None or grad.layout is strided or (grad.is_sparse and isinstance(node, Leaf)):
+        return grad
+    return grad.to_dense()
+
+
 def is_spare(grad: Tensor) -> bool:
     """Whether the backward pass alone holds a gradient, and so may add to it or give it away without a copy.
 
@@ -398,7 +406,7 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
             continue
         if not isinstance(new, Tensor):
             raise TypeError(f"backward: a hook returned {type(new).__name__}; return a tensor or None")
-        if (variant := variant_of(new)) is not None:
+        if (variant := variant_of(new := arriving(new, node))) is not None and not new.is_sparse:
             new = variant.unwrap_gradient(grad, new)
         if new.shape != grad.shape or new.dtype is not grad.dtype or new.device is not grad.device:
             raise RuntimeError(

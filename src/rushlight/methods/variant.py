@@ -12,23 +12,29 @@ from ..core.tensor import Tensor
 from ._property import typed_property
 
 
-def _is(kind: str) -> typed_property[bool]:
-    def has_layer(input: Tensor) -> bool:
-        while (trace := input._family.trace) is not None and getattr(trace[0], "kind", None) != kind:
-            input = trace[1]
-        return trace is not None
+def _payload(input: Tensor, kind: str) -> object | None:
+    while (trace := input._family.trace) is not None and getattr(trace[0], "kind", None) != kind:
+        input = trace[1]
+    return trace and trace[2]
 
-    return typed_property(has_layer, doc=f"Whether the tensor is {kind}.")
+
+def _is(kind: str) -> typed_property[bool]:
+    return typed_property(lambda input: _payload(input, kind) is not None, doc=f"Whether the tensor is {kind}.")
+
+
+def _layout(input: Tensor) -> attributes.layout:
+    return getattr(_payload(input, "sparse"), "layout", attributes.strided)
+
+
+def _is_in(layout: attributes.layout) -> typed_property[bool]:
+    return typed_property(lambda input: _layout(input) is layout, doc=f"Whether the layout is `{layout}`.")
 
 
 class VariantMethods:
-    is_quantized, is_nested, is_sparse = _is("quantized"), _is("nested"), _is("sparse")
-    is_sparse_csr = is_mkldnn = False
-
-    @property
-    def layout(self) -> attributes.layout:
-        """How the elements are stored: `strided` or `sparse_coo`."""
-        return attributes.sparse_coo if self.is_sparse else attributes.strided
+    is_quantized, is_nested = _is("quantized"), _is("nested")
+    is_sparse, is_sparse_csr = _is_in(attributes.sparse_coo), _is_in(attributes.sparse_csr)
+    is_mkldnn = False
+    layout = typed_property(_layout, doc="How the elements are stored: `strided`, or one of the sparse layouts.")
 
     @property
     def names(self: Tensor) -> tuple[str | None, ...]:  # type: ignore[misc]
@@ -58,6 +64,13 @@ class VariantMethods:
     to_padded_tensor = deferred(lambda: rushlight.nested.to_padded_tensor)
 
     to_sparse = to_sparse_coo = deferred(lambda: rushlight.variants.sparse.to_sparse)
+    to_sparse_csr = deferred(lambda: rushlight.variants.compressed.to_sparse_csr)
+    to_sparse_csc = deferred(lambda: rushlight.variants.compressed.to_sparse_csc)
+    crow_indices = deferred(lambda: rushlight.variants.compressed.crow_indices)
+    col_indices = deferred(lambda: rushlight.variants.compressed.col_indices)
+    ccol_indices = deferred(lambda: rushlight.variants.compressed.ccol_indices)
+    row_indices = deferred(lambda: rushlight.variants.compressed.row_indices)
+    sparse_mask = deferred(lambda: rushlight.variants.sparse.sparse_mask)
     to_dense = deferred(lambda: rushlight.variants.sparse.to_dense)
     coalesce = deferred(lambda: rushlight.variants.sparse.coalesce)
     is_coalesced = deferred(lambda: rushlight.variants.sparse.is_coalesced)

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.arguments import as_int, as_number, broadcast, require_broadcasts_to, warn
-from ..core.attributes import CPU
+from ..core.attributes import CPU, strided
 from ..core.dispatch import bind, is_readable, quick_view, write, write_result
 from ..core.forms import require_writable
 from ..core.geometry import contiguous_strides, may_overlap
@@ -236,7 +236,7 @@ def setitem(input: Tensor, key: Item, value: Tensor | Number) -> None:
         return
     else:
         x, start, indices = parse(input, key)
-        if input.is_sparse and x is not input:  # its slices are copies, so the value would be lost
+        if input.layout is not strided and x is not input:  # its slices are copies, so the value would be lost
             raise TypeError(f"{name}: cannot write into a part of a sparse tensor; call to_dense() first")
     shape = _picked(x._data.shape, start, [positions._data for positions in indices]) if indices else x._data.shape
     if (surplus := value.ndim - len(shape)) > 0:

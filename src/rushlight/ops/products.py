@@ -27,12 +27,12 @@ from .matmul import linear_p, matmul, require_same_dtype
 from .spellings import factors_in_line
 
 __all__ = [
-    "addbmm", "addmm", "addmv", "addmv_", "addr", "baddbmm", "bmm", "chain_matmul", "cross", "dot", "ger", "inner",
-    "kron", "mm", "mv", "outer", "tensordot", "vdot",
+    "addbmm", "addmm", "addmv", "addmv_", "addr", "baddbmm", "bmm", "chain_matmul", "cross", "dot", "dsmm", "ger",
+    "inner", "kron", "mm", "mv", "outer", "spmm", "tensordot", "vdot",
 ]  # fmt: skip
 
 
-def _require_factors(name: str, x: Tensor, y: Tensor, *ndims: int) -> None:
+def require_factors(name: str, x: Tensor, y: Tensor, *ndims: int) -> None:
     """Two tensors with so many dims each, which `matmul` can multiply without broadcasting."""
     a, b = require_tensor(name, x)._data.shape, require_tensor(name, y, "each factor")._data.shape
     if (len(a), len(b)) != ndims:
@@ -49,31 +49,34 @@ def _require_factors(name: str, x: Tensor, y: Tensor, *ndims: int) -> None:
 
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
-    _require_factors("mm", input, mat2, 2, 2)
+    require_factors("mm", input, mat2, 2, 2)
     return deliver("mm", matmul(input, mat2), out)
+
+
+spmm = dsmm = mm  # older names, for a sparse first factor
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two batches of matrices, pair by pair."""
-    _require_factors("bmm", input, mat2, 3, 3)
+    require_factors("bmm", input, mat2, 3, 3)
     return deliver("bmm", matmul(input, mat2), out)
 
 
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
-    _require_factors("mv", input, vec, 2, 1)
+    require_factors("mv", input, vec, 2, 1)
     return deliver("mv", matmul(input, vec), out)
 
 
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sum of the products of two vectors' elements."""
-    _require_factors("dot", input, tensor, 1, 1)
+    require_factors("dot", input, tensor, 1, 1)
     return deliver("dot", matmul(input, tensor), out)
 
 
 def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`dot`, with the first vector conjugated."""
-    _require_factors("vdot", input, other, 1, 1)
+    require_factors("vdot", input, other, 1, 1)
     return deliver("vdot", matmul(input.conj(), other), out)
 
 
@@ -114,7 +117,7 @@ def _blend(
 
 def _product(name: str, x: Tensor, a: Tensor, b: Tensor, *ndims: int) -> Tensor:
     """The product to add to `x`, not yet rounded to a half type."""
-    _require_factors(name, a, b, *ndims)
+    require_factors(name, a, b, *ndims)
     require_same_dtype(name, require_tensor(name, x), a)
     return matmul(widened(a), widened(b))
 
@@ -132,7 +135,7 @@ def addmm(
 ) -> Tensor:
     """`beta * input + alpha * mm(mat1, mat2)`."""
     if _is_bias(input, mat1, mat2) and type(beta) is type(alpha) is int and beta == alpha == 1:
-        _require_factors("addmm", mat1, mat2, 2, 2)
+        require_factors("addmm", mat1, mat2, 2, 2)
         return deliver("addmm", bind(linear_p, mat1, mat2.mT, input), out)  # so that no half weight is copied
     return _blend("addmm", input, _product("addmm", input, mat1, mat2, 2, 2), beta, alpha, input.dtype, out)
 
@@ -161,7 +164,7 @@ def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
-    _require_factors("addbmm", batch1, batch2, 3, 3)
+    require_factors("addbmm", batch1, batch2, 3, 3)
     product = _product("addbmm", input, batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1), 2, 2)
     return _blend("addbmm", input, product, beta, alpha, input.dtype, out)
 
@@ -254,7 +257,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor |
 def multiply_chain(name: str, matrices: Sequence[Tensor]) -> Tensor:
     """The product of several matrices, bracketed so that it takes the fewest multiplications."""
     for left, right in itertools.pairwise(matrices):
-        _require_factors(name, left, right, 2, 2)
+        require_factors(name, left, right, 2, 2)
     sizes, count = [len(matrices[0]), *[matrix.shape[1] for matrix in matrices]], len(matrices)
     best = {(i, i + 1): (0, i) for i in range(count)}  # for each run of matrices: its cost, and where to split it
     for length in range(2, count + 1):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core.tensor import Tensor
-from ._rule import Rule, average_square, counted, decayed, filled
+from ._rule import Rule, average_square, counted, decayed, filled, stored
 from .optimizer import Group, ParamsT, State
 
 __all__ = ["Adadelta", "Adagrad", "RMSprop", "Rprop"]
@@ -11,6 +11,8 @@ __all__ = ["Adadelta", "Adagrad", "RMSprop", "Rprop"]
 
 class Adagrad(Rule):
     """Step by the gradient over the root of the sum of all its squares so far."""
+
+    _gradients = "either"
 
     def __init__(
         self, params: ParamsT, lr: float | Tensor = 1e-2, lr_decay: float = 0, weight_decay: float = 0,
@@ -32,7 +34,12 @@ class Adagrad(Rule):
     def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
         grad = decayed(param, grad, settings)
         rate = settings["lr"] / (1 + (state["step"].item() - 1) * settings["lr_decay"])
-        param.addcdiv_(grad, state["sum"].addcmul_(grad, grad).sqrt() + settings["eps"], value=-rate)
+        if grad.is_sparse:
+            cells, values = stored(grad)
+            state["sum"][cells] = total = state["sum"][cells].addcmul(values, values)
+            param[cells] = param[cells].addcdiv(values, total.sqrt() + settings["eps"], value=-rate)
+        else:
+            param.addcdiv_(grad, state["sum"].addcmul_(grad, grad).sqrt() + settings["eps"], value=-rate)
 
 
 class RMSprop(Rule):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from ..autograd.modes import enable_grad, set_grad_enabled
 from ..core import dtypes
-from ..core.attributes import CPU
+from ..core.attributes import CPU, strided
 from ..core.tensor import Tensor
 from ..ops.complex import view_as_real
 from ..ops.create import scalar_tensor
@@ -30,6 +30,7 @@ class Rule(Optimizer):
 
     _complex: ClassVar[Literal["as pairs", "as is", "refused"]] = "as pairs"
     _counts_steps = True
+    _gradients: ClassVar[Literal["dense", "sparse", "either"]] = "dense"
 
     def __init__(self, params: ParamsT, arguments: Group) -> None:
         self.defaults = {key: value for key, value in arguments.items() if key not in ("self", "params", "__class__")}
@@ -47,12 +48,24 @@ class Rule(Optimizer):
         """Update each parameter that has a gradient. A `closure` runs first, and its result is returned."""
         with enable_grad():
             loss = None if closure is None else closure()
-        for group, settings in [(group, self._numbers(group)) for group in self.param_groups]:
-            with set_grad_enabled(bool(group.get("differentiable"))):
-                for param in group["params"]:
-                    if (grad := param.grad) is not None:
-                        self._step_one(param, -grad if group.get("maximize") else grad, settings)
+        for settings, pairs in [(self._numbers(group), self._with_gradients(group)) for group in self.param_groups]:
+            with set_grad_enabled(bool(settings.get("differentiable"))):
+                for param, grad in pairs:
+                    self._step_one(param, -grad if settings.get("maximize") else grad, settings)
         return loss
+
+    def _with_gradients(self, group: Group) -> list[tuple[Tensor, Tensor]]:
+        """Gradients that the rule cannot take are refused here, before any parameter has changed."""
+        name, pairs = type(self).__name__, [(p, grad) for p in group["params"] if (grad := p.grad) is not None]
+        for param, grad in pairs:
+            if grad._family.trace is None or grad.layout is strided:
+                if self._gradients == "sparse":
+                    raise RuntimeError(f"{name}: the gradient of shape {list(grad.shape)} is dense; use Adam for it")
+            elif self._gradients == "dense":
+                raise RuntimeError(f"{name}: does not support sparse gradients; use SparseAdam, Adagrad or SGD")
+            elif group.get("weight_decay") and param.layout is strided:
+                raise RuntimeError(f"{name}: weight_decay would make a sparse gradient dense; pass 0 for its parameter")
+        return pairs
 
     def _step_one(self, param: Tensor, grad: Tensor, settings: Group) -> None:
         state = self.state.get(param) or self._new_state(param, settings)
@@ -63,7 +76,7 @@ class Rule(Optimizer):
         if self._counts_steps:
             state["step"].add_(1)
         if self._complex == "as pairs" and param.is_complex():
-            param, grad = view_as_real(param), view_as_real(grad)
+            param, grad = view_as_real(param), view_as_real(grad.to_dense() if grad.is_sparse else grad)
             state = {key: view_as_real(value) if value.is_complex() else value for key, value in state.items()}
         self._update(param, grad, state, settings)
 
@@ -134,6 +147,12 @@ def decayed(param: Tensor, grad: Tensor, settings: Group) -> Tensor:
         param.mul_(1 - settings["lr"] * decay)
         return grad
     return grad.add(param, alpha=decay)
+
+
+def stored(grad: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
+    """An index for the distinct cells of a sparse gradient, and their values."""
+    grad = grad.coalesce()
+    return grad.indices().unbind(), grad.values()
 
 
 def average_square(average: Tensor, x: Tensor, keep: float) -> Tensor:

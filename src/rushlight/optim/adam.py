@@ -7,10 +7,10 @@ import math
 
 from ..core.fusion import fused_update
 from ..core.tensor import Tensor
-from ._rule import Rule, average_square, counted, decayed, scalar
+from ._rule import Rule, average_square, counted, decayed, scalar, stored
 from .optimizer import Group, ParamsT, State, StateDict
 
-__all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam"]
+__all__ = ["Adam", "AdamW", "Adamax", "NAdam", "RAdam", "SparseAdam"]
 
 Betas = tuple[float | Tensor, float | Tensor]
 
@@ -76,6 +76,35 @@ class AdamW(Adam):
         super().__setstate__(state)
         for group in self.param_groups:  # it may come from Adam
             group["decoupled_weight_decay"] = True
+
+
+class SparseAdam(Rule):
+    """Adam for sparse gradients. Only the cells that a gradient stores move, and so do only their averages."""
+
+    _gradients = "sparse"
+
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor = 1e-3, betas: Betas = (0.9, 0.999), eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:  # fmt: skip
+        super().__init__(params, locals())
+        for key in ("lr", "eps"):
+            self._require(self.defaults[key] > 0, self.defaults, key, "more than 0")
+
+    def _require_optimizable(self, params: list[Tensor]) -> None:
+        super()._require_optimizable(params)
+        if any(param.is_sparse or param.is_complex() for param in params):
+            raise ValueError("SparseAdam: a parameter is sparse or complex; pass dense real ones")
+
+    def _new_state(self, param: Tensor, settings: Group) -> State:
+        return counted(param, "exp_avg", "exp_avg_sq")
+
+    def _update(self, param: Tensor, grad: Tensor, state: State, settings: Group) -> None:
+        (beta1, beta2), (cells, values), step = settings["betas"], stored(grad), state["step"].item()
+        state["exp_avg"][cells] = mean = state["exp_avg"][cells].lerp(values, 1 - beta1)
+        state["exp_avg_sq"][cells] = square = average_square(state["exp_avg_sq"][cells], values, beta2)
+        rate = settings["lr"] * math.sqrt(1 - beta2**step) / (1 - beta1**step)
+        param[cells] = param[cells].addcdiv(mean, square.sqrt() + settings["eps"], value=-rate)
 
 
 class Adamax(Rule):

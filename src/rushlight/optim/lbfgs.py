@@ -79,7 +79,7 @@ class LBFGS(Optimizer):
         return self.param_groups[0]["params"]
 
     def _gradient(self) -> Tensor:
-        return cat([_real(zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._params])
+        return cat([_real(zeros_like(p) if p.grad is None else p.grad.to_dense()).reshape(-1) for p in self._params])
 
     def _move(self, direction: Tensor, length: float) -> None:
         params = [_real(param) for param in self._params]

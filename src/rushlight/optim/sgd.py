@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core.tensor import Tensor
-from ._rule import Rule, counted, decayed, scalar
+from ._rule import Rule, counted, decayed, scalar, stored
 from .optimizer import Group, ParamsT, State
 
 __all__ = ["ASGD", "SGD"]
@@ -20,6 +20,7 @@ class SGD(Rule):
     """
 
     _complex, _counts_steps = "as is", False
+    _gradients = "either"
 
     def __init__(
         self, params: ParamsT, lr: float | Tensor = 1e-3, momentum: float = 0, dampening: float = 0,
@@ -38,10 +39,17 @@ class SGD(Rule):
         if momentum := settings["momentum"]:
             if (velocity := state.get("momentum_buffer")) is None:
                 velocity = state["momentum_buffer"] = grad.clone()
+            elif velocity.is_sparse:  # merged, or it would grow with each step
+                velocity = (velocity * momentum).add(grad, alpha=1 - settings["dampening"])
+                velocity = state["momentum_buffer"] = velocity.coalesce() if velocity.is_sparse else velocity
             else:
                 velocity.mul_(momentum).add_(grad, alpha=1 - settings["dampening"])
             grad = grad.add(velocity, alpha=momentum) if settings["nesterov"] else velocity
-        param.add_(grad, alpha=-settings["lr"])
+        if grad.is_sparse and not param.is_sparse:  # the work follows the entries
+            cells, values = stored(grad)
+            param.index_put_(cells, values * -settings["lr"], accumulate=True)
+        else:
+            param.add_(grad, alpha=-settings["lr"])
 
 
 class ASGD(Rule):

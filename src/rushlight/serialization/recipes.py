@@ -6,7 +6,7 @@ from collections import OrderedDict
 
 from .. import _utils
 from ..compat import storage_types
-from ..core.attributes import CPU, sparse_coo
+from ..core.attributes import CPU, strided
 from ..core.geometry import address
 from ..core.instances import instance_of
 from ..core.tensor import Tensor, wrap
@@ -14,7 +14,7 @@ from ..core.variant import Recipe
 from ..nn.parameter import Parameter
 from ..ops.convert import tensor
 from ..storage import TypedStorage
-from ..variants import named, nested, quantized
+from ..variants import named, nested, quantized, sparse
 
 
 def recipe(x: Tensor) -> Recipe:
@@ -34,9 +34,9 @@ def recipe(x: Tensor) -> Recipe:
 def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:
     if x.is_meta:
         return _utils._rebuild_meta_tensor_no_storage, (x.dtype, tuple(x.shape), x.stride(), requires_grad)
-    if x.is_sparse:
-        parts = x._indices(), x._values().requires_grad_(requires_grad), x.shape, x.is_coalesced()
-        return _utils._rebuild_sparse_tensor, (sparse_coo, parts)
+    if x.layout is not strided:
+        parts = *sparse.index_parts(x), x._values().requires_grad_(requires_grad), x.shape
+        return _utils._rebuild_sparse_tensor, (x.layout, (*parts, x.is_coalesced()) if x.is_sparse else parts)
     if x.is_nested:
         vector, members = nested.NESTED.parts(x)[0], x.unbind()
         columns = [(each.shape, each.stride(), each.storage_offset() if each.numel() else 0) for each in members]

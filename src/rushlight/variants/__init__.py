@@ -1,5 +1,5 @@
 """Kinds of tensor beside the plain one: named, quantized, nested and sparse. `core/variant.py` says how they work."""
 
-from . import named, nested, quantized, sparse
+from . import compressed, named, nested, quantized, sparse
 
-__all__ = ["named", "nested", "quantized", "sparse"]
+__all__ = ["compressed", "named", "nested", "quantized", "sparse"]

@@ -6,31 +6,18 @@ None makes the dense tensor: the work follows the number of entries.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
+from ..core import attributes
 from ..core.tensor import Array, Shape, Tensor, wrap
 from ..ops.index import index, index_put
 from ..ops.join import cat
 from ..ops.slicing import ALL, Key
+from .pattern import COMPRESSED_DIM, Pattern
 
 PRODUCTS_PER_BLOCK = 1 << 20
-
-
-class Pattern(NamedTuple):
-    indices: Array  # int64 (sparse dims, entries), read-only since tensors share it
-    shape: Shape
-    coalesced: bool
-
-    @property
-    def at(self) -> list[Tensor]:
-        return [wrap(row) for row in self.indices]
-
-    def cell_numbers(self) -> Array:
-        if not len(self.indices):
-            return np.zeros(self.indices.shape[1], np.int64)
-        return np.ravel_multi_index(tuple(self.indices), [size or 1 for size in self.shape[: len(self.indices)]])
 
 
 Cells = tuple[Tensor, Pattern]
@@ -65,6 +52,39 @@ def merged(entries: Tensor, pattern: Pattern) -> Cells:
     return summed, Pattern(np.ascontiguousarray(pattern.indices[:, first]), pattern.shape, True)
 
 
+def laid_out(entries: Tensor, pattern: Pattern, layout: attributes.layout) -> Cells:
+    """The same cells in another layout. A compressed one gets them sorted and distinct."""
+    if layout is pattern.layout:
+        return entries, pattern
+    if layout not in COMPRESSED_DIM:
+        return entries, Pattern(pattern.indices, pattern.shape, pattern.coalesced or pattern.is_in_order())
+    by_column = COMPRESSED_DIM[layout]
+    entries, by_row = merged(entries, pattern.transposed() if by_column else pattern)
+    by_row = replace(by_row, layout=attributes.sparse_csr, index_type=pattern.index_type)
+    return entries, by_row.transposed() if by_column else by_row
+
+
+def permuted(entries: Tensor, pattern: Pattern, dims: Shape) -> Cells:
+    """For an order of the dims that keeps the sparse ones in front."""
+    sparse, dense = dims[: len(pattern.indices)], dims[len(pattern.indices) :]
+    if sparse == (1, 0):
+        pattern = pattern.transposed()
+    elif list(sparse) != sorted(sparse):
+        shape = *[pattern.shape[dim] for dim in sparse], *entries.shape[1:]
+        pattern = Pattern(pattern.indices[list(sparse)], shape, False)
+    if list(dense) == sorted(dense):
+        return entries, pattern
+    entries = entries.permute(0, *[dim - len(sparse) + 1 for dim in dense])
+    return entries, replace(pattern, shape=(*pattern.shape[: len(sparse)], *entries.shape[1:]))
+
+
+def sampled(entries: Tensor, pattern: Pattern, wanted: Pattern) -> Tensor:
+    """The values in the cells of another pattern."""
+    found, places = np.hstack([*_matches(pattern.cell_numbers(), wanted.cell_numbers())])
+    zeros = entries.new_zeros(wanted.indices.shape[1], *entries.shape[1:])
+    return index_put(zeros, 0, [wrap(places)], _take(entries, found), True)
+
+
 def sliced(entries: Tensor, pattern: Pattern, key: Key) -> Cells:
     """Index the last dims by ints, slices and None."""
     items = [*[ALL] * (len(pattern.shape) - len(key) + key.count(None)), *key]
@@ -94,7 +114,7 @@ def picked(entries: Tensor, pattern: Pattern, dim: int, positions: Array) -> Cel
     """The slices at the listed positions of a dim."""
     shape = _resized(pattern.shape, dim, len(positions))
     if dim >= len(pattern.indices):
-        return index(entries, dim - len(pattern.indices) + 1, [wrap(positions)]), pattern._replace(shape=shape)
+        return index(entries, dim - len(pattern.indices) + 1, [wrap(positions)]), replace(pattern, shape=shape)
     found, places = np.hstack([*_matches(pattern.indices[dim], positions % (pattern.shape[dim] or 1))])
     indices = pattern.indices[:, found]
     indices[dim] = places
@@ -123,7 +143,7 @@ def multiplied(a: Cells, b: Cells) -> Cells:
     """The elementwise product, which has the cells that both have."""
     (first, here), (second, there) = merged(*a), merged(*b)
     mine, theirs = np.hstack([*_matches(here.cell_numbers(), there.cell_numbers())])
-    return _take(first, mine) * _take(second, theirs), here._replace(indices=here.indices[:, mine])
+    return _take(first, mine) * _take(second, theirs), replace(here, indices=here.indices[:, mine])
 
 
 def matrix_product(a: Cells, b: Cells) -> Cells:

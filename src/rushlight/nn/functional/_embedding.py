@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
+import rushlight
+
+from ...autograd.function import Function, FunctionCtx
 from ...core import dtypes
 from ...core.arguments import as_int, require_tensor
-from ...core.dispatch import bind, is_recording
+from ...core.dispatch import Level, bind, is_recording, outermost
 from ...core.primitive import GENERAL, LOOP, MAP, OPAQUE, primitive
 from ...core.replay import fused, replayed
 from ...core.shapes import like
@@ -32,6 +37,24 @@ def embedding_p(rows: Array, divisors: Array) -> Array:
     return np.broadcast_to(rows, np.broadcast_shapes(rows.shape, divisors.shape)).copy()
 
 
+class _SparseEmbedding(Function):
+    """A look-up whose gradient has an entry for each number, and none for the other rows of the table."""
+
+    @staticmethod
+    def forward(ctx: FunctionCtx, weight: Tensor, ids: Tensor, padding: int | None) -> Tensor:
+        ctx.save_for_backward(ids)
+        vars(ctx).update(shape=weight.shape, padding=padding)
+        return index(weight, 0, [ids])
+
+    @staticmethod
+    def backward(ctx: FunctionCtx, grad: Tensor) -> tuple[Tensor, None, None]:
+        ids, shape, padding = cast(Tensor, ctx.saved_tensors[0]).flatten(), vars(ctx)["shape"], vars(ctx)["padding"]
+        rows = grad.reshape(len(ids), shape[1])
+        if padding is not None:
+            ids, rows = ids[ids != padding], rows[ids != padding]
+        return rushlight.sparse_coo_tensor(ids[None], rows, shape), None, None
+
+
 def padding_row(name: str, padding_idx: int | None, rows: int) -> int | None:
     """`padding_idx`, counted from the front."""
     if padding_idx is not None and not -rows <= padding_idx < rows:
@@ -46,14 +69,15 @@ def _look_up(
     if require_tensor(name, weight, "weight").ndim != 2:
         raise RuntimeError(f"{name}: expected a weight of shape (rows, features), but got {list(weight.shape)}")
     ids, padding = checked_indices(name, input, len(weight)), padding_row(name, padding_idx, len(weight))
-    if sparse and weight.requires_grad and is_recording():
-        raise NotImplementedError(f"{name}: gradients cannot be sparse; pass sparse=False for the same values, dense")
+    sparse = sparse and weight.requires_grad and is_recording()
+    if sparse and outermost((ids, weight)) is not Level.tape:
+        raise NotImplementedError(f"{name}: gradients cannot be sparse inside a transform; pass sparse=False")
     if max_norm is not None:
         table = weight.detach()
         used = table[ids.flatten()]
         norms = used.norm(norm_type, -1, True)
         table[ids.flatten()] = (used * (max_norm / (norms + 1e-7))).where(norms > max_norm, used)
-    rows = index(weight, 0, [ids])
+    rows: Tensor = _SparseEmbedding.apply(weight, ids, padding) if sparse else index(weight, 0, [ids])
     if rows._family.trace is None or (padding is None and not by_frequency):
         return rows
     divisors = ids.new_ones(ids.shape)
@@ -70,7 +94,7 @@ def embedding(
     """The row of `weight` for each number in the input. The row `padding_idx` gets no gradient.
 
     `max_norm` first shrinks the rows that are used, in place. `scale_grad_by_freq` divides a row's gradient by how
-    often the input names it.
+    often the input names it. With `sparse`, the gradient of `weight` is a sparse tensor of the rows that were used.
     """
     return _look_up("embedding", input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
 
@@ -131,7 +155,7 @@ def embedding_bag(
     ids = input.flatten()
     if (padding := padding_row(name, padding_idx, len(require_floating(name, weight)))) is not None:
         bags = bags.masked_fill(ids == padding, count)
-    rows = _look_up(name, ids, weight, None, max_norm, norm_type, scale_grad_by_freq, sparse)
+    rows = _look_up(name, ids, weight, padding if sparse else None, max_norm, norm_type, scale_grad_by_freq, sparse)
     if mode == "max":
         return _bag_maxima(rows, bags, count + 1)[:count].clone()
     rows = rows.float() if rows.itemsize == 2 else rows
