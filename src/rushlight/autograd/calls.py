@@ -73,8 +73,9 @@ def _with_history(level: Reverse, x: Tensor, node: Node) -> Tensor:
 
 
 def _structure(x: object) -> _Structure | None:
-    variant = variant_of(x) if isinstance(x, Tensor) else None
-    return variant and _Structure(variant, variant.parts(cast(Tensor, x))[1], cast(Tensor, x).shape)
+    if not isinstance(x, Tensor) or (variant := variant_of(x)) is None:
+        return None
+    return _Structure(variant, variant.parts(x)[1], x.shape)
 
 
 class _Structure(NamedTuple):

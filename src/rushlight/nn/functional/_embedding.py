@@ -6,8 +6,6 @@ from typing import cast
 
 import numpy as np
 
-import rushlight
-
 from ...autograd.function import Function, FunctionCtx
 from ...core import dtypes
 from ...core.arguments import as_int, require_tensor
@@ -48,11 +46,13 @@ class _SparseEmbedding(Function):
 
     @staticmethod
     def backward(ctx: FunctionCtx, grad: Tensor) -> tuple[Tensor, None, None]:
+        from ...variants.sparse import sparse_coo_tensor  # few programs need it
+
         ids, shape, padding = cast(Tensor, ctx.saved_tensors[0]).flatten(), vars(ctx)["shape"], vars(ctx)["padding"]
         rows = grad.reshape(len(ids), shape[1])
         if padding is not None:
             ids, rows = ids[ids != padding], rows[ids != padding]
-        return rushlight.sparse_coo_tensor(ids[None], rows, shape), None, None
+        return sparse_coo_tensor(ids[None], rows, shape), None, None
 
 
 def padding_row(name: str, padding_idx: int | None, rows: int) -> int | None:
