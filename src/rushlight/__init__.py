@@ -106,6 +106,7 @@ if _typing.TYPE_CHECKING:
     from .ops.sampling import *
     from .ops.scan import *
     from .ops.scatter import *
+    from .ops.segments import *
     from .ops.softmax import *
     from .ops.sort import *
     from .ops.split import *
@@ -151,11 +152,13 @@ else:
             "ops.einsum", "compat.aliasing", "func.vectorize", "storage", "serialization", "ops.gamma", "ops.distance",
             "ops.calculus", "ops.histogram", "linalg.legacy", "signal.spectral", "variants.quantized",
             "variants.sparse", "compat.storage_types", "compat.nn_forms", "ops.dlpack", "_compile.compiled",
-            "variants.compressed", "compat.absent",
+            "variants.compressed", "ops.segments", "compat.absent",
         ],
         private={
             "ops": "library",
+            "_segment_reduce": "ops.segments",
             "_convert_indices_": "variants.compressed",
+            "_standard_gamma": "compat.private",
             **dict.fromkeys(["_assert", "_check", "_foreach_", "_sample_", "_shape_", "_softmax_"], "compat.private"),
         },
     )  # fmt: skip

@@ -185,8 +185,9 @@ def test_a_download_is_checked_and_cached(tmp_path):
 def test_pytree():
     pytree, shape = torch.utils._pytree, torch.Size([2, 3])
     leaves, spec = pytree.tree_flatten({"a": [1, (None, shape)], "b": 2})
-    assert leaves == [1, None, shape, 2]
-    assert pytree.tree_unflatten("wxyz", spec) == {"a": ["w", ("x", "y")], "b": "z"}
+    assert leaves == [1, None, 2, 3, 2]
+    assert pytree.tree_unflatten("vwxyz", spec) == {"a": ["v", ("w", ("x", "y"))], "b": "z"}
+    assert pytree.tree_map(lambda size: size + 1, shape).numel() == 12
     assert pytree.tree_map(max, [1, (5,)], [2, (3,)]) == [2, (5,)]
     with pytest.raises(ValueError, match="one structure"):
         pytree.tree_map(max, [[1], 2], [1, 2])

@@ -50,3 +50,16 @@ def test_grouped_mm():
     torch.testing.assert_close(F.grouped_mm(rows.T, rows, offs=ends)[2], rows[4:].T @ rows[4:])
     with pytest.raises(RuntimeError):
         F.grouped_mm(rows, experts, offs=ends[:2])
+
+
+def test_a_list_of_modules_names_the_member_at_an_index():
+    layers = nn.ModuleList([nn.ReLU(), nn.Tanh()])
+    assert layers._modules[layers._get_abs_string_index(-1)] is layers[1]
+    with pytest.raises(IndexError):
+        layers._get_abs_string_index(2)
+
+
+def test_cdata_tells_a_parameter_from_an_alias_of_it():
+    weight = nn.Parameter(torch.ones(2))
+    alias = weight.detach()
+    assert weight.to(weight.dtype)._cdata == weight._cdata != alias._cdata

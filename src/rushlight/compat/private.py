@@ -11,6 +11,8 @@ from ..core.forms import named
 from ..core.tensor import Tensor
 from ..ops.convert import tensor
 from ..ops.copy import parse_to
+from ..ops.generator import Generator
+from ..ops.sampling import standard_gamma
 
 _OPERATORS = """
     abs acos add addcdiv addcmul asin atan ceil clamp_max clamp_min copy cos cosh div erf erfc exp expm1 floor frac
@@ -81,6 +83,11 @@ def functional_call(
 def _sample_dirichlet(input: Tensor) -> Tensor:
     """A draw from the Dirichlet distribution with these concentrations."""
     return importlib.import_module("rushlight.distributions").Dirichlet(input).sample()
+
+
+def _standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A draw from the gamma distribution with these concentrations and a rate of 1."""
+    return standard_gamma(input, generator)
 
 
 def _shape_as_tensor(input: Tensor) -> Tensor:

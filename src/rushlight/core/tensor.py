@@ -137,6 +137,10 @@ class Tensor(Methods):
     def _version(self) -> int:
         return storage_of(self).version
 
+    @property
+    def _cdata(self) -> int:
+        return id(self)  # packages compare these to tell whether two tensors are one
+
 
 def wrap(data: Array) -> Tensor:
     """A tensor that owns `data`."""

@@ -23,11 +23,9 @@ class Choice(Distribution):
     """A family whose categories have the weights `probs`, or the log-weights `logits`. Both are kept normalised."""
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
-    _event_dim = 1  # a draw has an element for each category
 
-    def __init__(
-        self, probs: Tensor | None = None, logits: Tensor | None = None, validate_args: bool | None = None
-    ) -> None:
+    def _set_weights(self, probs: Tensor | None, logits: Tensor | None) -> tuple[Size, Size]:
+        """Keep the one that is given, and return the shapes of the batch and of the categories."""
         name, weights = the_one_given(self, probs=probs, logits=logits)
         if not weights.ndim:
             raise ValueError(f"{type(self).__name__}: {name} has no dims; pass a vector, or a batch of them")
@@ -36,7 +34,7 @@ class Choice(Distribution):
         else:
             self.logits = weights - weights.logsumexp(-1, True)
         self._given, self._num_events = name, weights.shape[-1]
-        super().__init__(weights.shape[:-1], [self._num_events] * self._event_dim, validate_args)
+        return weights.shape[:-1], weights.shape[-1:]
 
     @lazy_property
     def probs(self) -> Tensor:
@@ -69,9 +67,13 @@ class Categorical(Choice):
     """The position of one chosen category."""
 
     has_enumerate_support = True
-    _event_dim = 0
 
-    @property
+    def __init__(
+        self, probs: Tensor | None = None, logits: Tensor | None = None, validate_args: bool | None = None
+    ) -> None:
+        super().__init__(self._set_weights(probs, logits)[0], validate_args=validate_args)
+
+    @constraints.dependent_property(is_discrete=True)
     def support(self) -> Constraint:
         return constraints.integer_interval(0, self._num_events - 1)
 
@@ -105,6 +107,11 @@ class OneHotCategorical(Choice):
 
     support = constraints.one_hot
     has_enumerate_support = True
+
+    def __init__(
+        self, probs: Tensor | None = None, logits: Tensor | None = None, validate_args: bool | None = None
+    ) -> None:
+        super().__init__(*self._set_weights(probs, logits), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -150,9 +157,9 @@ class Multinomial(Choice):
         if not isinstance(total_count, int):
             raise NotImplementedError(f"Multinomial: total_count is {total_count!r}; pass one int for the whole batch")
         self.total_count = total_count
-        super().__init__(probs, logits, validate_args)
+        super().__init__(*self._set_weights(probs, logits), validate_args)
 
-    @property
+    @constraints.dependent_property(is_discrete=True, event_dim=1)
     def support(self) -> Constraint:
         return constraints.multinomial(self.total_count)
 

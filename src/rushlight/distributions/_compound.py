@@ -31,11 +31,20 @@ class Independent(Distribution):
         if not 0 <= count <= len(base.batch_shape):
             raise ValueError(f"Independent: cannot take {count} dims of the batch {list(base.batch_shape)}; take fewer")
         self.base_dist, self.reinterpreted_batch_ndims = base, count
-        self.has_rsample, self.has_enumerate_support = base.has_rsample, base.has_enumerate_support and not count
         kept = len(base.batch_shape) - count
         super().__init__(base.batch_shape[:kept], base.batch_shape[kept:] + base.event_shape, validate_args)
 
     @property
+    def has_rsample(self) -> bool:  # type: ignore[override]
+        """Whether the base has `rsample`."""
+        return self.base_dist.has_rsample
+
+    @property
+    def has_enumerate_support(self) -> bool:  # type: ignore[override]
+        """Whether the base can list its values, and no dim is taken from its batch."""
+        return self.base_dist.has_enumerate_support and not self.reinterpreted_batch_ndims
+
+    @constraints.dependent_property
     def support(self) -> Constraint:
         support = self.base_dist.support
         return _with_event_dim(support, support.event_dim + self.reinterpreted_batch_ndims)
@@ -104,7 +113,7 @@ class MixtureSameFamily(Distribution):
         weights, event_dim = self.mixture_distribution.probs, len(self.event_shape)
         return (weights.reshape(weights.shape + (1,) * event_dim) * values).sum(-1 - event_dim)
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Constraint:
         return constraints.MixtureSameFamilyConstraint(self.component_distribution.support)
 
@@ -166,7 +175,7 @@ class TransformedDistribution(Distribution):
         """Whether the base has `rsample`."""
         return self.base_dist.has_rsample
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Constraint:
         if not self.transforms:
             return self.base_dist.support

@@ -27,10 +27,8 @@ class _LocationScale(Distribution):
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.real
     has_rsample = True
-
-    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, validate_args=validate_args)
+    loc: Tensor
+    scale: Tensor
 
     @property
     def mean(self) -> Tensor:
@@ -52,6 +50,10 @@ class _LocationScale(Distribution):
 
 class Normal(_LocationScale, ExponentialFamily):
     """The bell curve with mean `loc` and standard deviation `scale`."""
+
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def stddev(self) -> Tensor:
@@ -80,6 +82,10 @@ class Normal(_LocationScale, ExponentialFamily):
 class Laplace(_LocationScale):
     """Two exponential tails that fall away from `loc`."""
 
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
     @property
     def variance(self) -> Tensor:
         return 2 * self.scale.square()
@@ -106,6 +112,10 @@ class Laplace(_LocationScale):
 
 class Cauchy(_LocationScale):
     """The ratio of two normals, whose tails are too heavy for a mean. Half of it lies within `scale` of `loc`."""
+
+    def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -140,8 +150,8 @@ class StudentT(_LocationScale):
         self, df: Tensor | float, loc: Tensor | float = 0.0, scale: Tensor | float = 1.0,
         validate_args: bool | None = None,
     ) -> None:  # fmt: skip
-        self.df, loc, scale = broadcast_all(df, loc, scale)
-        super().__init__(loc, scale, validate_args)
+        self.df, self.loc, self.scale = broadcast_all(df, loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -181,7 +191,7 @@ class Uniform(Distribution):
     def arg_constraints(self) -> dict[str, Constraint]:
         return {"low": constraints.less_than(self.high), "high": constraints.greater_than(self.low)}
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Constraint:
         return constraints.interval(self.low, self.high)
 

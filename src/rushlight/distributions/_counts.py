@@ -42,13 +42,11 @@ class Trials(Distribution):
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
 
-    def __init__(
-        self, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:  # fmt: skip
+    def _set_chance(self, probs: Tensor | float | None, logits: Tensor | float | None) -> Size:
+        """Keep the one that is given, and return the shape of the batch."""
         self._given, chance = the_one_given(self, probs=probs, logits=logits)
         setattr(self, self._given, chance)
-        super().__init__(chance.shape, validate_args=validate_args)
+        return chance.shape
 
     @lazy_property
     def probs(self) -> Tensor:
@@ -75,6 +73,12 @@ class Bernoulli(Trials, ExponentialFamily):
 
     support = constraints.boolean
     has_enumerate_support = True
+
+    def __init__(
+        self, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(self._set_chance(probs, logits), validate_args=validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -105,6 +109,12 @@ class Geometric(Trials):
     """The number of failures before the first success."""
 
     support = constraints.nonnegative_integer
+
+    def __init__(
+        self, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(self._set_chance(probs, logits), validate_args=validate_args)
 
     def _validate_parameters(self) -> None:
         super()._validate_parameters()
@@ -137,14 +147,13 @@ class Geometric(Trials):
 
 
 class _CountedTrials(Trials):
-    def __init__(
-        self, total_count: Tensor | float, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:  # fmt: skip
+    def _set_trials(
+        self, total_count: Tensor | float, probs: Tensor | float | None, logits: Tensor | float | None
+    ) -> Size:
         name, chance = the_one_given(self, probs=probs, logits=logits)
         total_count, chance = broadcast_all(total_count, chance)
         self.total_count = total_count.to(chance.dtype)
-        super().__init__(**{name: chance}, validate_args=validate_args)
+        return self._set_chance(chance, None) if name == "probs" else self._set_chance(None, chance)
 
 
 class Binomial(_CountedTrials):
@@ -157,9 +166,9 @@ class Binomial(_CountedTrials):
         self, total_count: Tensor | float = 1, probs: Tensor | float | None = None,
         logits: Tensor | float | None = None, validate_args: bool | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(total_count, probs, logits, validate_args)
+        super().__init__(self._set_trials(total_count, probs, logits), validate_args=validate_args)
 
-    @property
+    @constraints.dependent_property(is_discrete=True)
     def support(self) -> Constraint:
         return constraints.integer_interval(0, self.total_count)
 
@@ -204,6 +213,12 @@ class NegativeBinomial(_CountedTrials):
         "logits": constraints.real,
     }
     support = constraints.nonnegative_integer
+
+    def __init__(
+        self, total_count: Tensor | float, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(self._set_trials(total_count, probs, logits), validate_args=validate_args)
 
     @property
     def mean(self) -> Tensor:

@@ -28,10 +28,20 @@ class LogNormal(TransformedDistribution):
 
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.positive
+    base_dist: Normal
 
     def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(Normal(self.loc, self.scale, validate_args=False), ExpTransform(), validate_args)
+        super().__init__(Normal(loc, scale, validate_args=False), ExpTransform(), validate_args)
+
+    @property
+    def loc(self) -> Tensor:
+        """The mean of the logarithm."""
+        return self.base_dist.loc
+
+    @property
+    def scale(self) -> Tensor:
+        """The standard deviation of the logarithm."""
+        return self.base_dist.scale
 
     @property
     def mean(self) -> Tensor:
@@ -54,11 +64,12 @@ class _Folded(TransformedDistribution):
 
     arg_constraints = {"scale": constraints.positive}
     support = constraints.nonnegative
-    _unfolded: type[Normal | Cauchy]
+    base_dist: Normal | Cauchy
 
-    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
-        (self.scale,) = broadcast_all(scale)
-        super().__init__(self._unfolded(0, self.scale, validate_args=False), AbsTransform(), validate_args)
+    @property
+    def scale(self) -> Tensor:
+        """That of the draw before it is folded."""
+        return self.base_dist.scale
 
     @property
     def mode(self) -> Tensor:
@@ -80,7 +91,8 @@ class _Folded(TransformedDistribution):
 class HalfNormal(_Folded):
     """The absolute value of `Normal(0, scale)`."""
 
-    _unfolded = Normal
+    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(Normal(0, scale, validate_args=False), AbsTransform(), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -94,7 +106,8 @@ class HalfNormal(_Folded):
 class HalfCauchy(_Folded):
     """The absolute value of `Cauchy(0, scale)`."""
 
-    _unfolded = Cauchy
+    def __init__(self, scale: Tensor | float, validate_args: bool | None = None) -> None:
+        super().__init__(Cauchy(0, scale, validate_args=False), AbsTransform(), validate_args)
 
     @property
     def mean(self) -> Tensor:
@@ -178,7 +191,7 @@ class Pareto(TransformedDistribution):
         steps = [ExpTransform(), AffineTransform(0, self.scale)]
         super().__init__(Exponential(self.alpha, validate_args=False), steps, validate_args)
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Constraint:
         return constraints.greater_than_eq(self.scale)
 
@@ -205,11 +218,21 @@ class InverseGamma(TransformedDistribution):
 
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
     support = constraints.positive
+    base_dist: Gamma
 
     def __init__(self, concentration: Tensor | float, rate: Tensor | float, validate_args: bool | None = None) -> None:
-        self.concentration, self.rate = broadcast_all(concentration, rate)
-        base = Gamma(self.concentration, self.rate, validate_args=False)
-        super().__init__(base, PowerTransform(self.rate.new_full((), -1)), validate_args)
+        base = Gamma(concentration, rate, validate_args=False)
+        super().__init__(base, PowerTransform(base.rate.new_full((), -1)), validate_args)
+
+    @property
+    def concentration(self) -> Tensor:
+        """That of the gamma draw."""
+        return self.base_dist.concentration
+
+    @property
+    def rate(self) -> Tensor:
+        """That of the gamma draw."""
+        return self.base_dist.rate
 
     @property
     def mean(self) -> Tensor:

@@ -15,7 +15,7 @@ from . import constraints
 from ._continuous import LOG_TAU
 from ._counts import the_one_given
 from .distribution import Distribution
-from .utils import lazy_property
+from .utils import _standard_normal, lazy_property
 
 __all__ = ["LowRankMultivariateNormal", "MultivariateNormal"]
 
@@ -51,7 +51,10 @@ def _whitened_square(lower: Tensor, vector: Tensor) -> Tensor:
 
 
 class Gaussian(Distribution):
-    """What the normal distributions over vectors share. They differ in how they hold the covariance."""
+    """What the normal distributions over vectors share. They differ in how they hold the covariance.
+
+    It reads the shapes as they were given, since a subclass may show its vector in another shape.
+    """
 
     support = constraints.real_vector
     has_rsample = True
@@ -70,7 +73,7 @@ class Gaussian(Distribution):
         raise NotImplementedError
 
     def _for_each(self, matrix: Tensor) -> Tensor:
-        return matrix.expand(self._extended_shape() + self.event_shape)
+        return matrix.expand(self._batch_shape + self._event_shape * 2)
 
     @lazy_property
     def covariance_matrix(self) -> Tensor:
@@ -88,10 +91,10 @@ class Gaussian(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         distance = self._mahalanobis(self._checked(value) - self.loc)
-        return -0.5 * (self.event_shape[0] * LOG_TAU + distance) - self._half_log_det()
+        return -0.5 * (self._event_shape[0] * LOG_TAU + distance) - self._half_log_det()
 
     def entropy(self) -> Tensor:
-        return (0.5 * self.event_shape[0] * (1 + LOG_TAU) + self._half_log_det()).expand(self.batch_shape)
+        return (0.5 * self._event_shape[0] * (1 + LOG_TAU) + self._half_log_det()).expand(self._batch_shape)
 
 
 class MultivariateNormal(Gaussian):
@@ -144,10 +147,11 @@ class MultivariateNormal(Gaussian):
 
     @property
     def variance(self) -> Tensor:
-        return self._root().square().sum(-1).expand(self._extended_shape())
+        return self._root().square().sum(-1).expand(self._batch_shape + self._event_shape)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.loc + _times(self._root(), self.loc.new_empty(self._extended_shape(sample_shape)).normal_())
+        noise = _standard_normal(self._extended_shape(sample_shape), self.loc.dtype, self.loc.device)
+        return self.loc + _times(self._root(), noise)
 
 
 class LowRankMultivariateNormal(Gaussian):

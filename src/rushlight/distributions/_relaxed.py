@@ -27,7 +27,7 @@ class LogitRelaxedBernoulli(Trials):
         self, temperature: Tensor | float, probs: Tensor | float | None = None, logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(probs, logits, validate_args)
+        super().__init__(self._set_chance(probs, logits), validate_args=validate_args)
         (self.temperature,) = broadcast_all(temperature)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
@@ -49,7 +49,7 @@ class ExpRelaxedCategorical(Choice):
         self, temperature: Tensor | float, probs: Tensor | None = None, logits: Tensor | None = None,
         validate_args: bool | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(probs, logits, validate_args)
+        super().__init__(*self._set_weights(probs, logits), validate_args)
         (self.temperature,) = broadcast_all(temperature)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:

@@ -46,7 +46,7 @@ class GeneralizedPareto(Distribution):
         self.loc, self.scale, self.concentration = broadcast_all(loc, scale, concentration)
         super().__init__(self.loc.shape, validate_args=validate_args)
 
-    @property
+    @constraints.dependent_property
     def support(self) -> Constraint:
         end = self.loc - self.scale / self.concentration
         return constraints.interval(self.loc, end.where(self.concentration < 0, math.inf))
@@ -108,7 +108,7 @@ class ContinuousBernoulli(Trials, ExponentialFamily):
         lims: tuple[float, float] = (0.499, 0.501), validate_args: bool | None = None,
     ) -> None:  # fmt: skip
         self._lims = lims
-        super().__init__(probs, logits, validate_args)
+        super().__init__(self._set_chance(probs, logits), validate_args=validate_args)
 
     def _of_logits(self, formula: _Formula, series: _Formula) -> Tensor:
         """In float64, since just outside the `lims` the formulas lose half their digits."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Self, cast
 
 from ..autograd import grad
 from ..autograd.modes import enable_grad, is_grad_enabled, no_grad
@@ -22,6 +22,9 @@ class Distribution:
 
     A subclass sets its parameters, calls `super().__init__`, and defines what it can of the rest.
     """
+
+    # Other people's subclasses skip a family's `__init__` with `super(Family, self).__init__(batch_shape)`. So a
+    # private base between a family and this class has no `__init__`.
 
     has_rsample = False
     has_enumerate_support = False
@@ -130,13 +133,15 @@ class Distribution:
         """
         built_in = next(base for base in type(self).__mro__ if module_of(base).startswith(f"{__package__}."))
         new, shape = self._get_checked_instance(built_in, _instance), Size(batch_shape)
+        inherited = cast("type[Distribution]", built_in).arg_constraints  # a subclass may list other parameters
+        parameters = self.arg_constraints if isinstance(inherited, property) else {**self.arg_constraints, **inherited}
         for name, value in vars(self).items():
             if name in vars(new):
                 continue
             if name in self._parts:
                 value = value.expand(shape + value.batch_shape[len(self.batch_shape) :])
-            elif isinstance(value, Tensor) and name in self.arg_constraints:
-                value = value.expand(shape + value.shape[value.ndim - self.arg_constraints[name].event_dim :])
+            elif isinstance(value, Tensor) and name in parameters:
+                value = value.expand(shape + value.shape[value.ndim - parameters[name].event_dim :])
             elif isinstance(getattr(type(self), name, None), lazy_property):
                 continue
             vars(new)[name] = value
@@ -163,7 +168,7 @@ class Distribution:
         return Size((*sample_shape, *self._batch_shape, *self._event_shape))
 
     def _validate_sample(self, value: Tensor) -> None:
-        name, expected = type(self).__name__, self._extended_shape()
+        name, expected = type(self).__name__, self._batch_shape + self._event_shape
         if not isinstance(value, Tensor):
             raise ValueError(f"{name}: the value is a {type(value).__name__}; pass a tensor")
         broadcasts = all(a == b or 1 in (a, b) for a, b in zip(reversed(value.shape), reversed(expected)))

@@ -30,11 +30,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Tensor])
 _KL_REGISTRY: dict[tuple[type, type], _Formula] = {}
 
 
-def register_kl(type_p: type[Distribution], type_q: type[Distribution]) -> Callable[[_Function], _Function]:
+def register_kl(type_p: type, type_q: type) -> Callable[[_Function], _Function]:
     """A decorator that makes a function of `p` and `q` the divergence of these two classes, and their subclasses."""
     for kind in (type_p, type_q):
-        if not (isinstance(kind, type) and issubclass(kind, Distribution)):
-            raise TypeError(f"register_kl: got {kind!r}; pass subclasses of Distribution")
+        if not isinstance(kind, type):
+            raise TypeError(f"register_kl: got {kind!r}; pass classes")
 
     def register(formula: _Function) -> _Function:
         _KL_REGISTRY[type_p, type_q] = cast(_Formula, formula)

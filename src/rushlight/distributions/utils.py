@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ..autograd.modes import enable_grad
-from ..core.attributes import CPU
-from ..core.dtypes import finfo, get_default_dtype
+from ..core.attributes import CPU, DeviceLike
+from ..core.dtypes import dtype, finfo, get_default_dtype
 from ..core.tensor import Tensor
 from ..ops.combine import broadcast_tensors
 from ..ops.convert import tensor
+from ..ops.create import empty
 from ..ops.triangular import tril_indices
 
 __all__ = [
@@ -94,6 +95,10 @@ def _triangle_side(count: int, diag: int) -> int:
             f"vec_to_tril_matrix: {count} elements fill no triangle up to diagonal {diag}; add or drop some"
         )
     return base - diag
+
+
+def _standard_normal(shape: Sequence[int], dtype: dtype, device: DeviceLike) -> Tensor:
+    return empty(shape, dtype=dtype, device=device).normal_()
 
 
 def _sum_rightmost(value: Tensor, dim: int) -> Tensor:

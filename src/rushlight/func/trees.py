@@ -12,6 +12,8 @@ from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from ..core.attributes import Size
+
 Tree: TypeAlias = Any  # a transform returns whatever structure the user's function does
 Context: TypeAlias = Any  # whatever a type needs, besides its children, to be put together again
 NodeType: TypeAlias = type | Callable[..., type]  # a class, or `namedtuple` for all that it makes
@@ -97,7 +99,13 @@ def _refilled(values: Iterable[Tree], original: dict[Hashable, Tree]) -> Tree:
     return rebuilt
 
 
+def _resized(values: Iterable[Tree], _: Context) -> Tree:
+    values = tuple(values)
+    return Size(values) if all(type(value) is int for value in values) else values
+
+
 _STANDARD = [
+    define(Size, lambda _: None, _resized),
     define(tuple, lambda _: None, lambda values, _: tuple(values)),
     define(list, lambda _: None, lambda values, _: list(values)),
     define(deque, lambda node: node.maxlen, lambda values, maxlen: deque(values, maxlen)),

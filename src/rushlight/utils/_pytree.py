@@ -266,7 +266,7 @@ _is_leaf = tree_is_leaf
 
 
 def tree_flatten(tree: Tree, is_leaf: _IsLeaf = None) -> tuple[list[Tree], TreeSpec]:
-    """The leaves, and what it takes to put them back. A `Size` is a leaf."""
+    """The leaves, and what it takes to put them back."""
     leaves: list[Tree] = []
     return leaves, _take_apart(tree, is_leaf, leaves)
 

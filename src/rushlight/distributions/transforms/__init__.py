@@ -1,6 +1,7 @@
 """Maps between sets, with their inverses and the log-determinants of their Jacobians."""
 
 from ._base import Transform
+from ._base import _InverseTransform as _InverseTransform
 from ._combined import CatTransform, ComposeTransform, IndependentTransform, StackTransform, identity_transform
 from ._elementwise import (
     AbsTransform,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 
 from ...core.tensor import Shape, Tensor
 from ..constraints import Constraint
@@ -18,6 +19,7 @@ class Transform:
     bijective = False
     domain: Constraint
     codomain: Constraint
+    _cached_x_y: tuple[Tensor, Tensor] | tuple[None, None] = None, None  # subclasses read it by this name
 
     def __init__(self, cache_size: int = 0) -> None:
         self._start_cache(cache_size)
@@ -27,7 +29,7 @@ class Transform:
         if cache_size not in (0, 1):
             raise ValueError(f"{type(self).__name__}: cache_size is {cache_size!r}; pass 0 or 1")
         self._cache_size = cache_size
-        self._last_pair: tuple[Tensor, Tensor] | None = None
+        self._cached_x_y = None, None
 
     def with_cache(self, cache_size: int = 1) -> Transform:
         """The same map with this size of cache."""
@@ -55,19 +57,19 @@ class Transform:
         raise self._undefined("sign")
 
     def __call__(self, x: Tensor) -> Tensor:
-        if self._last_pair and self._last_pair[0] is x:
-            return self._last_pair[1]
+        if self._cached_x_y[1] is not None and self._cached_x_y[0] is x:
+            return self._cached_x_y[1]
         y = self._call(x)
         if self._cache_size:
-            self._last_pair = x, y
+            self._cached_x_y = x, y
         return y
 
     def _inv_call(self, y: Tensor) -> Tensor:
-        if self._last_pair and self._last_pair[1] is y:
-            return self._last_pair[0]
+        if self._cached_x_y[0] is not None and self._cached_x_y[1] is y:
+            return self._cached_x_y[0]
         x = self._inverse(y)
         if self._cache_size:
-            self._last_pair = x, y
+            self._cached_x_y = x, y
         return x
 
     def _call(self, x: Tensor) -> Tensor:
@@ -99,7 +101,8 @@ class BuiltIn(Transform):
     """A transform that its class and its public attributes define, so that two can be compared."""
 
     def __eq__(self, other: object) -> bool:
-        settings = [name for name in vars(self) if not name.startswith("_") and name not in ("domain", "codomain")]
+        derived = "bijective", "domain", "codomain"
+        settings = [name for name in vars(self) if not name.startswith("_") and name not in derived]
         return type(self) is type(other) and all(_same(vars(self)[name], vars(other).get(name)) for name in settings)
 
 
@@ -114,7 +117,14 @@ class _InverseTransform(BuiltIn):
     def __init__(self, transform: Transform) -> None:
         super().__init__()  # the cache is the other's
         self.transform, self.bijective = transform, transform.bijective
-        self.domain, self.codomain = transform.codomain, transform.domain
+
+    @cached_property
+    def domain(self) -> Constraint:  # type: ignore[override]
+        return self.transform.codomain
+
+    @cached_property
+    def codomain(self) -> Constraint:  # type: ignore[override]
+        return self.transform.domain
 
     def with_cache(self, cache_size: int = 1) -> Transform:
         return self.transform.with_cache(cache_size).inv

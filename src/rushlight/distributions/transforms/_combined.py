@@ -22,12 +22,25 @@ class ComposeTransform(BuiltIn):
         super().__init__(cache_size)
         self.parts = [part.with_cache(cache_size) if cache_size else part for part in parts]
         self.bijective = all(part.bijective for part in self.parts)
+
+    def _event_dims(self) -> tuple[int, int]:
         taken = added = 0  # a value needs enough dims for every part, after the dims that earlier parts add
         for part in self.parts:
             taken = max(taken, part.domain.event_dim - added)
             added += part.codomain.event_dim - part.domain.event_dim
-        self.domain = _with_event_dim(self.parts[0].domain if self.parts else constraints.real, taken)
-        self.codomain = _with_event_dim(self.parts[-1].codomain if self.parts else constraints.real, taken + added)
+        return taken, taken + added
+
+    # These wait until they are asked for, since a part that is only ever called need not define its own.
+
+    @functools.cached_property
+    def domain(self) -> constraints.Constraint:  # type: ignore[override]
+        """The set that the first part takes."""
+        return _with_event_dim(self.parts[0].domain if self.parts else constraints.real, self._event_dims()[0])
+
+    @functools.cached_property
+    def codomain(self) -> constraints.Constraint:  # type: ignore[override]
+        """The set that the last part gives."""
+        return _with_event_dim(self.parts[-1].codomain if self.parts else constraints.real, self._event_dims()[1])
 
     def with_cache(self, cache_size: int = 1) -> Transform:
         return self if cache_size == self._cache_size else ComposeTransform(self.parts, cache_size)

@@ -104,11 +104,6 @@ class CorrCholeskyTransform(BuiltIn):
     domain, codomain = constraints.real_vector, constraints.corr_cholesky
     bijective = True
 
-    @staticmethod
-    def _left(y: Tensor) -> Tensor:
-        """The squared length that each element below the diagonal had to draw on."""
-        return tril_matrix_to_vec(y.square().flip(-1).cumsum(-1).flip(-1), -1)
-
     def _call(self, x: Tensor) -> Tensor:
         eps = finfo(x.dtype).eps
         roots = vec_to_tril_matrix(x.tanh().clamp(eps - 1, 1 - eps), -1)
@@ -116,10 +111,13 @@ class CorrCholeskyTransform(BuiltIn):
         return (roots + eye(roots.shape[-1], dtype=x.dtype, device=x.device)) * left
 
     def _inverse(self, y: Tensor) -> Tensor:
-        return (tril_matrix_to_vec(y, -1) / self._left(y).sqrt()).atanh()
+        left = _before_each(1 - y.square().cumsum(-1), 1)  # the diagonal follows from the rest, and is not read
+        return (tril_matrix_to_vec(y, -1) / tril_matrix_to_vec(left, -1).sqrt()).atanh()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return (0.5 * self._left(y).log() + TanhTransform().log_abs_det_jacobian(x, x.tanh())).sum(-1)
+        kept = TanhTransform().log_abs_det_jacobian(x, x.tanh())  # also the log of the share that an element leaves
+        left = _before_each(vec_to_tril_matrix(kept, -1).cumsum(-1), 0)
+        return (0.5 * tril_matrix_to_vec(left, -1) + kept).sum(-1)
 
     def forward_shape(self, shape: Sequence[int]) -> Shape:
         side = _triangle_side(_last_size(self, shape), -1)

@@ -154,6 +154,10 @@ class ModuleList(_ModuleSequence):
     def _like(self, members: list[tuple[str, Module]]) -> Self:
         return type(self)([member for _, member in members])
 
+    def _get_abs_string_index(self, idx: int) -> str:
+        """The name of a member. Subclasses written for PyTorch call this."""
+        return str(_position(self, idx, len(self)))
+
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
 
