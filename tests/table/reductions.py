@@ -98,3 +98,12 @@ row("diff", np.diff, [F(2, 3)], [F(4, 2), 2, 0], [C(3), kw(prepend=C(1), append=
 row("gradient", slopes, [F(2, 3)], [C(3), kw(spacing=[0.5])], [F(4, 2), kw(spacing=[POSITIONS], dim=0, edge_order=2)])
 row("trapezoid", area, *AREAS)
 row("cumulative_trapezoid", running_area, *AREAS)
+
+
+def _by_segments(x, reduce, lengths):
+    return np.stack([getattr(np, reduce)(part, 0) for part in np.split(x, np.cumsum(lengths)[:-1])])
+
+
+row(
+    "segment_reduce", _by_segments, *[[F(5, 2), how, kw(lengths=np.array([2, 3]))] for how in ("sum", "mean", "max")],
+)  # fmt: skip

@@ -35,11 +35,7 @@ def segment_reduce(
         raise RuntimeError(
             f"{name}: got {reduce!r} of {data.dtype}; pass floats, one of {[*_STARTS]}, and lengths or offsets"
         )
-    if (
-        given.dtype not in (dtypes.int32, dtypes.int64)
-        or given.ndim != dim + 1
-        or given.shape[:dim] != data.shape[:dim]
-    ):
+    if given.dtype not in (dtypes.int32, dtypes.int64) or not given.ndim or given.shape[:-1] != data.shape[:dim]:
         raise RuntimeError(
             f"{name}: the segments are {given.dtype} {list(given.shape)}; pass integers whose last dim is axis {axis} "
             f"of {list(data.shape)}"
@@ -57,7 +53,7 @@ def segment_reduce(
     owners = searchsorted(ends.contiguous(), places, right=True)  # the first and last take what lies in no segment
     start = _STARTS[reduce] if initial is None else as_number(name, "initial", initial)
     totals = data.new_full((*data.shape[:dim], segments + 2, *data.shape[dim + 1 :]), start)
-    how = {"mean": "sum", "max": "amax", "min": "amin"}.get(reduce, reduce)
+    how = cast("Reduce", {"mean": "sum", "max": "amax", "min": "amin"}.get(reduce, reduce))
     totals = totals.scatter_reduce(dim, owners.view(*owners.shape, *tail).expand(data.shape), data, how)
     totals = totals.narrow(dim, 1, segments)
     if reduce != "mean":

@@ -148,10 +148,11 @@ row("compiler", "`compile`, and hints for PyTorch's compiler. Here the Python al
     "allow_in_graph assume_constant_result": as_written,
     "is_compiling is_exporting": same_as("compat.eager", "is_exporting"),
     "is_dynamo_compiling": never,
+    "list_backends": lambda exclude_tags=(): ["inductor"],
     "reset cudagraph_mark_step_begin": nothing,
 })
 row("_dynamo", "Where older programs find `compiler`.", {
-    "allow_in_graph assume_constant_result disable is_compiling reset": same_as("compiler"),
+    "allow_in_graph assume_constant_result disable is_compiling list_backends reset": same_as("compiler"),
     "graph_break mark_dynamic maybe_mark_dynamic mark_static mark_static_address": nothing,
     "is_dynamo_supported": lambda: True,
     "OptimizedModule": empty_class,
