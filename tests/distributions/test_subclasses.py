@@ -150,3 +150,9 @@ def test_the_private_gamma_draw_is_that_of_the_family():
     drawn = torch._standard_gamma(concentration)
     torch.manual_seed(0)
     assert drawn.requires_grad and drawn.equal(D.Gamma(concentration, 1).rsample())
+
+
+def test_a_method_that_was_attached_to_an_instance_follows_it_through_expand():
+    normal = D.Normal(0.0, 1.0)
+    normal.draw = (lambda self: self.sample()).__get__(normal)
+    assert normal.expand([4]).draw().shape == (4,)

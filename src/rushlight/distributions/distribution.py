@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from types import MethodType
 from typing import Self, cast
 
 from ..autograd import grad
@@ -144,6 +145,8 @@ class Distribution:
                 value = value.expand(shape + value.shape[value.ndim - parameters[name].event_dim :])
             elif isinstance(getattr(type(self), name, None), lazy_property):
                 continue
+            elif isinstance(value, MethodType) and value.__self__ is self:
+                value = MethodType(value.__func__, new)
             vars(new)[name] = value
         new._batch_shape = shape
         return new
