@@ -216,3 +216,12 @@ def test_deep_paths():
 
     assert Normal is D.Normal and kl_divergence is D.kl_divergence
     assert torch.distributions.categorical.Categorical is D.Categorical
+
+
+def test_many_short_rows_draw_as_they_would_among_long_ones():
+    weights = torch.arange(600.0).view(200, 3) % 7
+    drawn = []
+    for rows in weights, torch.nn.functional.pad(weights, (0, 600)):
+        torch.manual_seed(0)
+        drawn.append(D.Categorical(rows).sample((5,)))
+    assert drawn[0].equal(drawn[1]) and weights.T.gather(0, drawn[0]).all()

@@ -152,7 +152,14 @@ def normal(
 def invert_distribution_p(weights: Array, uniform: Array) -> Array:
     """For each row, the first category at which the cumulative probability reaches each uniform number."""
     cumulative = weights.cumsum(-1)
-    return searchsorted_p.body(cumulative / cumulative[..., -1:], uniform, "left")
+    cumulative = cumulative / cumulative[..., -1:]
+    if weights.shape[-1] * uniform.shape[-1] > 512 or weights.size <= weights.shape[-1] ** 2:
+        return searchsorted_p.body(cumulative, uniform, "left")
+    # A search costs a call for each row, so short rows are quicker to count. No uniform number reaches the last sum.
+    passed = np.zeros((*np.broadcast_shapes(weights.shape[:-1], uniform.shape[:-1]), uniform.shape[-1]), np.int64)
+    for category in range(weights.shape[-1] - 1):
+        passed = passed + (cumulative[..., category, None] < uniform)
+    return passed
 
 
 def multinomial(
