@@ -63,3 +63,12 @@ def test_cdata_tells_a_parameter_from_an_alias_of_it():
     weight = nn.Parameter(torch.ones(2))
     alias = weight.detach()
     assert weight.to(weight.dtype)._cdata == weight._cdata != alias._cdata
+
+
+def test_a_module_holds_other_tensors_within_a_context():
+    layer = nn.Linear(2, 1, bias=False)
+    own = layer.weight
+    with pytest.raises(KeyError), nn.utils.stateless._reparametrize_module(layer, {"weight": torch.ones(1, 2)}):
+        assert layer(torch.ones(2)).item() == 2
+        raise KeyError
+    assert layer.weight is own

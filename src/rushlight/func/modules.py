@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..core.tensor import Tensor
@@ -35,18 +36,12 @@ def _place_of(module: Module, name: str) -> tuple[MutableMapping[str, Any], str]
     ), key
 
 
-def functional_call(
-    module: Module, parameter_and_buffer_dicts: Tensors | Sequence[Tensors], args: object = None,
-    kwargs: Mapping[str, object] | None = None, *, tie_weights: bool = True, strict: bool = False,
-) -> Any:  # fmt: skip
-    """Call a module with other tensors in place of those named. With `strict`, just its own must all be named.
-
-    >>> layer = torch.nn.Linear(2, 1, bias=False)
-    >>> loss = lambda weights: torch.func.functional_call(layer, weights, torch.ones(2)).sum()
-    >>> torch.func.grad(loss)({"weight": torch.zeros(1, 2)})
-    {'weight': tensor([[1., 1.]])}
-    """
-    dicts = parameter_and_buffer_dicts
+@contextmanager
+def _reparametrize_module(
+    module: Module, parameters_and_buffers: Tensors | Sequence[Tensors], tie_weights: bool = False, strict: bool = False
+) -> Iterator[None]:
+    """Within this context, the module holds other tensors in place of those named."""
+    dicts = parameters_and_buffers
     dicts = dicts if isinstance(dicts, (list, tuple)) else [dicts]  # type: ignore[list-item]
     if not all(isinstance(each, Mapping) for each in dicts):
         raise ValueError("functional_call: pass the tensors as a dict by name, or as a list or tuple of such dicts")
@@ -67,16 +62,31 @@ def functional_call(
     try:
         for name, (table, key) in places.items():
             table[key] = given[name]
-        return module(*(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+        yield
     finally:
-        if isinstance(parameter_and_buffer_dicts, dict):  # the module may have assigned a new buffer
-            now = {name: table.get(key) for name, (table, key) in places.items() if name in parameter_and_buffer_dicts}
-            parameter_and_buffer_dicts.update({name: x for name, x in now.items() if x is not None})
+        if isinstance(parameters_and_buffers, dict):  # the module may have assigned a new buffer
+            now = {name: table.get(key) for name, (table, key) in places.items() if name in parameters_and_buffers}
+            parameters_and_buffers.update({name: x for name, x in now.items() if x is not None})
         for table, key, old in before:
             if old is _ABSENT:
                 table.pop(key, None)
             else:
                 table[key] = old
+
+
+def functional_call(
+    module: Module, parameter_and_buffer_dicts: Tensors | Sequence[Tensors], args: object = None,
+    kwargs: Mapping[str, object] | None = None, *, tie_weights: bool = True, strict: bool = False,
+) -> Any:  # fmt: skip
+    """Call a module with other tensors in place of those named. With `strict`, just its own must all be named.
+
+    >>> layer = torch.nn.Linear(2, 1, bias=False)
+    >>> loss = lambda weights: torch.func.functional_call(layer, weights, torch.ones(2)).sum()
+    >>> torch.func.grad(loss)({"weight": torch.zeros(1, 2)})
+    {'weight': tensor([[1., 1.]])}
+    """
+    with _reparametrize_module(module, parameter_and_buffer_dicts, tie_weights, strict):
+        return module(*(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[Tensors, Tensors]:

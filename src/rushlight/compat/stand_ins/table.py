@@ -324,7 +324,10 @@ row("_tensor_str", "Printing.", {
     "printoptions": same_as("core.printing"),
     "PRINT_OPTS _tensor_str": same_as("compat.stand_ins.printing"),
 })
-row("nn.utils.stateless", "The older name of `func.functional_call`.", {"functional_call": same_as("compat.private")})
+row("nn.utils.stateless", "The older name of `func.functional_call`.", {
+    "functional_call": same_as("compat.private"),
+    "_reparametrize_module": same_as("func.modules"),
+})
 row("nn.parallel.scatter_gather", "Spreading a batch over GPUs.", {"scatter gather": refuses(NO_GPU, RuntimeError)})
 row("utils._foreach_utils", "For packages' optimizers.", {
     "_group_tensors_by_device_and_dtype": same_as("optim.optimizer"),
