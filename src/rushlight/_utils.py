@@ -74,13 +74,20 @@ def _rebuild_parameter_with_state(data: Tensor, requires_grad: bool, hooks: obje
     return _with_attributes(Parameter(data, requires_grad), state)
 
 
+def _rebuild_wrapper_subclass(
+    cls: type[Tensor], dtype: dtypes.dtype, size: Sequence[int], stride: Sequence[int], storage_offset: int,
+    layout: object, device: object, requires_grad: bool,
+) -> Tensor:  # fmt: skip
+    return Tensor._make_wrapper_subclass(cls, size, stride, dtype=dtype, layout=layout, requires_grad=requires_grad)
+
+
 def _rebuild_from_type_v2(
     rebuild: Callable[..., Tensor], kind: type[Tensor], args: Sequence[object], state: object
 ) -> Tensor:
     if not getattr(rebuild, "__name__", "").startswith("_rebuild_") or not issubclass(kind, Tensor):
         raise TypeError(f"{rebuild!r} and {kind!r} do not make a tensor")
     made = rebuild(*args)
-    if kind is not Tensor:
+    if kind is not type(made):
         made = instance_of(kind, made.detach()).requires_grad_(made.requires_grad)
     return _with_attributes(made, state)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -27,6 +28,12 @@ def make_subclass(cls: type[_Subclass], data: Tensor, require_grad: bool = False
     made = as_subclass(require_tensor("_make_subclass", data, "data"), cls)
     with DisableTorchFunctionSubclass():
         repoint(made, detach(data)).requires_grad_(require_grad)
+    return made
+
+
+def make_wrapper_subclass(cls: type[_Subclass], *args: object, **kwargs: object) -> _Subclass:
+    """See `wrappers.py`, which needs much that few programs load."""
+    made: _Subclass = importlib.import_module("rushlight.compat.wrappers").make_wrapper_subclass(cls, *args, **kwargs)
     return made
 
 

@@ -43,7 +43,7 @@ def set_class(x: Tensor, cls: type[Tensor]) -> None:
 def note_instance(cls: type[Tensor]) -> None:
     if hasattr(cls, "__torch_dispatch__"):
         raise NotImplementedError(
-            f"{cls.__name__} defines __torch_dispatch__, which rushlight's operators never call; use __torch_function__"
+            f"{cls.__name__} defines __torch_dispatch__, which only wrappers get; use __torch_function__"
         )
     if overrides(cls):
         intercept_all_operators()

@@ -134,7 +134,7 @@ class Distribution:
         """
         built_in = next(base for base in type(self).__mro__ if module_of(base).startswith(f"{__package__}."))
         new, shape = self._get_checked_instance(built_in, _instance), Size(batch_shape)
-        inherited = cast("type[Distribution]", built_in).arg_constraints  # a subclass may list other parameters
+        inherited = cast(Distribution, built_in).arg_constraints  # a subclass may list other parameters
         parameters = self.arg_constraints if isinstance(inherited, property) else {**self.arg_constraints, **inherited}
         for name, value in vars(self).items():
             if name in vars(new):

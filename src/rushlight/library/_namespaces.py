@@ -7,20 +7,19 @@ import importlib
 import inspect
 import pathlib
 from collections.abc import Callable, Iterator
+from typing import cast
 
 from ..compat.refusals import refusal
 from ..core.interception import NAMESPACES
 from ..core.tensor import Tensor
+from . import _aten
 from ._operator import COMPOSITE, OpOverload, OpOverloadPacket
 
 # The libraries of C++ that we have a Python twin of: their folder and file, the namespace, and the twin.
 _TWINS = {("torchvision", "_C"): ("torchvision", "operators"), ("torchvision", "image"): ("image", "images")}
 
 # What FlopCounterMode and packages' tables name, though nothing here is called so.
-_ONLY_NAMED = {
-    "convolution", "convolution_backward", "alias", "index", "slice", "_pin_memory", "_sparse_addmm",
-    "_sparse_mm_reduce_impl", "_to_copy",
-}  # fmt: skip
+_ONLY_NAMED = {"convolution", "convolution_backward", "_pin_memory", "_sparse_addmm", "_sparse_mm_reduce_impl"}
 
 
 class Namespace:
@@ -60,6 +59,8 @@ class Supplied(Namespace):
 
 
 def _our_operator(name: str) -> Callable[..., object] | None:
+    if name in _aten.__all__:
+        return cast(Callable[..., object], getattr(_aten, name))
     if name in _ONLY_NAMED:
         return refusal(f"ops.aten.{name}", "rushlight has no such function; call the public operator that it serves")
     for path in NAMESPACES:

@@ -120,6 +120,7 @@ class BasicMethods:
     __torch_function__ = classmethod(subclasses.torch_function)
     as_subclass = subclasses.as_subclass
     _make_subclass = staticmethod(subclasses.make_subclass)
+    _make_wrapper_subclass = staticmethod(subclasses.make_wrapper_subclass)
 
     item = export.item
     tolist = export.tolist

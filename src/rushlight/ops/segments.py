@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 from ..core import dtypes
 from ..core.arguments import as_number, require_tensor, wrap_dim
@@ -10,6 +11,7 @@ from ..core.tensor import Number, Tensor
 from .checks import require_between
 from .create import arange
 from .join import cat
+from .scatter import Reduction
 from .unique import searchsorted
 
 __all__ = ["segment_reduce"]
@@ -53,7 +55,7 @@ def segment_reduce(
     owners = searchsorted(ends.contiguous(), places, right=True)  # the first and last take what lies in no segment
     start = _STARTS[reduce] if initial is None else as_number(name, "initial", initial)
     totals = data.new_full((*data.shape[:dim], segments + 2, *data.shape[dim + 1 :]), start)
-    how = cast("Reduce", {"mean": "sum", "max": "amax", "min": "amin"}.get(reduce, reduce))
+    how = cast(Reduction, {"mean": "sum", "max": "amax", "min": "amin"}.get(reduce, reduce))
     totals = totals.scatter_reduce(dim, owners.view(*owners.shape, *tail).expand(data.shape), data, how)
     totals = totals.narrow(dim, 1, segments)
     if reduce != "mean":

@@ -125,6 +125,7 @@ row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach
     "_log_api_usage_once _get_tracing_state _jit_set_profiling_mode _jit_set_profiling_executor": nothing,
     "_disabled_torch_function_impl": same_as("core.overriding", "disabled_torch_function"),
     "DisableTorchFunction DisableTorchFunctionSubclass": same_as("core.overriding"),
+    "_get_default_device": lambda: "cpu",
     "_get_privateuse1_backend_name": lambda: "privateuseone",
     "DispatchKey DispatchKeySet _ExcludeDispatchKeyGuard _AutoDispatchBelowAutograd": defined_in("dispatch"),
     "_TensorMeta": type,
@@ -132,7 +133,7 @@ row("_C", "The few names of PyTorch's C++ module that pure-Python packages reach
 })
 row("_ops", "The classes of what is in `ops`.", {"OpOverload OpOverloadPacket": same_as("library._operator")})
 row("_custom_ops", "The forerunner of `library`, which packages still import.", needs_import=True)
-row("utils._python_dispatch", "`__torch_dispatch__`, which rushlight lacks.", {
+row("utils._python_dispatch", "Modes of `__torch_dispatch__`, which rushlight lacks.", {
     "is_traceable_wrapper_subclass": lambda t: False,
     "TorchDispatchMode": refuses_instances("rushlight has no dispatcher to intercept; use a TorchFunctionMode"),
 })
@@ -323,7 +324,7 @@ row("utils.model_zoo", "The older name of a download.", {
 row("_tensor", "Another path to `Tensor`.", {"Tensor": same_as(""), "_rebuild_from_type_v2": same_as("_utils")})
 row("_tensor_str", "Printing.", {
     "printoptions": same_as("core.printing"),
-    "PRINT_OPTS _tensor_str": same_as("compat.stand_ins.printing"),
+    "PRINT_OPTS _add_suffixes _str_intern _tensor_str": same_as("compat.stand_ins.printing"),
 })
 row("nn.utils.stateless", "The older name of `func.functional_call`.", {
     "functional_call": same_as("compat.private"),
