@@ -117,6 +117,7 @@ row("version", "What this build of the PyTorch API comes with: no accelerator.",
     "__version__": same_as("compat.aliasing", "PYTORCH_VERSION"),
     "cuda hip rocm xpu": None,
     "debug": False,
+    "git_version": "unknown",
 })
 row("__config__", "How this build was made.", {"show": lambda: "rushlight, on NumPy: USE_CUDA=OFF, USE_MKL=OFF"})
 row("torch_version", "The class of `torch.__version__`.", {"TorchVersion": same_as("compat.torch_version")})
