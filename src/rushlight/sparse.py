@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from .core import dtypes
-from .core.arguments import Dims, as_number, require_tensor
-from .core.attributes import DeviceLike, sparse_csr, strided
+from .core import attributes, dtypes
+from .core.arguments import Dims, as_ints, as_number, require_tensor, wrap_dim
+from .core.attributes import DeviceLike, sparse_coo, sparse_csr, strided
 from .core.dispatch import bind
 from .core.forms import deliver, named
+from .core.precision import widened
 from .core.tensor import Number, Tensor
 from .ops import products
+from .ops.create import arange
+from .ops.join import stack
 from .ops.products import addmm, require_factors
+from .variants import coordinates
 from .variants.sparse import SPARSE, matrix_parts, parts_in, sparse_coo_tensor
 from .variants.sparse_products import extreme_mm, mean_mm, sampled_mm_p
 
-__all__ = ["addmm", "mm", "sampled_addmm", "sum"]
+__all__ = ["addmm", "log_softmax", "mm", "sampled_addmm", "softmax", "spdiags", "sum"]
 
 _LARGEST = {"amax": True, "max": True, "amin": False, "min": False}
 
@@ -70,6 +74,44 @@ def sum(input: Tensor, dim: Dims | None = None, dtype: dtypes.dtype | None = Non
     if require_tensor("sparse.sum", input).layout is strided:
         raise RuntimeError("sparse.sum: the input is dense; use sum, or call to_sparse() first")
     return input.sum(dim, dtype=dtype)
+
+
+def _normalized(name: str, x: Tensor, dim: int, dtype: dtypes.dtype | None, *, log: bool) -> Tensor:
+    entries, pattern = coordinates.merged(*parts_in(sparse_coo, require_tensor(name, x).to(dtype=dtype), name))
+    if not entries.is_floating_point():
+        raise NotImplementedError(f"{name}: not defined for {entries.dtype}; pass dtype=torch.float32")
+    logs = coordinates.log_softmax(widened(entries), pattern, wrap_dim(name, dim, x.ndim))
+    return SPARSE.rebox((logs if log else logs.exp()).to(entries.dtype), pattern)
+
+
+def softmax(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The softmax of the cells that a COO tensor stores. The others take no part, and stay zero."""
+    return _normalized("sparse.softmax", input, dim, dtype, log=False)
+
+
+def log_softmax(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The logarithm of `sparse.softmax`, in the stored cells."""
+    return _normalized("sparse.log_softmax", input, dim, dtype, log=True)
+
+
+def spdiags(
+    diagonals: Tensor, offsets: Tensor, shape: Sequence[int], layout: attributes.layout | None = None
+) -> Tensor:
+    """A sparse matrix with `diagonals[k, j]` in column `j`, on the diagonal `offsets[k]` above the main one."""
+    name = "sparse.spdiags"
+    lines, shifts = require_tensor(name, diagonals, "diagonals"), require_tensor(name, offsets, "offsets")
+    lines, shifts = lines[None] if lines.ndim == 1 else lines, shifts if shifts.ndim else shifts[None]
+    if len(size := as_ints(name, "shape", shape)) != 2 or lines.ndim != 2 or shifts.shape != lines.shape[:1]:
+        raise RuntimeError(
+            f"{name}: got diagonals {list(diagonals.shape)} and offsets {list(offsets.shape)} for the shape "
+            f"{list(size)}; pass two sizes, and a row of values for each offset"
+        )
+    if shifts.dtype is not dtypes.int64 or len(shifts.unique()) < len(shifts):
+        raise RuntimeError(f"{name}: the offsets are {offsets}; pass distinct ones of int64")
+    columns = arange(lines.shape[1], device=lines.device).expand(lines.shape)
+    rows = columns - shifts[:, None]
+    inside = (rows >= 0) & (rows < size[0]) & (columns < size[1])
+    return sparse_coo_tensor(stack([rows[inside], columns[inside]]), lines[inside], size).to_sparse(layout=layout)
 
 
 def _legacy_constructor(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:

@@ -66,3 +66,53 @@ def test_training_a_table(kind, name, options):
 
     found, expected = both(program)
     assert found == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(3, 3), (2, 4), (5, 3)])
+def test_spdiags(layout, shape):
+    def program(lib):
+        x = lib.sparse.spdiags(lib.arange(1.0, 10).view(3, 3), lib.tensor([0, -1, 2]), shape, getattr(lib, layout))
+        return str(x.layout), x.to_dense().tolist()
+
+    found, expected = both(program)
+    assert found == expected
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+@pytest.mark.parametrize(("sparse_dim", "dim"), [(2, 0), (2, 1), (1, 0), (1, 1)])
+def test_softmax(name, sparse_dim, dim):
+    def program(lib):
+        x = lib.tensor(CELLS).to_sparse(sparse_dim).requires_grad_()
+        (y := getattr(lib.sparse, name)(x, dim).coalesce().values()).square().sum().backward()
+        return lib.cat([y.flatten(), x.grad.to_dense().flatten()]).tolist()
+
+    found, expected = both(program)
+    assert found == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "prod", "max", "amin"])
+@pytest.mark.parametrize("initial", [None, 1.5])
+@pytest.mark.parametrize(
+    ("axis", "key", "marks"),
+    [
+        (0, "lengths", [0, 3, 1]),
+        (0, "offsets", [1, 1, 3]),
+        (1, "offsets", [[0, 3, 3], [0, 1, 3], [0, 0, 2], [1, 2, 3]]),
+    ],
+)
+def test_segment_reduce(reduce, initial, axis, key, marks):
+    def program(lib):
+        options = {key: lib.tensor(marks), "axis": axis, "initial": initial}
+        return lib._segment_reduce(lib.tensor(CELLS), reduce, **options).flatten().tolist()
+
+    found, expected = both(program)
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "marks", [{"lengths": [1, 2]}, {"lengths": [5, -1]}, {"offsets": [0, 5]}, {"offsets": [2, 1]}, {}]
+)
+def test_segments_that_do_not_fit(marks):
+    with pytest.raises(RuntimeError, match="segment_reduce"):
+        rushlight.segment_reduce(rushlight.ones(4), "sum", **{key: rushlight.tensor(x) for key, x in marks.items()})

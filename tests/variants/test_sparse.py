@@ -128,3 +128,23 @@ def test_a_row_cannot_be_assigned_or_be_out_of_range():
     with pytest.raises(IndexError):
         x[[2]]
     assert torch.equal(x.to_dense(), torch.eye(2))
+
+
+def test_a_wrong_claim_to_be_coalesced_changes_no_result():
+    x = torch.sparse_coo_tensor([[1, 0, 1], [0, 0, 0]], [1.0, 2.0, -3.0])._coalesced_(True)
+    assert x.is_coalesced() and x.indices()[0].tolist() == [1, 0, 1]
+    assert x.abs().to_dense().tolist() == [[2], [2]] and x.to_sparse_csr().values().tolist() == [2, -2]
+    assert not x.coalesce()._coalesced_(False).is_coalesced()
+
+
+@given(entries, st.integers(-2, 1))
+def test_softmax_leaves_out_the_cells_that_are_not_stored(listed, dim):
+    sparse, dense = pair(listed)
+    is_stored = (pair([(row, column, 1) for row, column, _ in listed])[1]) > 0
+    expected = dense.where(is_stored, -torch.inf).softmax(dim).where(is_stored, 0)
+    torch.testing.assert_close(torch.sparse.softmax(sparse, dim).to_dense(), expected)
+
+
+def test_the_older_constructors():
+    x = torch.sparse.DoubleTensor(torch.tensor([[1]]), torch.tensor([2.0]).double(), (3,))
+    assert x.to_dense().tolist() == [0, 2, 0] and torch.sparse.FloatTensor(2, 3).shape == (2, 3)

@@ -1,5 +1,7 @@
 """Sparse tensors in a `Function`, and as the gradients of dense ones."""
 
+import tracemalloc
+
 import pytest
 
 import rushlight as torch
@@ -97,6 +99,19 @@ def test_hooks_and_grad_see_a_sparse_gradient():
         table.weight.register_hook(lambda grad: grad * 2)
     found, expected = (torch.autograd.grad(table(IDS).sum(), table.weight)[0] for table in (sparse, dense))
     assert found.is_sparse and torch.equal(found.to_dense(), expected)
+
+
+@pytest.mark.parametrize("kind", [optim.SGD, optim.Adagrad, optim.SparseAdam])
+def test_a_step_makes_nothing_as_large_as_the_table(kind):
+    table = nn.Embedding(1 << 20, 2, sparse=True, _weight=torch.zeros(1 << 20, 2))
+    optimizer, peaks = kind(table.parameters()), []
+    for _ in range(2):  # the first makes the state
+        tracemalloc.start()
+        table(IDS).sum().backward()
+        optimizer.step()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < table.weight.nbytes / 2
 
 
 def test_zeroing_drops_the_entries():

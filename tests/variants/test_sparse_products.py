@@ -79,6 +79,12 @@ def test_an_extreme_passes_on_nan_and_is_zero_for_an_empty_row(monkeypatch, thre
     assert_close(torch.sparse.mm(a, b, "amax"), expected, equal_nan=True)
 
 
+def test_a_batch_of_sparse_matrices():
+    a, b = matrix(6, 4).view(2, 3, 4), matrix(8, 5).view(2, 4, 5)
+    y, by_a, by_b = with_gradients(torch.bmm, a, b)
+    assert_close(with_gradients(torch.bmm, a.to_sparse(), b), [y, by_a * (a != 0), by_b])
+
+
 def test_sampled_addmm():
     x, a, b = matrix(3, 4), matrix(3, 5), matrix(5, 4)
     found = torch.sparse.sampled_addmm(x.to_sparse_csr(), a, b, beta=2, alpha=3)

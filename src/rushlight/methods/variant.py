@@ -78,6 +78,7 @@ class VariantMethods:
     values = deferred(lambda: rushlight.variants.sparse.values)
     sparse_dim = deferred(lambda: rushlight.variants.sparse.get_sparse_dim)
     dense_dim = deferred(lambda: rushlight.variants.sparse.dense_dim)
+    _coalesced_ = deferred(lambda: rushlight.variants.sparse.set_coalesced)
     _indices = deferred(lambda: rushlight.variants.sparse.raw_indices)
     _values = deferred(lambda: rushlight.variants.sparse.raw_values)
     _nnz = deferred(lambda: rushlight.variants.sparse.count_entries)

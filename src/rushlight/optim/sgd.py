@@ -47,7 +47,7 @@ class SGD(Rule):
             grad = grad.add(velocity, alpha=momentum) if settings["nesterov"] else velocity
         if grad.is_sparse and not param.is_sparse:  # the work follows the entries
             cells, values = stored(grad)
-            param.index_put_(cells, values * -settings["lr"], accumulate=True)
+            param[cells] = param[cells].add(values, alpha=-settings["lr"])
         else:
             param.add_(grad, alpha=-settings["lr"])
 

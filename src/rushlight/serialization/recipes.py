@@ -36,7 +36,10 @@ def _by_kind(x: Tensor, requires_grad: bool) -> Recipe:
         return _utils._rebuild_meta_tensor_no_storage, (x.dtype, tuple(x.shape), x.stride(), requires_grad)
     if x.layout is not strided:
         parts = *sparse.index_parts(x), x._values().requires_grad_(requires_grad), x.shape
-        return _utils._rebuild_sparse_tensor, (x.layout, (*parts, x.is_coalesced()) if x.is_sparse else parts)
+        return _utils._rebuild_sparse_tensor, (
+            x.layout,
+            (*parts, sparse.SPARSE.parts(x)[1].coalesced) if x.is_sparse else parts,
+        )
     if x.is_nested:
         vector, members = nested.NESTED.parts(x)[0], x.unbind()
         columns = [(each.shape, each.stride(), each.storage_offset() if each.numel() else 0) for each in members]

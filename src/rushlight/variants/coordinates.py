@@ -146,6 +146,24 @@ def multiplied(a: Cells, b: Cells) -> Cells:
     return _take(first, mine) * _take(second, theirs), replace(here, indices=here.indices[:, mine])
 
 
+def block_diagonal(entries: Tensor, pattern: Pattern) -> Cells:
+    """A batch of matrices as one, with them along its diagonal."""
+    count, *sizes = pattern.shape
+    indices = pattern.indices[1:] + pattern.indices[0] * np.array(sizes, np.int64)[:, None]
+    return entries, Pattern(indices, (count * sizes[0], count * sizes[1]), pattern.coalesced)
+
+
+def log_softmax(entries: Tensor, pattern: Pattern, dim: int) -> Tensor:
+    """For distinct cells. Those that are not stored count as minus infinity."""
+    if dim >= len(pattern.indices):
+        return entries.log_softmax(dim - len(pattern.indices) + 1)
+    others = np.delete(pattern.indices, dim, 0)
+    numbers = Pattern(others, pattern.shape[:dim] + pattern.shape[dim + 1 :], False).cell_numbers()
+    lines, zeros = wrap(np.unique(numbers, return_inverse=True)[1]), entries.new_zeros(entries.shape)
+    shifted = entries - zeros.index_reduce(0, lines, entries.detach(), "amax", include_self=False)[lines]
+    return shifted - zeros.index_add(0, lines, shifted.exp())[lines].log()
+
+
 def matrix_product(a: Cells, b: Cells) -> Cells:
     """Each entry of `a` meets the row of `b` that its column names."""
     (first, here), (second, there) = merged(*a), b

@@ -30,6 +30,7 @@ class Pattern:
     coalesced: bool  # known to be distinct, and sorted by the first dim first
     layout: attributes.layout = sparse_coo
     index_type: type[np.integer] = np.int64  # of the indices that a compressed layout shows
+    vouched_for: bool = False  # the user says that it is coalesced, which nothing here relies on
     # What `lines` found for each dim. A transpose shares the two lists.
     _found: tuple[list[Lines], list[Lines]] = dataclasses.field(init=False, default_factory=lambda: ([], []))
 

@@ -240,6 +240,9 @@ def matrix_parts(x: Tensor) -> Cells:
 
 
 def _product(sparse: Tensor, other: Tensor) -> Tensor:
+    if get_sparse_dim(sparse) == sparse.ndim == other.ndim == 3 and len(sparse) == len(other) and not SPARSE.has(other):
+        blocks = SPARSE.rebox(*coordinates.block_diagonal(*SPARSE.parts(sparse)))
+        return _product(blocks, other.flatten(0, 1)).view(*sparse.shape[:2], other.shape[2])
     entries, pattern = matrix_parts(sparse)
     if SPARSE.has(other):
         return SPARSE.rebox(*coordinates.matrix_product((entries, pattern), matrix_parts(other)))
@@ -374,7 +377,17 @@ def coalesce(input: Tensor) -> Tensor:
 
 def is_coalesced(input: Tensor) -> bool:
     """Whether the indices are known to be sorted and distinct."""
-    return parts_in(sparse_coo, input)[1].coalesced
+    pattern = parts_in(sparse_coo, input)[1]
+    return pattern.coalesced or pattern.vouched_for
+
+
+def set_coalesced(input: Tensor, coalesced: bool) -> Tensor:
+    """Set what `is_coalesced` says. A wrong claim lets `indices` show them as they are, and changes no result."""
+    entries, pattern = parts_in(sparse_coo, input, "_coalesced_")
+    if coalesced == is_coalesced(input):
+        return input
+    pattern = replace(pattern, coalesced=coalesced and pattern.is_in_order(), vouched_for=coalesced)
+    return repoint(input, SPARSE.rebox(entries, pattern))
 
 
 def _require_coalesced(name: str, x: Tensor) -> Tensor:
