@@ -37,6 +37,7 @@ PLAIN = torch.arange(12).view(3, 4)
         (lambda x: x.narrow(1, -2, 2), True), (lambda x: torch.concat([x, x], dim=1), True), (lambda x: x[1], False),
         (lambda x: x[None, 1:, [0, 2]], False), (lambda x: x[PLAIN > 4], False), (lambda x: 2 * x.T + 1, False),
         (lambda x: x.sort(0, True).values, False), (lambda x: x.flip(0).sum(1), False), (lambda x: x @ PLAIN.T, False),
+        (lambda x: torch.cat([x, x], out=None), True),
     ],
 )  # fmt: skip
 def test_operators_reach_it(call, stays):

@@ -71,7 +71,8 @@ class _Adapted:
     def __torch_function__(
         cls, func: Callable[..., object], types: object, args: Arguments = (), kwargs: Keywords | None = None
     ) -> object:
-        name, kwargs = intercepted.get(getattr(func, "_synonym_of", func), ""), kwargs or {}
+        name = intercepted.get(getattr(func, "_synonym_of", func), "")
+        kwargs = {key: value for key, value in (kwargs or {}).items() if key != "out" or value is not None}
         if name in _QUESTIONS and args and _OUTLINE in getattr(args[0], "__dict__", ()):
             return func(vars(args[0])[_OUTLINE], *args[1:], **kwargs)
         if name in _SPELLINGS and "out" not in kwargs and (result := _SPELLINGS[name](*args, **kwargs)) is not None:
