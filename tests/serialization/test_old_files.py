@@ -11,9 +11,11 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
+from rushlight.compat import eager
 from tests.serialization import old_models, releases
 from tests.serialization.files import FIXTURES, legacy_with_pickle, loaded, saved
 from tests.serialization.samples import described
+from tests.test_table import original
 
 
 class Total:
@@ -177,7 +179,9 @@ class Lenient(pickle.Unpickler):
 def test_everything_that_our_releases_can_name(folder, suffix, read):
     with gzip.open(folder / f"everything.{suffix}.gz") as file:
         names, objects = read(file)
-    assert len(names) > 1000 and [path for path in names if names[path] is not releases.lookup(path)] == []
+    # A file has the function that a name stood for then. Those of the compiler were stand-ins, which are still there.
+    changed = [path for path in names if original(names[path]) is not original(releases.lookup(path))]
+    assert len(names) > 1000 and all(names[path] in (eager.as_written, eager.never) for path in changed)
     assert contents(objects) == contents(releases.objects())
 
 

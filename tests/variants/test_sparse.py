@@ -148,3 +148,11 @@ def test_softmax_leaves_out_the_cells_that_are_not_stored(listed, dim):
 def test_the_older_constructors():
     x = torch.sparse.DoubleTensor(torch.tensor([[1]]), torch.tensor([2.0]).double(), (3,))
     assert x.to_dense().tolist() == [0, 2, 0] and torch.sparse.FloatTensor(2, 3).shape == (2, 3)
+
+
+def test_the_norm_and_new():
+    x = torch.sparse_coo_tensor([[0, 0, 1]], [1.0, 2.0, -4.0], (5,))
+    assert [x.norm(p).item() for p in (2, 1, torch.inf)] == [5, 7, 4] and torch.zeros(3).to_sparse().norm(
+        torch.inf
+    ) == 0
+    assert x.new(x._indices(), x._values() * 2, x.size()).to_dense().tolist() == [6, -8, 0, 0, 0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 from collections.abc import Sequence
 from typing import TypeGuard, TypeVar, Unpack, cast
@@ -220,5 +221,8 @@ def construct(
 def new(
     input: Tensor, *args: object, data: object = None, size: Dims | None = None, device: DeviceLike = None
 ) -> Tensor:
-    """`Tensor(...)` in the dtype of this tensor."""
+    """`Tensor(...)` in the dtype of this tensor. A sparse one takes indices, values and a size."""
+    if input._family.trace is not None and input.is_sparse:
+        make = importlib.import_module("rushlight.variants.sparse").sparse_coo_tensor
+        return cast(Tensor, make(*args, dtype=input.dtype, device=device, **({} if size is None else {"size": size})))
     return sized_or_filled("new", input.dtype, _positional("new", args, data, size), device or input.device)

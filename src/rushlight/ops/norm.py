@@ -15,6 +15,7 @@ from ..core.primitive import REDUCTION, primitive
 from ..core.promotion import promote_types
 from ..core.replay import replayed
 from ..core.tensor import Array, Shape, Tensor
+from ..core.variant import variant_of
 from ..kernels.parts import in_parts
 from ..kernels.tracing import row_major
 from .reduce import add_up, reduced_dims, require_keepdim, restored, spanned
@@ -56,6 +57,9 @@ def _power(x: Tensor, p: float) -> Tensor:
 
 def p_norm(name: str, x: Tensor, p: float, dims: Shape, keepdim: bool = False) -> Tensor:
     """The norm over dims as `reduced_dims` gives them."""
+    if variant_of(x) and x.is_sparse and len(dims) == x.ndim and not keepdim and p >= 0:  # zeros add nothing
+        stored = x.coalesce().values().flatten()
+        x, dims = stored if len(stored) else stored.new_zeros(1), (-1,)
     if p == 2:
         return bind(norm_p, x, dims, keepdim)
     if (p < 0 or p == math.inf) and 0 in [x.shape[dim] for dim in dims]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ...futures import Future
 from ...nn import Module
 
 _Value = TypeVar("_Value")
@@ -23,11 +22,22 @@ class TracerWarning(Warning):
     """For warning filters. It is never issued."""
 
 
+class Future(Generic[_Value]):
+    """A result that is ready."""
+
+    __module__ = "rushlight.jit"  # `fork` makes one without going through the table
+
+    def __init__(self, value: _Value) -> None:
+        self._value = value
+
+    def wait(self) -> _Value:
+        """The result."""
+        return self._value
+
+
 def fork(func: Callable[..., _Value], *args: object, **kwargs: object) -> Future[_Value]:
     """Call `func` now."""
-    future: Future[_Value] = Future()
-    future.set_result(func(*args, **kwargs))
-    return future
+    return Future(func(*args, **kwargs))
 
 
 def wait(future: Future[_Value]) -> _Value:

@@ -179,8 +179,7 @@ row("jit", "TorchScript's interface without its compiler: scripted and traced co
     "Attribute": lambda value, type: value,
     "Final": typing.Final,
     "ScriptFunction": empty_class,
-    "ScriptModule RecursiveScriptModule TracerWarning fork wait": defined_in("jit"),
-    "Future": same_as("futures"),
+    "ScriptModule RecursiveScriptModule TracerWarning Future fork wait": defined_in("jit"),
     "save": refuses("rushlight cannot write TorchScript; use save(model.state_dict(), path)"),
     "load": refuses(
         "rushlight cannot run TorchScript; "
