@@ -191,6 +191,9 @@ row("jit.annotations", "The types that scripted code is annotated with.", {
     **{name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple")},
     "BroadcastingList1 BroadcastingList2 BroadcastingList3": same_as("compat.stand_ins.jit", "BroadcastingList"),
 })
+row("_jit_internal", "Marks for TorchScript, which rushlight lacks.", {
+    "_copy_to_script_wrapper": as_written,
+}, needs_import=True)
 
 _NO_GRAPHS = "rushlight builds no graphs; for a layer's output, use a forward hook"
 
