@@ -15,7 +15,7 @@ NAMESPACES = """
     rushlight.func rushlight.linalg rushlight.fft rushlight.special rushlight.signal.windows rushlight.nested
     rushlight.testing rushlight.serialization rushlight.nn rushlight.nn.functional rushlight.nn.init rushlight.nn.utils
     rushlight.nn.utils.prune rushlight.nn.utils.rnn rushlight.optim rushlight.optim.lr_scheduler rushlight.utils.data
-    rushlight.distributions rushlight.distributed rushlight.export
+    rushlight.distributions rushlight.distributed rushlight.export rushlight.profiler
 """
 
 

@@ -57,6 +57,7 @@ if _typing.TYPE_CHECKING:
     from . import nn as nn
     from . import optim as optim
     from . import overrides as overrides
+    from . import profiler as profiler
     from . import random as random
     from . import return_types as return_types
     from . import serialization as serialization
@@ -127,7 +128,6 @@ if _typing.TYPE_CHECKING:
     jit: _typing.Any
     mps: _typing.Any
     onnx: _typing.Any
-    profiler: _typing.Any
     version: _typing.Any
     xpu: _typing.Any
 else:
@@ -135,8 +135,9 @@ else:
         __name__,
         modules=[
             "amp", "distributed", "distributions", "export", "fft", "func", "hub", "library", "linalg", "masked",
-            "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types", "serialization",
-            "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants", "_utils",
+            "multiprocessing", "nested", "nn", "optim", "overrides", "profiler", "random", "return_types",
+            "serialization", "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants",
+            "_utils",
         ],
         members_of=[  # searched in this order, so the quick and common come first
             "compat.legacy", "compat.queries", "compat.settings", "amp",

@@ -54,9 +54,9 @@ def test_a_virtual_environment_is_passed_over_and_a_missing_path_is_an_error(tmp
 
 def test_several_paths(tmp_path, capsys):
     for name in "a.py", "b.py":
-        (tmp_path / name).write_text("from torch.profiler import profile, record_function")
+        (tmp_path / name).write_text("from torch.jit import load, script")
     assert main(["check", str(tmp_path / "a.py"), str(tmp_path / "b.py")]) == 1
-    assert capsys.readouterr().out.count(".py:1: torch.profiler.profile raises") == 2
+    assert capsys.readouterr().out.count(".py:1: torch.jit.load raises") == 2
 
 
 @pytest.fixture

@@ -66,11 +66,11 @@ def test_marked_code_is_itself(mark):
 @pytest.mark.parametrize(
     "call",
     [
-        torch.jit.load, torch.jit.save, torch.onnx.export, torch.hub.load, torch.utils.tensorboard.SummaryWriter,
+        torch.jit.load, torch.jit.save, torch.onnx.export, torch.hub.load,
         torch.cuda.Event, torch.cuda.current_device, torch.cuda.FloatTensor, torch.ones(1).cuda,
         lambda: torch.set_default_device("cuda"), lambda: torch.cuda.set_device(0),
-        lambda: torch.ones(1).type(torch.cuda.FloatTensor), torch.profiler.profile, lambda: torch.cuda.device(0),
-        lambda: torch.cuda.stream(object()), torch.accelerator.current_device_index, torch.autograd.profiler.profile,
+        lambda: torch.ones(1).type(torch.cuda.FloatTensor), lambda: torch.cuda.device(0),
+        lambda: torch.cuda.stream(object()), torch.accelerator.current_device_index, torch.autograd.profiler.emit_nvtx,
     ],
 )  # fmt: skip
 def test_what_cannot_be_done_says_what_to_do(call):

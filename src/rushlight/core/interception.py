@@ -1,8 +1,8 @@
 """Seeing calls of the public operators, which `bind` cannot: it knows only the primitives that they are made of.
 
-`__torch_function__`, autocast and the errors of variants need that. Few programs use those, so the operators have no
-wrappers until one does. Then each function object, which programs may have imported or put in tables by now, has its
-code replaced with a jump to a handler. Only the outermost call counts, not those that an operator makes.
+`__torch_function__`, autocast, the profiler and the errors of variants need that. Few programs use those, so operators
+have no wrappers until one does. Then each function object, which programs may have imported or put in tables by now,
+has its code replaced with a jump to a handler. Only the outermost call counts, not those that an operator makes.
 """
 
 from __future__ import annotations
@@ -12,11 +12,14 @@ import importlib
 import threading
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from .naming import module_of
 from .overriding import Arguments, Keywords, active_modes, answer_of, offer, overriders, overriding
 from .tensor import Tensor
+
+if TYPE_CHECKING:
+    from ..profiler._recording import Recording
 
 _Result = TypeVar("_Result")
 Cast = Callable[[object, Arguments, Keywords], tuple[Arguments, Keywords]]
@@ -48,6 +51,7 @@ _SPELLED = {
 class _Calls(threading.local):
     outermost: str | None = None
     cast: Cast | None = None  # autocast's
+    recording: Recording | None = None  # the profiler's
 
 
 calls, _lock = _Calls(), threading.Lock()
@@ -125,6 +129,8 @@ def _handler(
             calls.outermost = plain_name
             if calls.cast is not None:
                 args, kwargs = calls.cast(public, args, kwargs)
+            if calls.recording is not None and isinstance(public, FunctionType):  # reading a property is no event
+                return calls.recording.operator(_SPELLED.get(name, plain_name), original, args, kwargs)
             return original(*args, **kwargs)
         finally:
             calls.outermost = None

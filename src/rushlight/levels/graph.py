@@ -6,6 +6,7 @@ tensor does. Nodes are numbered as they are made, so counting down visits each o
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import os
@@ -20,7 +21,7 @@ import numpy as np
 
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
-from ..core.interception import as_user
+from ..core.interception import as_user, calls
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
 from ..core.replay import fused, replayed
@@ -299,7 +300,7 @@ def _walk(
         pending[node] = node.receive(pending.get(node), shared(seed))
     nodes = _history(pending)
     useful = None if targets is None else _leading_to(targets, nodes)
-    found = {}
+    found, recording = {}, calls.recording
     while nodes:
         node = nodes.pop()
         if (grad := pending.pop(node, None)) is None:
@@ -313,9 +314,12 @@ def _walk(
             wanted = [edge if edge in useful else None for edge in wanted]
         if not any(wanted) or (wanted[0] in pending and node.add_into(pending[wanted[0]], grad)):
             continue
-        grads = (
-            _backward_with_care(node, grad, wanted, recorder) if node.origin else node.backward(grad, wanted, recorder)
-        )
+        backward = functools.partial(_backward_with_care, node) if node.origin else node.backward
+        if recording is None:
+            grads = backward(grad, wanted, recorder)
+        else:
+            with recording.event(node.name(), [grad]):
+                grads = backward(grad, wanted, recorder)
         if not retain:
             node.release()
         if len(grads) > 1 and operator.countOf(map(id, grads), id(grad)) > 1:

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from . import hooks as hooks
     from ._swap import swap_tensors as swap_tensors
 
-    model_zoo: Any  # stand-ins, which have no source for a checker to read
-    tensorboard: Any
+    model_zoo: Any  # a stand-in, which has no source for a checker to read
 else:
     __getattr__, __dir__ = lazy_namespace(
         __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "_pytree"], ["_swap"]

@@ -243,22 +243,11 @@ row("utils.data.datapipes.iter.combinatorics", "What accelerate tells apart from
 
 # Profiles and logs
 
-_NO_PROFILER = "rushlight has no profiler of its own; its operators are Python functions, so use cProfile"
-
-row("profiler", "Marks for PyTorch's profiler, which rushlight lacks. Starting a profile raises.", {
-    "ProfilerAction ProfilerActivity record_function": defined_in("profiler"),
-    "kineto_available": never,
-    "profile": refuses_instances(_NO_PROFILER),
-    "schedule tensorboard_trace_handler": refuses(_NO_PROFILER),
-})
-row("autograd.profiler", "The older names of `profiler`.", {
-    "profile record_function": same_as("profiler"),
-    "EventList emit_nvtx": refuses_instances(_NO_PROFILER),
-})
-row("utils.tensorboard", "TensorBoard logging, which rushlight lacks.", {
-    "SummaryWriter": refuses_instances(
-        "rushlight does not write TensorBoard logs; pip install tensorboardX, and use its SummaryWriter"
-    ),
+row("autograd.profiler", "The older interface of `profiler`.", {
+    "profile": same_as("profiler._older"),
+    "record_function": same_as("profiler"),
+    "EventList FunctionEvent FunctionEventAvg": same_as("profiler._events"),
+    "emit_nvtx": refuses_instances("rushlight runs on the CPU alone; use profiler.profile"),
 })
 
 # Distributed training
@@ -333,4 +322,3 @@ other_paths("distributions", """
 other_paths("multiprocessing", "spawn")
 other_paths("nn.utils", "spectral_norm weight_norm")
 other_paths("optim", "adadelta adagrad adamax adamw asgd nadam radam rmsprop rprop")
-other_paths("utils.tensorboard", "writer")

@@ -14,6 +14,7 @@ import sys
 
 import numpy as np
 
+from .. import tally
 from .code import (
     BOOL,
     I8,
@@ -38,7 +39,7 @@ _UNCLAIMED, _FINISHED, _FAILED, _POSTED_TABLE, _POSTED_ARGUMENTS, _BUSY = range(
 THREADS = 16  # on a cache line of its own, away from the fields that change
 
 # Fields at the head of a table. A job with no BOARD is so short that it keeps the GIL.
-JOB, UNITS, GRAIN, BOARD, HEAD = range(5)
+JOB, UNITS, GRAIN, BOARD, TALLY, HEAD = range(6)
 
 _LOOKS = 1 << 12  # how often a waiting thread looks at the board before it offers its core to others
 _PATIENCE = 64  # how many such rounds an idle worker waits for another job before it sleeps: about 200 microseconds
@@ -111,9 +112,16 @@ def _share(board: Pointer, table: Value, arguments: Value, chunks: Value) -> Val
     return failed
 
 
+def _count(words: Pointer) -> None:
+    with when(words[tally.THREAD] != 0):  # noqa: SIM117 (the call is to be made only inside the first)
+        with when(words[tally.THREAD] == call("PyThread_get_thread_ident", tally.WORD, 1)):
+            words[tally.LAUNCHES] += 1
+
+
 def launch(owner: Value, arguments: Value, count: Value) -> Value:
     """A builtin method of a table, in Python's fast calling convention. It says whether the job failed."""
     table = data(owner, I64)
+    _count(Pointer.at(table[TALLY], tally.WORD))
 
     def alone() -> list[Value]:
         return [_run(arguments, table, index(0), table[UNITS])]

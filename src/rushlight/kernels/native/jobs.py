@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import tally
 from ..cores import get_num_threads, is_sharing
 from ..loading import build
 from . import board
@@ -49,7 +50,8 @@ def launcher(job: int, units: int, grain: int, table: Sequence[int] | np.ndarray
     It checks nothing: its arguments must be what the job expects. Making it takes a few microseconds, so keep it.
     """
     numbers = np.empty(board.HEAD + len(table), np.int64)
-    numbers[: board.HEAD], numbers[board.HEAD :] = (job, units, grain, _pool.address * (units >= grain)), table
+    numbers[: board.HEAD] = job, units, grain, _pool.address * (units >= grain), tally.ADDRESS
+    numbers[board.HEAD :] = table
     launch: Launch = builtin(board.launch, numbers)
     if (chunks := -(-units // grain)) < 2:
         return launch
