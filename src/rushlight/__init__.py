@@ -59,6 +59,7 @@ if _typing.TYPE_CHECKING:
     from . import nn as nn
     from . import optim as optim
     from . import overrides as overrides
+    from . import profiler as profiler
     from . import random as random
     from . import return_types as return_types
     from . import serialization as serialization
@@ -131,7 +132,6 @@ if _typing.TYPE_CHECKING:
     jit: _typing.Any
     mps: _typing.Any
     onnx: _typing.Any
-    profiler: _typing.Any
     version: _typing.Any
     xpu: _typing.Any
 else:
@@ -139,7 +139,7 @@ else:
         __name__,
         modules=[
             "amp", "distributed", "distributions", "export", "fft", "func", "futures", "hub", "library", "linalg",
-            "masked", "multiprocessing", "nested", "nn", "optim", "overrides", "random", "return_types",
+            "masked", "multiprocessing", "nested", "nn", "optim", "overrides", "profiler", "random", "return_types",
             "serialization", "signal", "sparse", "special", "storage", "testing", "types", "utils", "variants",
             "_utils",
         ],

@@ -152,7 +152,6 @@ def test_the_older_constructors():
 
 def test_the_norm_and_new():
     x = torch.sparse_coo_tensor([[0, 0, 1]], [1.0, 2.0, -4.0], (5,))
-    assert [x.norm(p).item() for p in (2, 1, torch.inf)] == [5, 7, 4] and torch.zeros(3).to_sparse().norm(
-        torch.inf
-    ) == 0
+    assert [x.norm(p).item() for p in (2, 1, torch.inf)] == [5, 7, 4]
+    assert torch.zeros(3).to_sparse().norm(torch.inf) == 0
     assert x.new(x._indices(), x._values() * 2, x.size()).to_dense().tolist() == [6, -8, 0, 0, 0]

@@ -23,7 +23,7 @@ from ..core.attributes import strided
 from ..core.dispatch import Level, unobserved
 from ..core.dtypes import FROM_NUMPY
 from ..core.hooks import RemovableHandle, add_hook
-from ..core.interception import as_user
+from ..core.interception import as_user, calls
 from ..core.precision import widened_all
 from ..core.primitive import POINTWISE, BoundRule, Primitive, quiet
 from ..core.replay import fused, replayed
@@ -347,7 +347,7 @@ def _walk(
         pending[node] = node.receive(pending.get(node), shared(seed))
     nodes = _history(pending)
     useful = None if targets is None else _leading_to(targets, nodes)
-    found = {}
+    found, recording = {}, calls.recording
     while nodes:
         node = nodes.pop()
         if (grad := pending.pop(node, None)) is None:
@@ -361,12 +361,14 @@ def _walk(
             wanted = [edge if edge in useful else None for edge in wanted]
         if not any(wanted) or (wanted[0] in pending and not node.watcher and node.add_into(pending[wanted[0]], grad)):
             continue
+        backward = functools.partial(_backward_with_care, node) if node.origin else node.backward
         if node.watcher is not None:
-            grads = _backward_between_hooks(node, node.watcher, grad, wanted, recorder)
-        elif node.origin:
-            grads = _backward_with_care(node, grad, wanted, recorder)
+            backward = functools.partial(_between_hooks, backward, node, node.watcher)
+        if recording is None:
+            grads = backward(grad, wanted, recorder)
         else:
-            grads = node.backward(grad, wanted, recorder)
+            with recording.event(node.name(), [grad]):
+                grads = backward(grad, wanted, recorder)
         if not retain:
             node.release()
         if len(grads) > 1 and operator.countOf(map(id, grads), id(grad)) > 1:
@@ -417,12 +419,16 @@ def _run_hooks(node: Node, grad: Tensor) -> Tensor:
     return grad
 
 
-def _backward_between_hooks(
-    node: Node, watcher: Watcher, grad: Tensor, wanted: Edges, recorder: Recorder
+def _between_hooks(
+    backward: Callable[..., Sequence[Tensor | None]],
+    node: Node,
+    watcher: Watcher,
+    grad: Tensor,
+    wanted: Edges,
+    recorder: Recorder,
 ) -> Sequence[Tensor | None]:
     outputs = watcher.through(watcher.before, node.by_output(grad))
-    run = functools.partial(_backward_with_care, node) if node.origin else node.backward
-    found = zip(wanted, run(node.from_outputs(outputs, grad), wanted, recorder))
+    found = zip(wanted, backward(node.from_outputs(outputs, grad), wanted, recorder))
     grads = [None if edge is None or x is None else for_user(edge.receive(None, x), edge) for edge, x in found]
     return watcher.through(watcher.after, tuple(grads), outputs)
 
