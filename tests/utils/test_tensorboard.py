@@ -1,7 +1,7 @@
 """What `SummaryWriter` logs, as TensorBoard's reader finds it."""
 
-import importlib
 import io
+import subprocess
 import sys
 
 import numpy as np
@@ -117,8 +117,7 @@ def test_bad_input_writes_nothing(writer, tmp_path, error, method, args):
     assert not any(read(writer).Tags().values()) and len(list(tmp_path.iterdir())) == 1
 
 
-def test_without_the_extra_the_import_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboard", None)
-    monkeypatch.delitem(sys.modules, "rushlight.utils.tensorboard")
-    with pytest.raises(ModuleNotFoundError, match=r"pip install 'rushlight\[tensorboard\]'"):
-        importlib.import_module("rushlight.utils.tensorboard")
+def test_without_the_extra_a_writer_says_what_to_install():
+    code = "import sys; sys.modules['tensorboard'] = None; from rushlight.utils.tensorboard.writer import *; print(1)"
+    ended = subprocess.run([sys.executable, "-c", f"{code}; SummaryWriter()"], capture_output=True, text=True)
+    assert ended.stdout == "1\n" and "pip install 'rushlight[tensorboard]'" in ended.stderr

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..core.interception import calls as _calls
 from ..core.lazy import lazy_namespace
 from .gradients import backward, grad
 from .modes import detect_anomaly, enable_grad, inference_mode, no_grad, set_detect_anomaly, set_grad_enabled
@@ -28,5 +29,11 @@ __all__ = [
 
 
 def _profiler_enabled() -> bool:
-    """Lightning asks before it starts a profile, which then says what to use instead."""
-    return False
+    """Whether this thread is being profiled."""
+    return _calls.recording is not None
+
+
+def _disable_profiler() -> None:
+    """Drop this thread's profile, as Lightning does with one that an interrupted fit has left."""
+    if _calls.recording is not None:
+        _calls.recording.finish()

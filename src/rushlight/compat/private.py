@@ -109,6 +109,8 @@ def _foreach(name: str, method: str) -> Callable[..., tuple[Tensor, ...] | None]
                 raise RuntimeError(f"{name}: got lists of {len(tensors)} and {len(arg)} items; give them one length")
             return arg
 
+        if "ord" in kwargs:
+            kwargs["p"] = kwargs.pop("ord")
         if method.startswith("addc") and len(args) == 3:  # the method takes its factor by keyword alone
             *others, factor = args
             kwargs["value"], args = factor.tolist() if isinstance(factor, Tensor) else factor, tuple(others)

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from . import dlpack as dlpack
     from . import flop_counter as flop_counter
     from . import hooks as hooks
+    from . import tensorboard as tensorboard
     from ._swap import swap_tensors as swap_tensors
 
     model_zoo: Any  # a stand-in, which has no source for a checker to read
 else:
     __getattr__, __dir__ = lazy_namespace(
-        __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "_pytree"], ["_swap"]
+        __name__, ["checkpoint", "data", "dlpack", "flop_counter", "hooks", "tensorboard", "_pytree"], ["_swap"]
     )

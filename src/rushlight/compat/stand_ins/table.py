@@ -159,6 +159,9 @@ row("_dynamo", "Where older programs find `compiler`.", {
     "is_dynamo_supported": lambda: True,
     "OptimizedModule": empty_class,
 })
+row("_dynamo.testing", "For packages' tests.", {
+    "CompileCounter": refuses_instances("`compile` hands no fx graphs to a backend; set RUSHLIGHT_EXPLAIN=1"),
+}, needs_import=True)
 row("_dynamo.config", _OPTIONS)
 row("_dynamo.eval_frame", "Another path to `OptimizedModule`.", {"OptimizedModule": same_as("_dynamo")})
 row("_dynamo.utils", "PyTorch's compiler is absent.", {"is_compile_supported": lambda device_type: False})
