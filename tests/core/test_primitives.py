@@ -69,7 +69,7 @@ def test_an_ambient_level_sees_operators_without_operands():
     with Recorder() as recorder:
         torch.zeros(2), torch.randn(2), torch.tensor([1]), torch.arange(3), 2.0 * weight, weight[None], weight.sum()
         weight.add_(1)
-    assert recorder.names == ["full", "normal", "constant", "arange", "mul", "slice", "sum", "add", "write"]
+    assert recorder.names == ["full", "normal", "constant", "arange", "mul", "sum", "add", "write"]  # no plain view
     assert weight.tolist() == [2, 2]
 
 

@@ -43,8 +43,8 @@ def require_no_partial_overlap(name: str, dest: Tensor, source: object) -> None:
     if not isinstance(source, Tensor) or source is dest or SOLITARY in (dest._family, source._family):
         return
     a, b = dest._data, source._data
-    if not may_overlap(a, b) or not is_dense(a) or not is_dense(b):
-        return
+    if not may_overlap(a, b) or not is_dense(a) or not is_dense(b) or storage_of(dest) is not storage_of(source):
+        return  # two tensors over one NumPy array are no views of each other, and the write reads the old values
     if (
         address(a) != address(b)
         or a.nbytes != b.nbytes
