@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import concurrent.futures
 import itertools
+import logging
 import threading
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from .core.attributes import DeviceLike
 
@@ -14,6 +15,7 @@ __all__ = ["Future", "collect_all", "wait_all"]
 
 _Value = TypeVar("_Value")
 _Next = TypeVar("_Next")
+_Step: TypeAlias = "Callable[[], list[_Step]]"  # it returns those that it has made due
 
 
 class Future(Generic[_Value]):
@@ -30,6 +32,8 @@ class Future(Generic[_Value]):
         if devices:
             raise ValueError(f"Future: devices is {devices}, but only GPUs are listed there; leave it out")
         self._outcome: concurrent.futures.Future[_Value] = concurrent.futures.Future()
+        self._waiting: list[_Step] = []
+        self._lock = threading.Lock()
 
     def done(self) -> bool:
         """Whether it has a result or an error."""
@@ -47,40 +51,63 @@ class Future(Generic[_Value]):
 
     def set_result(self, result: _Value) -> None:
         """Complete it."""
-        self._complete(lambda: self._outcome.set_result(result))
+        _run(self._settle(self._outcome.set_result, result))
 
     def set_exception(self, result: Exception) -> None:
         """Complete it with an error."""
         if not isinstance(result, Exception):
             raise AssertionError(f"set_exception: got a {type(result).__name__}; pass an Exception")
-        self._complete(lambda: self._outcome.set_exception(result))
+        _run(self._settle(self._outcome.set_exception, result))
 
-    def _complete(self, complete: Callable[[], None]) -> None:
-        try:
-            complete()
-        except concurrent.futures.InvalidStateError:
-            raise RuntimeError("Future: it has been completed already; make another") from None
+    def _settle(self, setter: Callable[[_Next], None], outcome: _Next) -> list[_Step]:
+        with self._lock:
+            if self.done():
+                raise RuntimeError("Future: it has been completed already; make another")
+            setter(outcome)
+            due, self._waiting = self._waiting, []
+        return due
+
+    def _when_done(self, step: _Step) -> None:
+        with self._lock:
+            if not self.done():
+                self._waiting.append(step)
+                return
+        _run([step])
 
     def add_done_callback(self, callback: Callable[[Future[_Value]], object]) -> None:
         """Call `callback(self)` when it is done. An error in that is logged."""
-        self._outcome.add_done_callback(lambda _: callback(self))
+
+        def call() -> list[_Step]:
+            callback(self)
+            return []
+
+        self._when_done(call)
 
     def then(self, callback: Callable[[Future[_Value]], _Next]) -> Future[_Next]:
         """The future of `callback(self)`. An error in that becomes a RuntimeError there."""
         following: Future[_Next] = Future()
 
-        def follow(done: Future[_Value]) -> None:
+        def follow() -> list[_Step]:
             try:
-                result = callback(done)
+                result = callback(self)
             except Exception as error:
                 failure = RuntimeError(f"then: the callback raised {type(error).__name__}: {error}")
                 failure.__cause__ = error
-                following.set_exception(failure)
-            else:
-                following.set_result(result)
+                return following._settle(following._outcome.set_exception, failure)
+            return following._settle(following._outcome.set_result, result)
 
-        self.add_done_callback(follow)
+        self._when_done(follow)
         return following
+
+
+def _run(steps: list[_Step]) -> None:
+    """In a loop, since a long chain of `then` would overrun the stack."""
+    steps.reverse()
+    while steps:
+        try:
+            steps += reversed(steps.pop()())
+        except Exception:
+            logging.getLogger(__name__).exception("Future: a callback raised")
 
 
 def collect_all(futures: Sequence[Future[_Value]]) -> Future[list[Future[_Value]]]:
@@ -93,7 +120,7 @@ def collect_all(futures: Sequence[Future[_Value]]) -> Future[list[Future[_Value]
             if collected.done():
                 return
             if (error := done._outcome.exception()) is not None:
-                collected._outcome.set_exception(error)
+                _run(collected._settle(collected._outcome.set_exception, error))
             elif next(finished) == len(listed):
                 collected.set_result(listed)
 

@@ -136,3 +136,43 @@ def test_futures():
     for call in (failed.wait, lambda: first.set_result(2), torch.futures.collect_all([failed, torch.Future()]).wait):
         with pytest.raises(RuntimeError):
             call()
+
+
+def test_a_long_chain_of_futures_completes():
+    last = first = torch.Future()
+    for _ in range(2000):
+        last = last.then(lambda done: done.then(lambda again: again.value() + 1).wait())
+    first.set_result(0)
+    assert last.value() == 2000
+
+
+def test_a_leafs_node_sees_each_gradient_only_on_its_way_to_grad():
+    x, seen = torch.ones(1, requires_grad=True), []
+    (node, _), *others = x.view(1).grad_fn.next_functions
+    node.register_hook(lambda inputs, outputs: seen.append(outputs[0]))
+    handle = node.register_prehook(lambda outputs: (outputs[0] * 10,))
+    x.register_hook(lambda grad: grad + 1)
+    (x * 2).backward(), (x * 3).backward()
+    assert not others and seen == [30, 40] and x.grad == 70 and torch.autograd.grad(x * 2, x)[0] == 3
+    handle.remove()
+    node.register_prehook(lambda outputs: (None,))
+    x.backward()
+    assert x.grad == 70
+
+
+def test_only_operators_stay_unbound_and_not_in_a_class_that_overrides_them():
+    class Holder:
+        first = second = torch.special.expit
+        save = torch.save
+
+    class Overrider:
+        relu = F.relu
+        __torch_function__ = classmethod(lambda cls, func, *rest: func.__name__)
+
+    assert Holder().second(torch.zeros(())) == 0.5 and Holder().save.__self__ and Overrider().relu() == "relu"
+
+
+def test_the_given_parameter_has_a_protected_name():
+    family = torch.distributions.OneHotCategorical(logits=torch.zeros(3))
+    assert family._param is family.logits and family._new([1, 2]).dtype is torch.float32
+    assert family._categorical.batch_shape == () and family.expand([2])._categorical._param.shape == (2, 3)

@@ -61,3 +61,23 @@ def saved_and_loaded(x):
 def test_copies(again):
     found = again(Tagged(PLAIN, "b"))
     assert type(found) is Tagged and found.tag == "b" and found.equal(PLAIN) and found.data_ptr() != PLAIN.data_ptr()
+
+
+def test_operands_may_be_keywords():
+    x = Tagged(PLAIN)
+    assert torch.add(input=x, other=1).tolist() == (PLAIN + 1).tolist()
+    assert torch.mm(x, mat2=PLAIN.T).tolist() == (PLAIN @ PLAIN.T).tolist()
+    assert torch.Tensor._make_wrapper_subclass(Tagged, (2,), storage_offset=3).storage_offset() == 3
+
+
+def test_what_it_cannot_do_is_refused():
+    class Both(Tagged):
+        __torch_function__ = classmethod(lambda *args: None)
+
+    x = Tagged(torch.ones(2)).requires_grad_()
+    assert x.requires_grad and x._data.requires_grad
+    for call in (lambda: Both(PLAIN), lambda: x.grad):
+        with pytest.raises(NotImplementedError):
+            call()
+    with pytest.raises(TypeError, match="bogus"):
+        x.to(torch.int64, bogus=1)

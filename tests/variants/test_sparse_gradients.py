@@ -150,3 +150,19 @@ def test_a_refused_step_changes_nothing(kind, options):
     with pytest.raises(RuntimeError, match=r"sparse|dense"):
         kind(params, **options).step()
     assert all(torch.equal(param, X) for param in params)
+
+
+def test_a_sparse_parameters_gradient_is_zeroed():
+    weight = torch.nn.Parameter(torch.eye(2).to_sparse())
+    for zero in (lambda: optim.SGD([weight]).zero_grad(set_to_none=False), lambda: weight.grad.zero_()):
+        (weight @ torch.ones(2, 2)).sum().backward()
+        zero()
+        assert not weight.grad.to_dense().any()
+
+
+def test_writing_to_a_sparse_tensor_leaves_its_source_alone():
+    values = torch.ones(2)
+    source = torch.sparse_coo_tensor([[0, 1], [0, 1]], values).coalesce()
+    source.t().mul_(2), source.to_sparse_csr().mul_(2), source.detach().zero_()
+    torch.sparse_coo_tensor([[0, 1]], values).zero_()
+    assert values.tolist() == source.values().tolist() == [1, 1]

@@ -141,10 +141,23 @@ def _backward(
             owner = owners.get(node) if reference is None else reference()
             if owner is None or owner._family.trace is None:
                 continue
-            with _accumulating:
-                _accumulate(owner, gradient, create_graph)
-            for hook in list(node.after_accumulate.values()) if isinstance(node, Leaf) else ():
-                as_user(hook, owner)
+            if isinstance(node, Leaf) and (node.watcher or node.after_accumulate):
+                _accumulate_between_hooks(node, owner, gradient, create_graph)
+            else:
+                with _accumulating:
+                    _accumulate(owner, gradient, create_graph)
+
+
+def _accumulate_between_hooks(node: Leaf, x: Tensor, gradient: Tensor, create_graph: bool) -> None:
+    watcher = node.watcher
+    arrived = watcher.through(watcher.before, node.by_output(gradient)) if watcher else (gradient,)
+    if arrived[0] is not None:
+        with _accumulating:
+            _accumulate(x, arrived[0], create_graph)
+        for hook in list(node.after_accumulate.values()):
+            as_user(hook, x)
+    if watcher:
+        watcher.through(watcher.after, (), arrived)
 
 
 def _accumulate(x: Tensor, gradient: Tensor, create_graph: bool) -> None:

@@ -7,6 +7,7 @@ know are spelled as PyTorch's `aten` ones. Any other comes as itself, for the cl
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -16,7 +17,7 @@ from ..core.arguments import Dims, spread_ints
 from ..core.attributes import CPU, META, DeviceLike, as_device, strided
 from ..core.geometry import contiguous_strides
 from ..core.interception import intercept_all_operators, intercepted
-from ..core.overriding import Arguments, Keywords, overriders
+from ..core.overriding import Arguments, Keywords, disabled_torch_function, overriders
 from ..core.pending import Pending
 from ..core.tensor import Array, Tensor, repoint, wrap
 from ..library._namespaces import aten
@@ -43,19 +44,29 @@ class _NoValues:
 
 
 def make_wrapper_subclass(
-    cls: type[_Wrapper], size: Sequence[int], strides: Sequence[int] | None = None, *,
-    dtype: dtypes.dtype | None = None, layout: object = strided, device: DeviceLike = None, requires_grad: bool = False,
+    cls: type[_Wrapper], size: Sequence[int], strides: Sequence[int] | None = None, storage_offset: int | None = None,
+    *, dtype: dtypes.dtype | None = None, layout: object = strided, device: DeviceLike = None,
+    requires_grad: bool = False,
 ) -> _Wrapper:  # fmt: skip
     """An instance with a shape and a dtype, and no memory. Gradients flow through the tensors that it wraps."""
     if not hasattr(cls, "__torch_dispatch__") or layout is not strided or as_device("wrapper", device) is META:
         raise TypeError(f"_make_wrapper_subclass: give {cls.__name__} a __torch_dispatch__, and strides on the CPU")
     if "_is_adapted" not in vars(cls):
+        own = inspect.getattr_static(cls, "__torch_function__")
+        if own not in (disabled_torch_function, *[vars(each)["__torch_function__"] for each in (Tensor, _Adapted)]):
+            raise NotImplementedError(
+                f"_make_wrapper_subclass: {cls.__name__} has a __torch_function__ too; move its cases to "
+                "__torch_dispatch__, which gets the public functions"
+            )
         for name, member in vars(_Adapted).items():
             if name in _IMPOSED or (name in _OFFERED and getattr(cls, name) is getattr(Tensor, name)):
                 setattr(cls, name, member)
         intercept_all_operators()
     strides = contiguous_strides(tuple(size)) if strides is None else strides
     outline = empty_strided(size, strides, dtype=dtype, device=META)
+    if storage_offset:
+        room = storage_offset + outline.untyped_storage().nbytes() // outline.itemsize
+        outline = outline.new_empty(room).as_strided(size, strides, storage_offset).detach()
     made = repoint(object.__new__(cls), wrap(cast(Array, Pending(_NoValues(), None, outline._data))))
     vars(made)[_OUTLINE] = outline.requires_grad_(requires_grad)
     return cast(_Wrapper, made)
@@ -73,8 +84,15 @@ class _Adapted:
     ) -> object:
         name = intercepted.get(getattr(func, "_synonym_of", func), "")
         kwargs = {key: value for key, value in (kwargs or {}).items() if key != "out" or value is not None}
-        if name in _QUESTIONS and args and _OUTLINE in getattr(args[0], "__dict__", ()):
-            return func(vars(args[0])[_OUTLINE], *args[1:], **kwargs)
+        for keyword in "input", "mat2":
+            args = (*args, kwargs.pop(keyword)) if keyword in kwargs and len(args) == (keyword == "mat2") else args
+        if args and (outline := getattr(args[0], "__dict__", {}).get(_OUTLINE)) is not None:
+            if name == "grad" and outline.requires_grad:
+                raise NotImplementedError(f"grad: a {cls.__name__} has none; read that of the tensor that it wraps")
+            if name in _QUESTIONS:
+                return func(outline, *args[1:], **kwargs)
+            if name == "requires_grad_":
+                func(outline, *args[1:], **kwargs)
         if name in _SPELLINGS and "out" not in kwargs and (result := _SPELLINGS[name](*args, **kwargs)) is not None:
             return result
         result = _dispatch(func, *args, **kwargs)
@@ -110,6 +128,8 @@ def _to(x: Tensor, *target: object, copy: bool = False, **options: Any) -> Tenso
     device, dtype, flags = parse_to(target, options.get("device"), options.get("dtype"))
     if not hasattr(x, "__torch_dispatch__") or device not in (None, CPU) or options.get("memory_format"):
         return None
+    if unknown := options.keys() - {"device", "dtype", "memory_format", "non_blocking"}:
+        raise TypeError(f"to: has no argument {unknown.pop()}; leave it out")
     if dtype in (None, x.dtype) and not (copy or True in flags[1:]):
         return x
     return cast(Tensor, _dispatch(aten._to_copy.default, x, dtype=dtype or x.dtype))
@@ -130,7 +150,8 @@ def _getitem(x: Tensor, key: object) -> Tensor | None:
         if item is None:
             result = _dispatch(aten.unsqueeze.default, result, dim)
         elif isinstance(item, slice) and item != slice(None):
-            result = _dispatch(aten.slice.Tensor, result, dim, item.start, item.stop, item.step or 1)
+            step = 1 if item.step is None else item.step
+            result = _dispatch(aten.slice.Tensor, result, dim, item.start, item.stop, step)
         indices += [item] if isinstance(item, Tensor) else [None] * (skipped if item is ... else 1)
         dim += skipped if item is ... else count
     while indices and indices[-1] is None:
@@ -166,7 +187,7 @@ def _as_it_is(name: str) -> Callable[..., object]:
 _SPELLINGS: dict[str, Callable[..., object]] = {
     **{name: _as_it_is(name) for name in ("add", "add_", "cat", "clone", "detach", "sub", "sub_")},
     **{name: _as_it_is(name) for name in ("index_select", "select", "unbind", "unsqueeze")},
-    **{name: lambda x, dtype=dtype: _to(x, dtype) for name, dtype in [("int", dtypes.int32), ("long", dtypes.int64)]},
+    "int": lambda x, **more: _to(x, dtypes.int32, **more), "long": lambda x, **more: _to(x, dtypes.int64, **more),
     "__getitem__": _getitem, "cpu": _to, "to": _to, "flip": _flip, "narrow": _narrow, "squeeze": _squeeze,
     "mm": _product, "matmul": _product,
     "contiguous": lambda x, **options: x if not options and x.is_contiguous() else None,

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from ..kernels.strides import is_dense
 from .arguments import require_tensor, warn
 from .borrowing import take_over
-from .dispatch import is_recording, outermost, recording_from, unobserved, write
+from .dispatch import is_recording, outermost, recording_from, state, unobserved, write
 from .geometry import address, may_overlap, overlap, overlaps_itself
 from .lazy import Deferred, deferred
 from .promotion import can_cast
@@ -75,7 +75,10 @@ def owning(result: Tensor) -> Tensor:
     if result._view is None:
         return result
     trace = result._family.trace
-    return new_root(result._data, storage_of(result), trace and (trace[0], *trace[0].peel(result)))
+    root = new_root(result._data, storage_of(result), trace and (trace[0], *trace[0].peel(result)))
+    if state.inference:
+        root._is_inference = True
+    return root
 
 
 def deliver(name: str, result: Tensor, out: Tensor | None, *, cast: bool = False) -> Tensor:

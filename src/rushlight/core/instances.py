@@ -9,11 +9,11 @@ import builtins
 import itertools
 import opcode
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType
 from typing import TypeVar
 
-from .interception import intercept_all_operators
+from .interception import NAMESPACES, OPERATOR_PACKAGES, intercept_all_operators
 from .naming import is_ours, module_of
 from .overriding import Mode, overrides
 from .tensor import Tensor, repoint
@@ -21,7 +21,7 @@ from .tensor import Tensor, repoint
 _Subclass = TypeVar("_Subclass", bound=Tensor)
 
 _IS_FUNCTION = 0x01  # the flag of code that is no class body
-_CACHE, _STORE = opcode.opmap["CACHE"], opcode.opmap["STORE_NAME"]
+_SKIPPED, _STORE = (opcode.opmap["CACHE"], opcode.opmap["COPY"]), opcode.opmap["STORE_NAME"]
 _LOADS = {
     opcode.opmap["LOAD_NAME"]: 0,
     opcode.opmap["LOAD_ATTR"]: int(sys.version_info >= (3, 12)),
@@ -80,10 +80,11 @@ class _ClassBuilder:
 
 def _keep_operators_unbound(cls: object) -> None:
     """PyTorch's are builtins, so `act = torch.tanh` in a class takes no self. In a tensor's class it is a method."""
-    if isinstance(cls, type) and not (issubclass(cls, Tensor) or is_ours(cls)):
+    if isinstance(cls, type) and not (hasattr(cls, "__torch_function__") or is_ours(cls)):
+        operators = {id(member) for space in _spaces() for member in space.values()}
         for name, member in list(vars(cls).items()):
-            is_operator = isinstance(member, FunctionType) and is_ours(member) and member.__qualname__.isidentifier()
-            if is_operator and not (name.startswith("__") or member.__name__.startswith("_")):
+            is_operator = id(member) in operators and module_of(member).startswith(OPERATOR_PACKAGES)
+            if is_operator and isinstance(member, FunctionType) and not name.startswith("__"):
                 type.__setattr__(cls, name, staticmethod(member))
 
 
@@ -95,13 +96,19 @@ def _is_of_interest(code: CodeType) -> bool:
 
 def _assigns_operator(body: CodeType) -> bool:
     """Whether a statement ends in a name that some operator has, as `act = torch.tanh` does."""
-    layers = getattr(sys.modules.get("rushlight.nn.functional"), "__dict__", ())
-    spaces = vars(Tensor), vars(sys.modules["rushlight"]), layers
     code = body.co_code
-    steps = [step for step in zip(code[::2], code[1::2]) if step[0] != _CACHE]
+    steps = [step for step in zip(code[::2], code[1::2]) if step[0] not in _SKIPPED]
     loaded = [(op, arg) for (op, arg), (after, _) in itertools.pairwise(steps) if after == _STORE and op in _LOADS]
     names = [body.co_names[arg >> _LOADS[op]] for op, arg in loaded]
-    return any(name[0] != "_" and name in space for name in names for space in spaces)
+    if names and not {"functional", "linalg", "fft", "special"}.isdisjoint(body.co_names):  # they load on first use
+        return True
+    return any(name[0] != "_" and name in space for name in names for space in _spaces())
+
+
+def _spaces() -> list[Mapping[str, object]]:
+    """The namespaces of operators that have been loaded."""
+    modules = [sys.modules.get(f"rushlight{name}") for name in NAMESPACES]
+    return [vars(Tensor), *[vars(module) for module in modules if module is not None]]
 
 
 def watch_classes() -> None:

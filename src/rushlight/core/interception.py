@@ -29,7 +29,7 @@ _PACKAGES = """
     ops methods nn linalg fft special signal storage autograd.attributes autograd.gradients core.dispatch core.forms
     core.printing compat.nn_forms compat.queries compat.subclasses
 """
-_OPERATOR_PACKAGES = tuple(f"rushlight.{name}" for name in _PACKAGES.split())
+OPERATOR_PACKAGES = tuple(f"rushlight.{name}" for name in _PACKAGES.split())
 _INITIALISERS = "constant_", "kaiming_uniform_", "normal_", "uniform_"
 
 # As in PyTorch, nobody overrides the first of these, and the second are no operators: what they call is overridden.
@@ -76,7 +76,7 @@ def as_user(function: Callable[..., _Result], *args: object) -> _Result:
 def intercept_all_operators() -> None:
     for space in [*[importlib.import_module(f"rushlight{name}") for name in NAMESPACES], Tensor]:
         members = {name: getattr(space, name, None) for name in getattr(space, "__all__", None) or vars(space).copy()}
-        intercept(members, _OPERATOR_PACKAGES)
+        intercept(members, OPERATOR_PACKAGES)
     for name, chosen in ("autograd", ("backward", "grad")), ("nn.init", _INITIALISERS):
         module = importlib.import_module(f"rushlight.{name}")
         intercept({each: getattr(module, each) for each in chosen}, "rushlight")

@@ -11,15 +11,14 @@ from ..core.tensor import Tensor
 from ..nn.functional import one_hot
 from ..ops.create import arange, eye
 from . import constraints
-from ._counts import Binomial, enumerated, the_one_given
+from ._counts import Binomial, ProbsOrLogits, enumerated, the_one_given
 from .constraints import Constraint
-from .distribution import Distribution
 from .utils import _weighted, broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
 __all__ = ["Categorical", "Multinomial", "OneHotCategorical", "OneHotCategoricalStraightThrough"]
 
 
-class Choice(Distribution):
+class Choice(ProbsOrLogits):
     """A family whose categories have the weights `probs`, or the log-weights `logits`. Both are kept normalised."""
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
@@ -45,6 +44,12 @@ class Choice(Distribution):
     def logits(self) -> Tensor:
         """The logarithm of each category's chance."""
         return probs_to_logits(self.probs)
+
+    @lazy_property
+    def _categorical(self) -> Categorical:
+        """One such choice, as a number. Subclasses written for PyTorch read it."""
+        given = self.probs if self._given == "probs" else None
+        return Categorical(given, self.logits if given is None else None, validate_args=False)
 
     @property
     def param_shape(self) -> Size:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from ..autograd.modes import no_grad
 from ..core.attributes import Size
@@ -37,7 +38,20 @@ def enumerated(owner: Distribution, values: Tensor, expand: bool) -> Tensor:
     return values.expand(owner._extended_shape([len(values)])) if expand else values
 
 
-class Trials(Distribution):
+class ProbsOrLogits(Distribution):
+    """A family that is given one of the two. Subclasses written for PyTorch use these members by name."""
+
+    _given: str
+
+    @lazy_property
+    def _param(self) -> Tensor:
+        return cast(Tensor, getattr(self, self._given))
+
+    def _new(self, *args: object) -> Tensor:
+        return self._param.new(*args)
+
+
+class Trials(ProbsOrLogits):
     """A family built on trials whose chance of success is given as `probs`, or as the log-odds `logits`."""
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}

@@ -138,7 +138,12 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The nodes of the operands, each paired with the number of its result."""
-        return tuple((edge, 0) for edge in self.edges)
+        return tuple((self.edges[position], 0) for position in self.shown)
+
+    @property
+    def shown(self) -> Sequence[int]:
+        """The positions of the edges that users see."""
+        return range(len(self.edges))
 
     def by_output(self, grad: Tensor) -> Grads:
         """What `backward` takes, as hooks see it."""
@@ -177,14 +182,6 @@ class Leaf(Node):
         """The tensor, if it still exists."""
         return self.tensor()
 
-    def register_prehook(self, fn: NodeHook) -> RemovableHandle:
-        self.hooks = self.hooks or {}
-        return add_hook(self.hooks, lambda grad: (fn((grad,)) or (None,))[0])
-
-    def register_hook(self, fn: NodeHook) -> RemovableHandle:
-        """Call `fn((), (grad,))` once the tensor has its new `grad`."""
-        return add_hook(self.after_accumulate, lambda tensor: fn((), (tensor.grad,)))
-
     def name(self) -> str:
         return "AccumulateGrad"
 
@@ -215,6 +212,11 @@ class Step(Node):
     @property
     def operator(self) -> str:  # type: ignore[override]
         return self.primitive.name
+
+    @property
+    def shown(self) -> Sequence[int]:
+        is_map = self.primitive.kind is POINTWISE  # the number in `x * 2` counts, and a dim or a shape does not
+        return [position for position in range(len(self.edges)) if is_map or self.rules[position] is not None]
 
     def add_into(self, so_far: Tensor, grad: Tensor) -> bool:
         if self.primitive is not slice_p or self.saved is None or not is_spare(so_far) or not unobserved(grad, so_far):
@@ -430,7 +432,10 @@ def _between_hooks(
     outputs = watcher.through(watcher.before, node.by_output(grad))
     found = zip(wanted, backward(node.from_outputs(outputs, grad), wanted, recorder))
     grads = [None if edge is None or x is None else for_user(edge.receive(None, x), edge) for edge, x in found]
-    return watcher.through(watcher.after, tuple(grads), outputs)
+    shown = node.shown
+    for position, new in zip(shown, watcher.through(watcher.after, tuple([grads[i] for i in shown]), outputs)):
+        grads[position] = new
+    return grads
 
 
 def _backward_with_care(node: Node, grad: Tensor, wanted: Edges, recorder: Recorder) -> Sequence[Tensor | None]:

@@ -46,6 +46,9 @@ from .sparse_products import sparse_mm_p
 __all__ = ["sparse_coo_tensor"]
 
 _LABELS = {0: ("crow_indices", "col_indices"), 1: ("ccol_indices", "row_indices")}
+_IS_GRADIENT = (
+    "_is_gradient"  # marks a sparse tensor's `grad`: a new object each time, over lasting values
+)
 
 
 class _Sparse(Variant[Pattern]):
@@ -89,7 +92,8 @@ class _Sparse(Variant[Pattern]):
             dims = _dim_order(primitive, x.ndim, args[1:])
             if max(dims[: len(pattern.indices)]) >= len(pattern.indices):
                 self.refuse(" between a sparse and a dense dim")
-            return self.rebox(*coordinates.permuted(entries, pattern, dims))
+            is_view = pattern.layout is not sparse_coo
+            return self.rebox(*coordinates.permuted(entries if is_view else entries.clone(), pattern, dims))
         if primitive is sum_p and len(rest[0]) == x.ndim and not rest[1]:
             return entries.sum()
         if primitive is sum_p:
@@ -115,7 +119,8 @@ class _Sparse(Variant[Pattern]):
     def write(self, dest: Tensor, source: Tensor) -> None:
         if self.has(dest) and not self.has(source) and not source.ndim and not source.is_nonzero():
             entries, pattern = self.parts(dest)
-            write(entries, source)  # for the sake of what shares them, such as the gradient behind a `grad`
+            if _IS_GRADIENT in vars(dest):
+                write(entries, source)
             source = self.rebox(entries[:0], _emptied(pattern))
         if not self.has(dest) or not self.has(source) or dest.shape != source.shape:
             self.refuse()
@@ -128,13 +133,16 @@ class _Sparse(Variant[Pattern]):
     def wrap_gradient(self, plain: Tensor, payload: Pattern) -> Tensor:
         """Each entry of a repeated index gets the whole gradient of its cell, so only the first may count."""
         if payload.coalesced or len(first := np.unique(payload.cell_numbers(), return_index=True)[1]) == len(plain):
-            return self.rebox(plain, payload)
+            vars(gradient := self.rebox(plain, payload))[_IS_GRADIENT] = True
+            return gradient
         distinct = Pattern(payload.indices[:, first], payload.shape, True)
         return self.rebox(*coordinates.laid_out(plain[wrap(first)], distinct, payload.layout))
 
     def unwrap_gradient(self, x: Tensor, grad: Tensor) -> Tensor:
         if variant_of(x) is None and grad.is_sparse:
             return grad
+        if self.has(x) and self.has(grad) and not count_entries(grad):
+            return self.gradient_at(grad, self.parts(x)[1])
         if not self.has(x) or not self.has(grad) or not _same_cells(x, grad) or _has_repeats(x):
             self.refuse(" unless a tensor and its gradient have the same distinct indices", "backward")
         return self.parts(grad)[0]
@@ -318,7 +326,7 @@ def converted(name: str, x: Tensor, layout: attributes.layout, sparse_dim: int |
     if layout is not sparse_coo and count != 2:
         raise NotImplementedError(f"{name}: {layout} indexes 2 dims here, not {count}; use the layout sparse_coo")
     if get_sparse_dim(x) == count:
-        return x if x.layout is layout else SPARSE.rebox(*coordinates.laid_out(*SPARSE.parts(x), layout))
+        return x if x.layout is layout else SPARSE.rebox(*coordinates.laid_out(*SPARSE.parts(x.clone()), layout))
     SPARSE.require_outside_transforms(x)
     occupied = x if count == x.ndim else x.bool().any(tuple(range(count, x.ndim)))
     pattern = Pattern(occupied.nonzero().numpy().T, tuple(x.shape), True)

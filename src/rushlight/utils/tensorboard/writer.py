@@ -6,8 +6,8 @@ import math
 import os
 import platform
 import time
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn, Self
+from collections.abc import Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, NoReturn, Self, cast
 from urllib.parse import quote
 
 import numpy as np
@@ -213,12 +213,14 @@ class SummaryWriter:
             raise AssertionError(
                 f"add_embedding: got points of shape {list(points.shape)}; pass a matrix, with as many labels as rows"
             )
+        labels = () if metadata is None else metadata.tolist() if hasattr(metadata, "tolist") else metadata
+        if metadata_header and any(len(cast(Sized, row)) != len(metadata_header) for row in labels):
+            raise AssertionError(f"add_embedding: the header is {metadata_header}; give each point as many labels")
         step = f"{int(global_step or 0):05}"
         folder = f"{step}/{quote(tag, safe=' ')}"
         files = {"tensors.tsv": _tsv(points.tolist())}
         entry = projector.EmbeddingInfo(tensor_name=f"{tag}:{step}", tensor_path=f"{folder}/tensors.tsv")
         if metadata is not None:
-            labels = metadata.tolist() if hasattr(metadata, "tolist") else metadata
             files["metadata.tsv"] = _tsv([metadata_header, *labels] if metadata_header else [[x] for x in labels])
             entry.metadata_path = f"{folder}/metadata.tsv"
         if images is not None:
