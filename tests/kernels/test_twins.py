@@ -201,12 +201,17 @@ def test_norms(twins, norm, sizes, examples):
         (4, 70, 1),
         (3, 4, 5),
         (33, 700, 301),
+        (1, 75, 1100),
+        (11, 131, 70),
+        (40, 1500, 130),
     ],
 )
 def test_products(twins, m, k, n):
     twins(F.linear, numbers(m, k), numbers(n, k), numbers(n))
     for dtype, tolerance in (torch.float64, 1e-12), (torch.bfloat16, 1e-2), (torch.float16, 2e-3):
         twins(F.linear, *[numbers(*shape).to(dtype) for shape in [(m, k), (n, k), (n,)]], tolerance=tolerance)
+    for dtype, tolerance in (torch.float32, 1e-4), (torch.bfloat16, 1e-2):
+        twins(torch.addmm, *[numbers(*shape).to(dtype) for shape in [(n,), (m, k), (k, n)]], tolerance=tolerance)
     twins(torch.matmul, numbers(2, 1, k, m).mT, numbers(3, k, 2 * n)[..., ::2])
     twins(
         torch.matmul,
@@ -226,6 +231,13 @@ def test_products(twins, m, k, n):
         ((2, 3, 7, 37), (3, 1, 2, 5), {"groups": 3, "stride": 2}),
         ((2, 3, 5, 5), (6, 1, 3, 3), {"groups": 3, "stride": (1, 3)}),
         ((2, 3, 301), (3, 1, 4), {"groups": 3, "dilation": 2}),
+        ((2, 3, 7, 7), (3, 1, 5, 5), {"groups": 3, "stride": 2, "padding": 2}),
+        ((1, 2, 3, 4, 9), (2, 1, 3, 2, 3), {"groups": 2, "padding": (1, 0, 2)}),
+        ((1, 2, 190, 190), (2, 1, 3, 3), {"groups": 2, "padding": 1}),
+        ((2, 9, 7, 7), (20, 9, 1, 1), {}),
+        ((2, 70, 9, 9), (3, 70, 1, 1), {}),
+        ((2, 70, 3), (1, 70, 1), {}),
+        ((3, 70, 1, 1), (20, 70, 1, 1), {}),
         ((2, 4, 50), (4, 4, 4), {"padding": 5}),
         ((2, 4, 50), (4, 4, 4), {"stride": 3}),
         ((1, 64, 20001), (4, 64, 5), {"stride": 2}),
@@ -239,6 +251,8 @@ def test_convolution(twins, x, w, options):
     for dtype, tolerance in (torch.float64, 1e-12), (torch.bfloat16, 1e-2):
         operands = [numbers(*shape).to(dtype) for shape in (x, w, w[:1])]
         twins(lambda *args: convolve(*args, **options), *operands, tolerance=tolerance)
+    channels_last = numbers(*x).movedim(1, -1).contiguous().movedim(-1, 1)
+    twins(lambda *args: convolve(*args, **options), channels_last, numbers(*w), numbers(w[0]), gradients=False)
     poisoned = numbers(*x)
     poisoned.view(-1)[7] = math.nan
     twins(lambda *args: convolve(*args, **options), poisoned, numbers(*w), gradients=False)

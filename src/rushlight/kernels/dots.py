@@ -21,9 +21,11 @@ from .native.code import (
     fma,
     fold,
     greatest,
+    index,
     intrinsic,
     least,
     loop,
+    scratch,
     select,
     shuffle,
 )
@@ -32,13 +34,15 @@ from .tiles import Grain, bias_dtype, computed_in, for_each_vector, lanes_of, pr
 
 _COLUMNS = 4  # of the result, at a time
 _ROWS = 3
+FEW_ROWS = 12
+_SPAN, _TERMS = 512, 8  # of the weights' rows: how much of each is read at a time, and how many side by side
 
 
-def _sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> list[list[Value]]:
+def _sums(rows: list[Pointer], columns: list[Pointer], depth: Value, ahead: Pointer) -> list[list[Value]]:
     """For each column and row, a vector whose lanes add up to their dot product."""
     dtype = computed_in(columns[0].dtype)
     width = lanes_of(dtype) * (2 if len(rows) == 1 else 1)  # enough sums to hide their latency
-    return _accumulated(rows, columns, depth, width, dtype, constant(0, dtype).spread(width), fma)
+    return _accumulated(rows, columns, depth, width, dtype, constant(0, dtype).spread(width), fma, ahead, 1)
 
 
 def _integer_sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> list[list[Value]]:
@@ -49,7 +53,7 @@ def _integer_sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> 
     for k in loop(0, depth, slab):
         here = [row + k for row in rows], [column + k for column in columns]
         ahead = columns[-1] + depth + k * _COLUMNS  # the next columns, which follow these in memory
-        found = _accumulated(*here, least(slab, depth - k), 2 * width, I32, zero, _add_pairs, ahead)
+        found = _accumulated(*here, least(slab, depth - k), 2 * width, I32, zero, _add_pairs, ahead, _COLUMNS)
         for parts, totals in zip(found, sums):
             for part, total in zip(parts, totals):
                 total.value += part.astype(F32)
@@ -65,13 +69,13 @@ def _add_pairs(x: Value, y: Value, total: Value) -> Value:
 
 def _accumulated(
     rows: list[Pointer], columns: list[Pointer], depth: Value, width: int, dtype: np.dtype, zero: Value,
-    multiply_add: Callable[[Value, Value, Value], Value], ahead: Pointer | None = None,
+    multiply_add: Callable[[Value, Value, Value], Value], ahead: Pointer, pace: int,
 ) -> list[list[Value]]:  # fmt: skip
     sums = [[Variable(zero) for _ in rows] for _ in columns]
 
     def add_terms(k: Value, count: Value | None) -> None:
-        if ahead is not None:
-            prefetch(ahead + k * _COLUMNS)
+        for offset in range(0, pace * width, 64 // ahead.dtype.itemsize):
+            prefetch(ahead + k * pace + offset)
         xs = [lanes.load(row + k, width, 1, count).astype(dtype) for row in rows]
         for column, totals in zip(columns, sums):
             weights = lanes.load(column + k, width, 1, count).astype(dtype)
@@ -125,7 +129,8 @@ def _dots(
         for top in loop(0, m, height):
             lines = [least(top + i, m - 1) for i in range(height)]
             rows = [a + origin[0] + line * a_step for line in lines]
-            sums = (_integer_sums if left == I16 else _sums)(rows, columns, depth)
+            ahead = columns[-1] + b_step * (1 + top // height)  # each round of rows fetches one of the next columns
+            sums = _integer_sums(rows, columns, depth) if left == I16 else _sums(rows, columns, depth, ahead)
             for place, totals in zip(places, sums):
                 for line, total in zip(lines, totals):
                     x = fold(operator.add, total)
@@ -147,3 +152,56 @@ def plan(
     job = jobs.compiled(_dots, *dtypes, 2 if in_pairs else min(m, _ROWS), shift)
     grain = max((1 << 16) // (_COLUMNS * depth * -(-m // _ROWS)), 1)
     return Plan(jobs.launcher(job, len(starts) * -(-n // _COLUMNS), grain, (*sizes, *steps)), (starts,))
+
+
+def _scaled_rows(
+    right: np.dtype, shift: Grain | None, is_single: bool, arguments: Pointer, table: Pointer, start: Value, stop: Value
+) -> None:
+    dtype, width = computed_in(right), lanes_of(right)
+    a, b, out, bias, starts = [board.data(arguments[i], each) for i, each in enumerate([dtype, *[right] * 3, I64])]
+    m, n, depth, a_step, b_step, span = [table[i] for i in range(6)]
+    m, spans, sums = index(1) if is_single else m, (n + span - 1) // span, scratch(dtype, FEW_ROWS * _SPAN)
+    for unit in loop(start, stop):
+        left, origin = unit % spans * span, starts + unit // spans * 4
+        wide = least(span, n - left)
+        for j in loop(0, m * _SPAN, width):
+            (sums + j).store(constant(0, dtype).spread(width))
+
+        def add_terms(k: Value, terms: int) -> None:
+            def add(j: Value, count: Value | None) -> None:
+                places = [b + origin[1] + (k + term) * b_step + left + j for term in range(terms)]
+                weights = [lanes.load(place, width, 1, count).astype(dtype) for place in places]
+                for place in places:
+                    prefetch(place + _TERMS * b_step)
+                for i in loop(0, m):
+                    total = (sums + i * _SPAN + j).load(width)
+                    for term, each in enumerate(weights):
+                        total = fma(each, a[origin[0] + i * a_step + k + term], total)
+                    (sums + i * _SPAN + j).store(total)
+
+            for_each_vector(wide, width, add)
+
+        for k in loop(0, depth & -_TERMS, _TERMS):
+            add_terms(k, _TERMS)
+        for k in loop(depth & -_TERMS, depth):
+            add_terms(k, 1)
+        for i in loop(0, m):
+
+            def store(j: Value, count: Value | None) -> None:
+                x = (sums + i * _SPAN + j).load(width)
+                if shift is not None:
+                    x += (lanes.load(bias + left + j, width, 1, count) if shift == "rows" else bias[i]).astype(dtype)
+                lanes.store(out + origin[2] + i * n + left + j, x.astype(right), 1, count)
+
+            for_each_vector(wide, width, store)
+
+
+def plan_across(
+    starts: np.ndarray, sizes: tuple[int, int, int], steps: tuple[int, int], dtype: np.dtype, shift: Grain | None
+) -> Plan:
+    """`plan` for contiguous rows of `b`, which are scaled and added up. `a` has the dtype that is computed in."""
+    m, n, depth = sizes
+    spans = -(-n // (2 * _SPAN)) * 2 if len(starts) == 1 else -(-n // _SPAN)  # an even number, for the threads
+    span = -(-n // (spans * 16)) * 16
+    job, grain = jobs.compiled(_scaled_rows, dtype, shift, m == 1), max((1 << 15) // (span * depth), 1)
+    return Plan(jobs.launcher(job, len(starts) * -(-n // span), grain, (*sizes, *steps, span)), (starts,))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from . import dots
+from .dots import FEW_ROWS
 from .generator import Generated
 from .memo import memoized
 from .memory import empty, empty_beside
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 Multiply = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray | None]
 
-_FEW_ROWS = 12
 _FEW_INTEGER_ROWS = 48
 _BLOCK, _LEAST_BLOCK_ROWS = 1 << 20, 384  # the cells of `x` that are copied at a time
 _LEAST_TILED = 8  # rows or columns
@@ -41,9 +41,21 @@ def matmul(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
 
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
     """`x @ weight.mT + bias`."""
-    is_frozen = type(weight) is not np.ndarray and cast("Symbol", weight).is_constant  # then it is packed only once
-    multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, bias is not None, is_frozen)[0]
+    along: Grain | None = None if bias is None else "rows"
+    multiply = _method(x.shape, x.strides, weight.shape, weight.strides, x.dtype, along, is_frozen(weight))[0]
     return multiply(x, weight, bias if bias is None or bias.flags.c_contiguous else bias.copy())
+
+
+def linear_of_columns(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
+    """`weight @ x + bias[:, None]`, for a batch of matrices `x` and a contiguous bias."""
+    along: Grain | None = None if bias is None else "columns"
+    y = x.swapaxes(1, 2)
+    return _method(weight.shape, weight.strides, y.shape, y.strides, x.dtype, along, False)[0](weight, y, bias)
+
+
+def is_frozen(weight: np.ndarray) -> bool:
+    """Whether it is a constant of an exported model, and so is packed only once."""
+    return type(weight) is not np.ndarray and cast("Symbol", weight).is_constant
 
 
 def _as_one_matrix(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray | None:
@@ -130,10 +142,12 @@ class _Choice(NamedTuple):
 def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype, is_frozen: bool) -> _Choice | None:
     """None if there is nothing for tiles to reuse."""
     m, n, width, wide = x.lines, y.lines, lanes_of(dtype), computed_in(dtype)
-    if min(m, n) <= _FEW_ROWS and depth >= 4 * width and (y if m <= n else x).term_step == 1:
+    if min(m, n) <= FEW_ROWS and depth >= 4 * width and (y if m <= n else x).term_step == 1:
         swapped, left = n == 1 < m, dtype if min(m, n) < _WORTH_WIDENING else wide  # a column lies as a row does
         a, b = (y, x) if swapped else (x, y)
         return _Choice(True, swapped, left, (left != dtype or a.term_step != 1, b.term_step != 1))
+    if m <= FEW_ROWS and y.line_step == 1 and n >= 4 * width and depth >= 4 * width:
+        return _Choice(True, False, wide, (wide != dtype or x.term_step != 1, False))
     if min(m, n) == 1 or max(m, n) < _LEAST_TILED:
         return None
     wastes_lanes = n < width and m > n
@@ -145,9 +159,10 @@ def _choice(x: _Factor, y: _Factor, depth: int, dtype: np.dtype, is_frozen: bool
 
 @memoized
 def _method(
-    x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, has_bias: bool, is_frozen: bool
-) -> tuple[Multiply, object]:
-    """For `x @ y.mT`: a function, and the tables that it holds."""
+    x_shape: Shape, x_strides: Shape, y_shape: Shape, y_strides: Shape, dtype: np.dtype, along: Grain | None,
+    is_frozen: bool,
+) -> tuple[Multiply, object]:  # fmt: skip
+    """For `x @ y.mT`, and a bias `along` its rows or columns: a function, and the tables that it holds."""
     shape: Shape = ()
     lines, is_long = merged(zip(x_shape[:-1], x_strides)), math.prod(x_shape[:-1]) > _rows_in_block(x_shape[-1])
     if len(y_shape) == 2 and is_long and (dtype.itemsize == 2 or len(lines) > 1):
@@ -162,6 +177,8 @@ def _method(
     a = _factor(batch, x_shape, [stride // dtype.itemsize for stride in x_strides])
     b = _factor(batch, y_shape, [stride // dtype.itemsize for stride in y_strides])
     if (choice := _choice(a, b, k, dtype, is_frozen)) is None:
+        if along == "columns":
+            return lambda x, y, bias: _generated(x, y, cast(np.ndarray, bias)[:, None]), None
         return _as_one_matrix if is_stacked else _generated, None
 
     is_dots, swapped, left, (copies_a, copies_b) = choice
@@ -169,8 +186,10 @@ def _method(
     a = _factor(batch, a_shape, dense_strides(a_shape)) if copies_a else a
     b = _factor(batch, b_shape, dense_strides(b_shape)) if copies_b else b
     starts = np.stack([a.starts, b.starts, np.arange(len(a.starts)) * m * n, 0 * a.starts], 1)
-    bias: Grain | None = None if not has_bias else "columns" if swapped else "rows"
-    if is_dots:
+    bias: Grain | None = along and ("rows" if (along == "rows") != swapped else "columns")
+    if is_dots and b.term_step != 1:
+        plan = dots.plan_across(starts, (m, n, k), (a.line_step, b.term_step), dtype, bias)
+    elif is_dots:
         plan = dots.plan(starts, (a.lines, b.lines, k), (a.line_step, b.line_step), (left, dtype, dtype), bias)
     else:
         rows, depth = np.arange(a.lines) * a.line_step, np.arange(k) * a.term_step

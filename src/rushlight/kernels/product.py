@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -22,6 +22,7 @@ from .memory import aligned
 from .native import board, jobs, lanes
 from .native.code import F32, I8, I64, Pointer, Value, either, least, loop, scratch, select, when
 from .tiles import (
+    REGISTER,
     TILES,
     Grain,
     bias_dtype,
@@ -37,8 +38,9 @@ from .tiles import (
 if TYPE_CHECKING:
     from .generator.symbols import Symbol
 
-_PANEL_BYTES = 1 << 14  # half the first cache
+_PANEL_BYTES = 1 << (16 if REGISTER == 64 else 14)  # with AVX-512 the second cache keeps up; else half the first
 _HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
+_TURNS = 8  # pairs of float32 in a line of the cache
 FEW_TILED_ROWS = 64  # with no more, fetching the weights takes about as long as using them
 
 
@@ -51,7 +53,7 @@ class Settings(NamedTuple):
     transposed: bool
     bias: Grain | None  # "rows" for one that runs along each row
     is_packed: bool  # whether the right factor lies in panels already
-    is_streamed: bool  # whether they are used so briefly that the next must be fetched meanwhile
+    streamed: Literal["left", "right"] | None  # the factor whose next piece is fetched while this one is used
     epilogue: Epilogue
 
 
@@ -60,7 +62,8 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
     dtypes = dtype, settings.right, settings.out, bias_dtype(settings.right, settings.out), I64, I64, I64, F32
     a, b, out, bias, starts, rows, offsets, scales = [board.data(arguments[i], each) for i, each in enumerate(dtypes)]
     m, n, depth, strip, span, slab, terms, a_term, b_term, out_step, *b_steps = [table[i] for i in range(12)]
-    pitch, wide_panel = _SPAN_BYTES // dtype.itemsize + width, vectors * width  # off a power of two, for the cache
+    wide_panel, line = vectors * width, 64 // settings.right.itemsize
+    pitch = _share(_SPAN_BYTES // dtype.itemsize, 1, wide_panel) + width  # off a power of two, for the cache
     panel, block = scratch(dtype, _PANEL_BYTES // dtype.itemsize), scratch(dtype, (_HEIGHT + width) * pitch)
     spans, strips = (n + span - 1) // span, (m + strip - 1) // strip
 
@@ -71,15 +74,29 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
             for k in loop(0, depth, slab):
                 deep, first = least(slab, depth - k), a + origin[0] + term * a_term + (k if settings.is_plain else 0)
                 for j in loop(0, wide, wide_panel):
-                    ahead = None
+                    is_last = j + wide_panel >= wide
                     if settings.is_packed:
                         panel = b + origin[1] + (left + j) * depth + k * wide_panel
-                        step = select(j + wide_panel < wide, wide_panel * depth, deep * wide_panel - j * depth)
-                        ahead = panel + step if settings.is_streamed else None
+                        coming = panel + select(is_last, deep * wide_panel - j * depth, wide_panel * depth)
                     else:
                         source = b + origin[1] + term * b_term + k * b_steps[0] + (left + j) * b_steps[1]
                         pack(panel, vectors, source, b_steps, settings.grain, deep, wide - j)
+                        onward = select(k + slab < depth, slab * b_steps[0], span * b_steps[1] - k * b_steps[0])
+                        coming = source + select(is_last, onward - j * b_steps[1], wide_panel * b_steps[1])
                     for i in loop(0, tall, height):
+                        passed, last_turn = i // height * deep, deep * wide_panel // line
+
+                        def ahead(at: Value) -> list[Pointer]:
+                            if settings.streamed is None:
+                                return []
+                            if settings.streamed == "left":  # the next rows take turns
+                                return [first + rows[top + i + height + (at >> 1 & _TURNS - 1)] + at]
+                            if settings.is_packed:
+                                return [coming + at * wide_panel + n for n in range(0, 2 * wide_panel, line)]
+                            turn = least(passed + at >> 1, last_turn)  # the next columns take turns
+                            along = (turn >> wide_panel.bit_length() - 1) * line
+                            return [coming + (turn & wide_panel - 1) * b_steps[1] + along]
+
                         tile = [first + rows[top + i + row] for row in range(height)]
                         sums = multiply(tile, None if settings.is_plain else offsets + k, deep, panel, vectors, ahead)
                         places = [
@@ -111,9 +128,9 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
                 def store_columns(i: Value, count: Value | None) -> None:
                     columns = columns_of([block + i * pitch + j + row * pitch for row in range(width)], dtype)
                     for number, column in enumerate(columns):
-                        with when((line := j + number) < wide):
-                            to = origin[2] + (left + line) * out_step + top + i
-                            store(to, finished(column, "columns", line, i, count), count)
+                        with when((across := j + number) < wide):
+                            to = origin[2] + (left + across) * out_step + top + i
+                            store(to, finished(column, "columns", across, i, count), count)
 
                 for_each_vector(tall, width, store_columns)
         else:
@@ -193,16 +210,23 @@ class Product(NamedTuple):
         while len(self.starts) * strips * spans < 16 and (n > spans * panel or m > strips * 48):  # work for the threads
             strips, spans = (strips, spans + 1) if n > spans * panel else (strips + 1, spans)
         strip, span = _share(m, strips, height), _share(n, spans, panel)
-        slab = _share(k, -(-k * panel * itemsize // _PANEL_BYTES), 8)
+        slab = _share(k, -(-k // (_PANEL_BYTES // (panel * itemsize) & -8)), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
         form = grain_of(*self.b_steps), is_plain, self.transposed, self.bias
-        settings = Settings(right, out, tile, *form, is_packed, is_packed and m <= FEW_TILED_ROWS, epilogue)
+        streamed: Literal["left", "right"] | None = None
+        if is_packed:
+            streamed = "right" if m <= FEW_TILED_ROWS else None
+        elif is_plain and n <= FEW_TILED_ROWS and n < m:
+            streamed = "left"
+        elif form[0] == "columns" and vectors != 3:  # its turns are counted in bits
+            streamed = "right"
+        settings = Settings(right, out, tile, *form, is_packed, streamed, epilogue)
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),
             (1 << 18) // (strip * span * k * self.terms[0]),
         )
         table = m, n, k, strip, span, slab, *self.terms, self.out_step, *self.b_steps
-        rows = np.concatenate([self.rows, np.full(height, self.rows[-1])])
+        rows = np.concatenate([self.rows, np.full(2 * height + _TURNS, self.rows[-1])])
         starts = self.starts.copy()
         if is_packed:
             distinct, shape = self._panels(right)

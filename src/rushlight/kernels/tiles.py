@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
@@ -32,7 +32,7 @@ if not (TARGET.has_avx2 or TARGET.is_arm):
     raise Unavailable  # without fused multiply-adds, BLAS is the quicker
 
 REGISTER = 64 if TARGET.has_avx512 else 32 if TARGET.has_avx2 else 16  # bytes
-TILES = ((6, 2),) if REGISTER == 32 else ((8, 1), (8, 2), (6, 4))  # rows and vectors, which fill the registers
+TILES = ((6, 2),) if REGISTER == 32 else ((8, 1), (8, 2), (8, 3), (6, 4))  # rows and vectors, in the registers
 
 Grain = Literal["rows", "columns", "neither"]  # what is contiguous in a block
 
@@ -60,19 +60,17 @@ def multiply(
     depth: Value,
     panel: Pointer,
     vectors: int,
-    ahead: Pointer | None = None,
+    ahead: Callable[[Value], Sequence[Pointer]] = lambda k: (),
 ) -> list[Value]:
     """The sums over k of `row[offsets[k]] * panel[k]`, for each row and each vector of the panel's width.
 
-    Meanwhile as much memory as the panel has is fetched from `ahead` on.
+    Meanwhile, at each even k, the lines `ahead(k)` are fetched.
     """
     width = lanes_of(panel.dtype)
     sums = [Variable(constant(0, panel.dtype).spread(width)) for _ in range(len(rows) * vectors)]
 
     def add_term(k: Value) -> None:
         right = [(panel + k * (vectors * width) + j * width).load(width) for j in range(vectors)]
-        for line in range(0, vectors * REGISTER, 64) if ahead is not None else ():
-            prefetch(cast(Pointer, ahead) + k * (vectors * width) + line // panel.dtype.itemsize)
         offset = k if offsets is None else offsets[k]
         for i, row in enumerate(rows):
             left = row[offset].spread(width)
@@ -80,6 +78,8 @@ def multiply(
                 total.value = fma(left, each, total.value)
 
     for k in loop(0, depth & -2, 2):
+        for line in ahead(k):
+            prefetch(line)
         add_term(k)
         add_term(k + 1)
     with when((depth & 1) != 0):

@@ -68,7 +68,8 @@ def _as_more_groups(
 
 
 def _work(x: Array, filters: int, at: Sliding, groups: int) -> float:
-    return x.size and len(x) * filters * math.prod(at.output) * (x.shape[1] // groups * math.prod(at.kernel) / 4 + 8)
+    taps = x.shape[1] // groups * math.prod(at.kernel)
+    return x.size and filters * (len(x) * math.prod(at.output) * (taps / 4 + 8) + taps)
 
 
 def _jvp(

@@ -34,13 +34,13 @@ def _right_rule(grad: Tensor, x: Tensor, input_shape: Shape) -> Tensor:
 
 
 def _work(x: Array, y: Array) -> float:
-    """BLAS is quick to start on one thread. NumPy is slow to widen half types, and to go through a batch."""
+    """BLAS is quick to start on one thread, but two fetch weights sooner. NumPy is slow to widen, and over a batch."""
     if y.ndim == 2:
         matrices, products = 0, x.size * y.shape[1]
     else:
         matrices = math.prod(joint_shape([x.shape[:-2], y.shape[:-2]]))
         products = matrices * x.shape[-2] * x.shape[-1] * y.shape[-1]
-    return products and products / 4 + 128 * matrices + 4 * (x.size + y.size) * (x.itemsize == 2)
+    return products and products / 4 + y.size / 2 + 128 * matrices + 4 * (x.size + y.size) * (x.itemsize == 2)
 
 
 @primitive(

@@ -46,9 +46,7 @@ from .sparse_products import sparse_mm_p
 __all__ = ["sparse_coo_tensor"]
 
 _LABELS = {0: ("crow_indices", "col_indices"), 1: ("ccol_indices", "row_indices")}
-_IS_GRADIENT = (
-    "_is_gradient"  # marks a sparse tensor's `grad`: a new object each time, over lasting values
-)
+_IS_GRADIENT = "_is_gradient"  # marks a sparse tensor's `grad`: a new object each time, over lasting values
 
 
 class _Sparse(Variant[Pattern]):

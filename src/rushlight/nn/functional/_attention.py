@@ -203,7 +203,7 @@ def _parts(operands: _Operands, places: Sequence[Key]) -> _Operands:
 
 def _work(query: Array, key: Array, value: Array, *others: object) -> float:
     is_slow = query.itemsize == 2 or query.shape[:-2] != key.shape[:-2]  # the twin would widen or broadcast the keys
-    return min(key.size, value.size) and (128 if is_slow else 4) * query.size * key.shape[-2]
+    return min(key.size, value.size) and (128 if is_slow else 4) * query.size * key.shape[-2] + 64 * key.size
 
 
 @functools.partial(fused_by, Kernel("attention.attention", _work, takes="fdeE"))
