@@ -38,7 +38,9 @@ from .tiles import (
 if TYPE_CHECKING:
     from .generator.symbols import Symbol
 
-_PANEL_BYTES = 1 << (16 if REGISTER == 64 else 14)  # with AVX-512 the second cache keeps up; else half the first
+Side = Literal["left", "right"]
+
+_PANEL_BYTES = 1 << (15 if REGISTER == 64 else 14)  # a good part of the first cache
 _HEIGHT, _SPAN_BYTES = 192, 512  # of a block of the result. Its rows of `a` fit the second cache
 _TURNS = 8  # pairs of float32 in a line of the cache
 FEW_TILED_ROWS = 64  # with no more, fetching the weights takes about as long as using them
@@ -53,7 +55,7 @@ class Settings(NamedTuple):
     transposed: bool
     bias: Grain | None  # "rows" for one that runs along each row
     is_packed: bool  # whether the right factor lies in panels already
-    streamed: Literal["left", "right"] | None  # the factor whose next piece is fetched while this one is used
+    streamed: Side | None  # the factor whose next piece is fetched while this one is used
     epilogue: Epilogue
 
 
@@ -197,6 +199,16 @@ class Product(NamedTuple):
                 panel[:, : n - left] = matrix[:, left : left + shape[2]]
         return out
 
+    def _streamed(self, vectors: int, is_plain: bool, is_packed: bool) -> Side | None:
+        """Only the widest tile has the time to spare for finding the columns of a factor that is yet to be packed."""
+        m, n = len(self.rows), self.columns
+        if is_packed:
+            return "right" if m <= FEW_TILED_ROWS else None
+        if is_plain and n <= FEW_TILED_ROWS and n < m:
+            return "left"
+        pays = vectors == 4 and (is_plain or m <= 2 * _HEIGHT)
+        return "right" if pays and grain_of(*self.b_steps) == "columns" else None
+
     def plan(self, right: np.dtype, out: np.dtype, *, is_packed: bool = False, epilogue: Epilogue = ()) -> Plan:
         """The other operands of an epilogue follow the usual ones."""
         (m, n, k), width, itemsize = (
@@ -213,14 +225,7 @@ class Product(NamedTuple):
         slab = _share(k, -(-k // (_PANEL_BYTES // (panel * itemsize) & -8)), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
         form = grain_of(*self.b_steps), is_plain, self.transposed, self.bias
-        streamed: Literal["left", "right"] | None = None
-        if is_packed:
-            streamed = "right" if m <= FEW_TILED_ROWS else None
-        elif is_plain and n <= FEW_TILED_ROWS and n < m:
-            streamed = "left"
-        elif form[0] == "columns" and vectors != 3:  # its turns are counted in bits
-            streamed = "right"
-        settings = Settings(right, out, tile, *form, is_packed, streamed, epilogue)
+        settings = Settings(right, out, tile, *form, is_packed, self._streamed(vectors, is_plain, is_packed), epilogue)
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),
             (1 << 18) // (strip * span * k * self.terms[0]),

@@ -20,6 +20,7 @@ from .native.code import (
     call,
     constant,
     either,
+    emit,
     fma,
     least,
     loop,
@@ -75,7 +76,7 @@ def multiply(
         for i, row in enumerate(rows):
             left = row[offset].spread(width)
             for each, total in zip(right, sums[i * vectors :]):
-                total.value = fma(left, each, total.value)
+                total.value = _in_turn(fma(left, each, total.value))
 
     for k in loop(0, depth & -2, 2):
         for line in ahead(k):
@@ -85,6 +86,13 @@ def multiply(
     with when((depth & 1) != 0):
         add_term(depth - 1)
     return [total.value for total in sums]
+
+
+def _in_turn(x: Value) -> Value:
+    """Keep later loads after this value. LLVM would start them all first, and then run out of registers."""
+    if TARGET.is_arm:
+        return x
+    return emit(x.dtype, x.lanes, f'call {x.type} asm sideeffect "", "=v,0,~{{memory}}"({x})')
 
 
 def prefetch(at: Pointer) -> None:
