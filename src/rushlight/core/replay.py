@@ -51,8 +51,9 @@ def replayed(operator: _Operator, *, fuses: bool = False) -> _Operator:
                 found = _describe(tape, kernels.threshold, dtypes._default, args)  # type: ignore[misc]
             if found is not None:
                 try:
-                    plan = plans.get(found[0]) or _choose(operator, fuses, plans, found, args, kwargs)
-                    result = plan(*found)
+                    if (plan := plans.get(found[0])) is None and _is_due(operator, fuses, plans, found):
+                        plan = _make_plan(operator, fuses, plans, found, args, kwargs)
+                    result = None if plan is None else plan(*found)
                 except (TypeError, MemoryError):  # an argument has no hash; or the operator can say what ran out
                     result = None
                 if result is not None:
@@ -92,21 +93,26 @@ def _tensors(x: object) -> Iterator[Tensor]:
             yield from _tensors(each)
 
 
-def _choose(
+def _is_due(operator: object, fuses: bool, plans: Table[Plan], found: tuple[Any, ...]) -> bool:
+    """Whether to make a plan now. A model's first steps all come through here, so it does little."""
+    if fuses and generator.is_large(max([x.size for x in found[1:]], default=0)):
+        return True
+    if len(_calls) > _MOST_COUNTED:
+        _calls.clear()
+    calls = _calls[counted] = _calls.get(counted := (operator, found[0]), 0) + 1
+    patience = 1 + len(plans) // _USUAL_PLANS  # a cache of keys that grows with each token would get one for each
+    return calls * generator.CALL >= generator.WORK_TO_COMPILE * (kernels.threshold - 1) * patience
+
+
+def _make_plan(
     operator: Callable[..., object], fuses: bool, plans: Table[Plan], found: tuple[Any, ...], args: tuple[object, ...],
     kwargs: dict[str, object],
 ) -> Plan:  # fmt: skip
     key, *arrays = found
+    is_large = generator.is_large(generator.largest(*arrays))
     if any(isinstance(x, (float, complex, np.inexact)) and _has_signed_zero(x) for x in key):
         return plans.keep(key, generator.declines, 0)
-    is_large = generator.is_large(generator.largest(*arrays))
-    if faithful := not (fuses and is_large):
-        if len(_calls) > _MOST_COUNTED:
-            _calls.clear()
-        calls = _calls[operator, key] = _calls.get((operator, key), 0) + 1
-        patience = 1 + len(plans) // _USUAL_PLANS  # a cache of keys that grows with each token would get one for each
-        if calls * generator.CALL < generator.WORK_TO_COMPILE * (kernels.threshold - 1) * patience:
-            return generator.declines
+    faithful = not (fuses and is_large)
     kinds: list[type] = []
 
     def traced(_: object, *symbols: Symbol) -> object:

@@ -46,8 +46,8 @@ def _ready(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def convolve(x: np.ndarray, w: np.ndarray, windows: Sliding, groups: int, bias: np.ndarray | None) -> np.ndarray:
     shape, w = (len(x), len(w), *windows.output), _ready(w, w.dtype)
     bias = None if bias is None else _ready(bias, bias.dtype)
-    is_pointwise = groups == 1 and w.size == len(w) * w.shape[1] and windows.padded == windows.input == windows.output
-    if is_pointwise and not is_frozen(w) and (mixed := _pointwise(x, w.reshape(w.shape[:2]), bias)) is not None:
+    is_product = groups == 1 and windows.is_pointwise and not is_frozen(w)
+    if is_product and (mixed := _pointwise(x, w.reshape(w.shape[:2]), bias)) is not None:
         return mixed.reshape(shape)
     out, is_depthwise = empty_beside(x, shape, x.dtype), w.shape[1] == 1 and len(w) < 4 * groups
     if (

@@ -40,6 +40,9 @@ def _windows(padded: Array, rows: slice, at: Sliding) -> Array:
 
 def _columns(x: Array, at: Sliding, groups: int) -> Iterator[tuple[tuple[slice, ...], Array]]:
     """For each block: its place in the output, and its windows as (examples, groups, channels * kernel, positions)."""
+    if at.is_pointwise and x.flags.c_contiguous and x.nbytes <= _SCRATCH_BYTES:
+        yield (slice(None),), _by_group(x, groups)
+        return
     padded, padded_for = x, None
     for examples, rows in _blocks(len(x), x.shape[1], x.itemsize, at):
         if examples != padded_for:

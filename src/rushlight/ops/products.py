@@ -21,6 +21,7 @@ from ..core.dispatch import bind, unobserved
 from ..core.forms import deliver, inplace
 from ..core.precision import widened
 from ..core.promotion import common_dtype
+from ..core.replay import replayed
 from ..core.tensor import Number, Tensor
 from .join import stack
 from .matmul import linear_p, matmul, require_same_dtype
@@ -129,6 +130,7 @@ def _is_bias(x: Tensor, a: Tensor, b: Tensor) -> bool:
     return x.dtype is a.dtype and x._data.shape == b._data.shape[1:]
 
 
+@replayed
 @factors_in_line
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None

@@ -41,6 +41,11 @@ class Sliding:
         ends = zip(self.input, self.output, self.kernel, self.stride, self.padding, self.dilation)
         return tuple([max(n + p, (m - 1) * s + (k - 1) * d + 1) for n, m, k, s, p, d in ends])
 
+    @functools.cached_property
+    def is_pointwise(self) -> bool:
+        """Whether the windows are the input's cells."""
+        return max(self.kernel) == 1 and self.padded == self.input == self.output
+
     def numbered_cells(self) -> Array:
         """The position of each cell in the flattened input, with -1 for the padding."""
         return self.pad(np.arange(math.prod(self.input)).reshape(self.input), -1)
