@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Protocol
 
 import numpy as np
 
 from .memo import memoized
 from .native import board, jobs, lanes
-from .native.code import I16, I32, I64, Pointer, Value, Variable, constant, fold, greatest, least, loop
+from .native.code import I16, I32, I64, Pointer, Value, Variable, constant, greatest, least, loop, shuffle
 from .parts import cut
-from .tiles import for_each_vector
+from .tiles import for_each_vector, joined
 
 _U8 = np.dtype(np.uint8)
 _COLUMNS = 16
+_WINDOWS, _WORD = 8, 4  # along a row: so many windows at a time, and so many bytes of each
 _MOST_COPIED = 1 << 21  # bytes
 
 
@@ -24,17 +24,30 @@ def _as_byte(total: Value, bits: Value) -> Value:
     return least(greatest((total + half) >> bits, 0), 255).astype(_U8)
 
 
-def _along_rows(width: int, arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
-    """The lanes lie along a window, whose span is a multiple of `width`."""
+def _pairs_added(x: Value) -> Value:
+    return shuffle(x, range(0, x.lanes, 2)) + shuffle(x, range(1, x.lanes, 2))
+
+
+def _along_rows(arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
+    """The lanes hold a word from each of several windows."""
     x, out, starts, weights = [board.data(arguments[i], each) for i, each in enumerate([_U8, _U8, I64, I16])]
     inputs, outputs, span, bits = table[0], table[1], table[2], table[3].astype(I32)
     for row in loop(start, stop):
-        for i in loop(0, outputs):
-            window, factors = x + row * inputs + starts[i], weights + i * span
-            total = Variable(window.load(width).astype(I32) * factors.load(width).astype(I32))
-            for k in loop(width, span, width):
-                total.value += (window + k).load(width).astype(I32) * (factors + k).load(width).astype(I32)
-            out[row * outputs + i] = _as_byte(fold(operator.add, total.value), bits)
+
+        def windows(i: Value, count: Value | None) -> None:
+            firsts = [x + row * inputs + starts[i + lane] for lane in range(_WINDOWS)]
+
+            def terms(k: int | Value) -> Value:
+                cells = joined([(first + k).load(_WORD) for first in firsts])
+                factors = (weights + i * span + k * _WINDOWS).load(cells.lanes)
+                return _pairs_added(cells.astype(I32) * factors.astype(I32))
+
+            total = Variable(terms(0))
+            for k in loop(_WORD, span, _WORD):
+                total.value += terms(k)
+            lanes.store(out + row * outputs + i, _as_byte(_pairs_added(total.value), bits), 1, count)
+
+        for_each_vector(outputs, _WINDOWS, windows)
 
 
 def _across_rows(arguments: Pointer, table: Pointer, start: Value, stop: Value) -> None:
@@ -63,17 +76,19 @@ class _Taps(Protocol):
 
 @memoized
 def _windows(taps: _Taps, inputs: int, is_along_rows: bool) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """Where each output's window starts, its weights, and how many to take at once. None if they outgrow the input."""
+    """Where each output's window starts, its weights, and its span. None if they outgrow the input."""
     sources, outputs = taps.sources, taps.sources.shape[1]
     starts = sources.min(0)
     span = int((sources.max(0) - starts).max()) + 1
-    width = 1 if not is_along_rows else 4 if span <= 4 else 8
-    if (span := span + -span % width) > inputs:
+    if (span := span + -span % (_WORD if is_along_rows else 1)) > inputs:
         return None
     starts = np.minimum(starts, inputs - span).astype(I64)  # so that no window passes the end
     weights = np.zeros((outputs, span), I16)
     np.add.at(weights, (np.arange(outputs), sources - starts), taps.weights.astype(I16))
-    return starts, weights, width
+    if is_along_rows:  # whole groups of windows, with the weights in the order that they are read
+        starts, weights = np.pad(starts, (0, extra := -outputs % _WINDOWS)), np.pad(weights, [(0, extra), (0, 0)])
+        weights = weights.reshape(-1, _WINDOWS, span // _WORD, _WORD).swapaxes(1, 2).copy()
+    return starts, weights, span
 
 
 def resize(x: np.ndarray, dim: int, taps: _Taps, bits: int) -> np.ndarray | None:
@@ -82,11 +97,10 @@ def resize(x: np.ndarray, dim: int, taps: _Taps, bits: int) -> np.ndarray | None
     length = math.prod(trail)
     if (windows := _windows(taps, inputs, length == 1)) is None:
         return None
-    starts, weights, width = windows
-    outputs, span = weights.shape
+    (starts, weights, span), outputs = windows, taps.sources.shape[1]
 
     out = np.empty((*lead, outputs, *trail), _U8)
-    job, row = (jobs.compiled(_across_rows), length) if length > 1 else (jobs.compiled(_along_rows, width), outputs)
+    job, row = (jobs.compiled(_across_rows), length) if length > 1 else (jobs.compiled(_along_rows), outputs)
     grain, table = jobs.grain_for(row * span), (inputs, outputs, span, bits, length)
     for key in [()] if x.flags.c_contiguous else cut(lead, _MOST_COPIED // (inputs * length)):
         jobs.launcher(job, out[key].size // row, grain, table)(np.ascontiguousarray(x[key]), out[key], starts, weights)

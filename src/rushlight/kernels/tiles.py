@@ -111,7 +111,7 @@ def for_each_vector(count: Value, width: int, do: Callable[[Value, Value | None]
 def columns_of(rows: Sequence[Pointer], dtype: np.dtype) -> list[Value]:
     """The first 16 bytes' worth of columns of a vector's worth of rows. No shuffle crosses 16 bytes, which is slow."""
     side, width = 16 // dtype.itemsize, len(rows)
-    vectors = [_joined([row.load(side) for row in rows[i::side]]).astype(dtype) for i in range(side)]
+    vectors = [joined([row.load(side) for row in rows[i::side]]).astype(dtype) for i in range(side)]
     zipped = [
         [group + half + i + width * b for group in range(0, width, side) for i in range(side // 2) for b in (0, 1)]
         for half in (0, side // 2)
@@ -127,7 +127,7 @@ def _byte_columns_of(rows: Sequence[Pointer], dtype: np.dtype) -> list[Value]:
     return [(word << shift >> 24).astype(dtype) for word in words for shift in (24, 16, 8, 0)]
 
 
-def _joined(parts: list[Value]) -> Value:
+def joined(parts: list[Value]) -> Value:
     while len(parts) > 1:
         parts = [shuffle(a, range(2 * a.lanes), b) for a, b in zip(parts[::2], parts[1::2])]
     return parts[0]
