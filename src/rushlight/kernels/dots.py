@@ -34,15 +34,19 @@ from .tiles import Grain, bias_dtype, computed_in, for_each_vector, lanes_of, pr
 
 _COLUMNS = 4  # of the result, at a time
 _ROWS = 3
+_PAGE = 4096  # bytes
 FEW_ROWS = 12
 _SPAN, _TERMS = 512, 8  # of the weights' rows: how much of each is read at a time, and how many side by side
 
 
-def _sums(rows: list[Pointer], columns: list[Pointer], depth: Value, ahead: Pointer) -> list[list[Value]]:
-    """For each column and row, a vector whose lanes add up to their dot product."""
+def _sums(rows: list[Pointer], columns: list[Pointer], depth: Value, ahead: Pointer, pace: int) -> list[list[Value]]:
+    """For each column and row, a vector whose lanes add up to their dot product.
+
+    Meanwhile `pace` columns are fetched from `ahead` on.
+    """
     dtype = computed_in(columns[0].dtype)
     width = lanes_of(dtype) * (2 if len(rows) == 1 else 1)  # enough sums to hide their latency
-    return _accumulated(rows, columns, depth, width, dtype, constant(0, dtype).spread(width), fma, ahead, 1)
+    return _accumulated(rows, columns, depth, width, dtype, constant(0, dtype).spread(width), fma, ahead, pace)
 
 
 def _integer_sums(rows: list[Pointer], columns: list[Pointer], depth: Value) -> list[list[Value]]:
@@ -113,8 +117,8 @@ def rounding_rows(m: int, depth: int, dtype: np.dtype) -> tuple[jobs.Launch, int
 
 
 def _dots(
-    left: np.dtype, right: np.dtype, result: np.dtype, height: int, shift: Grain | None, arguments: Pointer,
-    table: Pointer, start: Value, stop: Value,
+    left: np.dtype, right: np.dtype, result: np.dtype, height: int, pace: int, shift: Grain | None,
+    arguments: Pointer, table: Pointer, start: Value, stop: Value,
 ) -> None:  # fmt: skip
     a, b, out, bias, starts, scales = [
         board.data(arguments[i], each)
@@ -129,8 +133,8 @@ def _dots(
         for top in loop(0, m, height):
             lines = [least(top + i, m - 1) for i in range(height)]
             rows = [a + origin[0] + line * a_step for line in lines]
-            ahead = columns[-1] + b_step * (1 + top // height)  # each round of rows fetches one of the next columns
-            sums = _integer_sums(rows, columns, depth) if left == I16 else _sums(rows, columns, depth, ahead)
+            ahead = columns[-1] + b_step * (1 + top // height * pace)  # each round of rows fetches its share
+            sums = _integer_sums(rows, columns, depth) if left == I16 else _sums(rows, columns, depth, ahead, pace)
             for place, totals in zip(places, sums):
                 for line, total in zip(lines, totals):
                     x = fold(operator.add, total)
@@ -149,7 +153,9 @@ def plan(
     """For rows of `a` and columns of `b` that are contiguous, and so many steps apart. The dtypes end with `out`'s."""
     m, n, depth = sizes
     in_pairs = m % 2 == 0 if dtypes[0] == I16 else m == 4  # then no row is done twice
-    job = jobs.compiled(_dots, *dtypes, 2 if in_pairs else min(m, _ROWS), shift)
+    height = 2 if in_pairs else min(m, _ROWS)
+    is_short = dtypes[0] != I16 and depth * dtypes[1].itemsize < _PAGE  # for the CPU to see what comes next
+    job = jobs.compiled(_dots, *dtypes, height, -(-_COLUMNS // -(-m // height)) if is_short else 1, shift)
     grain = max((1 << 16) // (_COLUMNS * depth * -(-m // _ROWS)), 1)
     return Plan(jobs.launcher(job, len(starts) * -(-n // _COLUMNS), grain, (*sizes, *steps)), (starts,))
 

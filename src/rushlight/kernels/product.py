@@ -56,6 +56,9 @@ class Settings(NamedTuple):
     bias: Grain | None  # "rows" for one that runs along each row
     is_packed: bool  # whether the right factor lies in panels already
     streamed: Side | None  # the factor whose next piece is fetched while this one is used
+    pace: (
+        int  # of a packed one: the lines that are fetched for each pair of terms, so that all the tiles share the work
+    )
     epilogue: Epilogue
 
 
@@ -94,7 +97,8 @@ def _product(settings: Settings, arguments: Pointer, table: Pointer, start: Valu
                             if settings.streamed == "left":  # the next rows take turns
                                 return [first + rows[top + i + height + (at >> 1 & _TURNS - 1)] + at]
                             if settings.is_packed:
-                                return [coming + at * wide_panel + n for n in range(0, 2 * wide_panel, line)]
+                                pace = settings.pace
+                                return [coming + (passed + at >> 1) * (pace * line) + n * line for n in range(pace)]
                             turn = least(passed + at >> 1, last_turn)  # the next columns take turns
                             along = (turn >> wide_panel.bit_length() - 1) * line
                             return [coming + (turn & wide_panel - 1) * b_steps[1] + along]
@@ -219,13 +223,17 @@ class Product(NamedTuple):
         height, vectors = tile = self._tile(width)
         panel = vectors * width
         strips, spans = -(-m // _HEIGHT), -(-n * itemsize // _SPAN_BYTES)
-        while len(self.starts) * strips * spans < 16 and (n > spans * panel or m > strips * 48):  # work for the threads
+        while len(self.starts) * strips * spans < 16 and (
+            n > spans * panel or m > strips * FEW_TILED_ROWS
+        ):  # work for the threads
             strips, spans = (strips, spans + 1) if n > spans * panel else (strips + 1, spans)
         strip, span = _share(m, strips, height), _share(n, spans, panel)
         slab = _share(k, -(-k // (_PANEL_BYTES // (panel * itemsize) & -8)), 8)
         is_plain = np.array_equal(self.depth, np.arange(k))
         form = grain_of(*self.b_steps), is_plain, self.transposed, self.bias
-        settings = Settings(right, out, tile, *form, is_packed, self._streamed(vectors, is_plain, is_packed), epilogue)
+        streamed = self._streamed(vectors, is_plain, is_packed)
+        pace = -(-2 * panel * right.itemsize // (64 * strip // height)) if is_packed and streamed else 0
+        settings = Settings(right, out, tile, *form, is_packed, streamed, pace, epilogue)
         units, grain = (
             len(self.starts) * -(-m // strip) * -(-n // span),
             (1 << 18) // (strip * span * k * self.terms[0]),
