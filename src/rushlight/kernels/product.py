@@ -56,9 +56,7 @@ class Settings(NamedTuple):
     bias: Grain | None  # "rows" for one that runs along each row
     is_packed: bool  # whether the right factor lies in panels already
     streamed: Side | None  # the factor whose next piece is fetched while this one is used
-    pace: (
-        int  # of a packed one: the lines that are fetched for each pair of terms, so that all the tiles share the work
-    )
+    pace: int  # of a packed one: the lines to fetch for each pair of terms, so that all the tiles share the work
     epilogue: Epilogue
 
 
@@ -223,9 +221,8 @@ class Product(NamedTuple):
         height, vectors = tile = self._tile(width)
         panel = vectors * width
         strips, spans = -(-m // _HEIGHT), -(-n * itemsize // _SPAN_BYTES)
-        while len(self.starts) * strips * spans < 16 and (
-            n > spans * panel or m > strips * FEW_TILED_ROWS
-        ):  # work for the threads
+        # Make work for the threads.
+        while len(self.starts) * strips * spans < 16 and (n > spans * panel or m > strips * FEW_TILED_ROWS):
             strips, spans = (strips, spans + 1) if n > spans * panel else (strips + 1, spans)
         strip, span = _share(m, strips, height), _share(n, spans, panel)
         slab = _share(k, -(-k // (_PANEL_BYTES // (panel * itemsize) & -8)), 8)
