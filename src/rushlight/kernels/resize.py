@@ -83,10 +83,11 @@ def _windows(taps: _Taps, inputs: int, is_along_rows: bool) -> tuple[np.ndarray,
     if (span := span + -span % (_WORD if is_along_rows else 1)) > inputs:
         return None
     starts = np.minimum(starts, inputs - span).astype(I64)  # so that no window passes the end
-    weights = np.zeros((outputs, span), I16)
+    whole = outputs + -outputs % (_WINDOWS if is_along_rows else 1)
+    weights = np.zeros((whole, span), I16)
     np.add.at(weights, (np.arange(outputs), sources - starts), taps.weights.astype(I16))
     if is_along_rows:  # whole groups of windows, with the weights in the order that they are read
-        starts, weights = np.pad(starts, (0, extra := -outputs % _WINDOWS)), np.pad(weights, [(0, extra), (0, 0)])
+        starts = np.resize(starts, whole)
         weights = weights.reshape(-1, _WINDOWS, span // _WORD, _WORD).swapaxes(1, 2).copy()
     return starts, weights, span
 
