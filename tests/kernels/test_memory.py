@@ -92,6 +92,31 @@ def test_resized_bytes_stay_in_their_buffers_and_match_the_twin(run):
     assert run(GUARDED + FENCED + program, RUSHLIGHT_KERNELS="always") == ["True", "True"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_products_and_convolutions_stay_in_their_buffers_and_match_the_twin(run):
+    program = """
+    from rushlight import kernels
+
+    def check(function, *shapes):
+        operands = [torch.from_numpy(fenced(rng.integers(-3, 4, shape).astype("f"), case % 2)) for shape in shapes]
+        results = []
+        for kernels.threshold in 1, sys.maxsize:
+            results.append(function(*operands))
+        assert torch.equal(*results), (case, shapes)
+
+    rng, F = np.random.default_rng(0), torch.nn.functional
+    for case in range(40):
+        m, k, n = [int(rng.integers(1, rng.choice(most))) for most in ([13, 99], [200, 900], [70, 1200])]
+        check(F.linear, (m, k), (n, k), (n,))
+        check(torch.addmm, (n,), (m, k), (k, n))
+        height, width, side, stride = [int(rng.integers(1, most)) for most in (20, 40, 6, 4)]
+        check(F.conv2d, (2, k, height, width), (m, k, 1, 1), (m,))
+        check(lambda x, w: F.conv2d(x, w, None, stride, side // 2, 1, m), (2, m, height, width), (m, 1, side, side))
+    print(intact())
+    """
+    assert run(GUARDED + FENCED + program, RUSHLIGHT_KERNELS="always") == ["True"]
+
+
 @pytest.mark.parametrize("mode", ["always", "never"])
 def test_a_racing_writer_cannot_push_a_result_out_of_its_buffer(run, mode):
     program = """
