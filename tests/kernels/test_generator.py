@@ -212,3 +212,9 @@ def test_every_map_of_floats_can_be_traced():
         each.name for each in maps if not generator.trace_of(each._in_numpy, [x] * len(each.parameters), faithful=False)
     }
     assert len(maps) > 70 and left <= {"frexp", "i0", "igamma", "igammac", "nextafter"}
+
+
+def test_a_hot_loop_may_slice_an_empty_batch(on_kernels):
+    for _ in range(2):
+        assert torch.nn.functional.glu(torch.ones(0, 2), 1).shape == (0, 1)
+        assert torch.nn.functional.pad(torch.ones(0, 3, 3), (1, 2), "reflect").shape == (0, 3, 6)

@@ -83,6 +83,8 @@ def _viewer(cells: Cells) -> Callable[[np.ndarray], np.ndarray]:
     """For the cells of a dense array."""
     _, dtype, shape, steps, start = cells
     strides, offset = tuple([step * dtype.itemsize for step in steps]), start * dtype.itemsize
+    if 0 in shape:  # it may start past the end of the array
+        offset = 0
     return lambda x: np.ndarray(shape, dtype, x.ravel("K").view(np.uint8), offset, strides)
 
 
