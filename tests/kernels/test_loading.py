@@ -86,6 +86,7 @@ def test_ctrl_c_while_a_package_loads_takes_effect_afterwards(run, tmp_path, mod
                 if name == {module!r}:
                     signal.raise_signal(signal.SIGINT)
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
         sys.meta_path.insert(0, Interrupting())
         try:
             torch.ones(300, 300).isnan()
